@@ -1,0 +1,28 @@
+# The kinds of target that the project makes.
+
+# mc_add_plugin(NAME SOURCES file... [CUDA file...]): plugins/NAME.so, exporting one symbol.
+function(mc_add_plugin name)
+    cmake_parse_arguments(arg "" "" "SOURCES;CUDA" ${ARGN})
+    set(target plugin_${name})
+    add_library(${target} MODULE ${arg_SOURCES})
+    target_link_libraries(${target} PRIVATE mc_plugin_api m)
+    if(MANYCORE_CUDA AND arg_CUDA)
+        target_sources(${target} PRIVATE ${arg_CUDA})
+        target_link_libraries(${target} PRIVATE CUDA::cudart)
+    endif()
+    target_link_options(${target} PRIVATE
+                        LINKER:--version-script=${PROJECT_SOURCE_DIR}/plugins/plugin.map)
+    set_target_properties(${target} PROPERTIES PREFIX "" OUTPUT_NAME ${name}
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/plugins)
+endfunction()
+
+# mc_add_test(NAME SOURCES file... [LIBRARIES target...]): a cmocka program, tests/test_NAME.
+function(mc_add_test name)
+    cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+    add_executable(test_${name} ${arg_SOURCES})
+    target_link_libraries(test_${name} PRIVATE mc_base PkgConfig::cmocka ${arg_LIBRARIES})
+    set_target_properties(test_${name} PROPERTIES
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_test(NAME ${name} COMMAND test_${name})
+    set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+endfunction()
