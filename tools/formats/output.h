@@ -1,0 +1,36 @@
+/* An output file that appears whole or not at all: it is written out of sight, and takes its name
+ * at the commit. A symbolic link is followed, and a file that is replaced keeps its permissions.
+ * Standard output ("-"), devices and FIFOs are written directly. */
+#ifndef MC_FORMATS_OUTPUT_H
+#define MC_FORMATS_OUTPUT_H
+
+#include "manycore/error.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+struct mc_output;
+
+int mc_output_open(const char *path, struct mc_output **output_out, struct mc_error *err);
+
+/* Buffered. After a failure, every later write and the commit fail in the same way. */
+int mc_output_write(struct mc_output *output, const void *data, size_t size_bytes,
+                    struct mc_error *err);
+
+/* Hand what is buffered to whoever reads the other end of a pipe. */
+int mc_output_flush(struct mc_output *output, struct mc_error *err);
+
+/* Whether bytes are out of our hands once written, as in a pipe. If not, they can be patched. */
+bool mc_output_is_direct(const struct mc_output *output);
+int mc_output_patch(struct mc_output *output, uint64_t offset_bytes, const void *data,
+                    size_t size_bytes, struct mc_error *err);
+
+/* Both free the output, whatever happens. Discarding accepts NULL. */
+int mc_output_commit(struct mc_output *output, struct mc_error *err);
+void mc_output_discard(struct mc_output *output);
+
+/* Open, write and commit. */
+int mc_output_save(const char *path, const void *data, size_t size_bytes, struct mc_error *err);
+
+#endif

@@ -1,0 +1,61 @@
+/* Arrays and streams of samples: WAV, .npy and raw, from files or pipes, in constant memory. */
+#ifndef MC_FORMATS_SAMPLES_H
+#define MC_FORMATS_SAMPLES_H
+
+#include "manycore/types.h"
+
+#define MC_SAMPLES_UNKNOWN UINT64_MAX
+
+struct mc_samples_info {
+    const char *format; /* "wav", "npy" or "raw" */
+    enum mc_type type;  /* of the elements as they are delivered, in this machine's byte order */
+    uint64_t count;     /* elements in all, or MC_SAMPLES_UNKNOWN */
+    uint64_t width;     /* elements in a row (a last dimension, a WAV's channels); 0 if flat */
+    double rate_hz;     /* a WAV's sample rate, otherwise 0 */
+};
+
+struct mc_sample_reader;
+
+/* Open a file, or standard input for "-". `format` is as users type it: NULL or "auto" (WAV or
+ * .npy, by content, else raw by an ending such as .cf32), "wav", "npy", or a type's name, such as
+ * "ci16", for raw little-endian samples. A type's name on a WAV or .npy file must agree with it,
+ * except that a complex type reads a WAV's two channels as I and Q.
+ * WAV: 8 bits come as MC_I8, 16 as MC_I16, 24 and 32 as MC_F32 in [-1, 1), floats as they are. */
+int mc_sample_reader_open(const char *path, const char *format,
+                          struct mc_sample_reader **reader_out, struct mc_error *err);
+
+/* The same for a descriptor, which stays the caller's. `name` stands for the file. */
+int mc_sample_reader_open_fd(int fd, const char *name, const char *format,
+                             struct mc_sample_reader **reader_out, struct mc_error *err);
+
+const struct mc_samples_info *mc_sample_reader_info(const struct mc_sample_reader *reader);
+
+/* Wait for `capacity` elements. Fewer come only at the end, and then 0. A file that is cut off is
+ * an error. MC_ERR_AGAIN: a signal cut the wait short; to go on, repeat the call unchanged. */
+int mc_sample_reader_read(struct mc_sample_reader *reader, void *data, uint64_t capacity,
+                          uint64_t *count_out, struct mc_error *err);
+
+/* All that is left, for when the count is not known beforehand. free() the data. */
+int mc_sample_reader_read_all(struct mc_sample_reader *reader, void **data_out, uint64_t *count_out,
+                              struct mc_error *err);
+
+/* Accepts NULL. */
+void mc_sample_reader_close(struct mc_sample_reader *reader);
+
+struct mc_sample_writer;
+
+/* Write as mc_output_open() does. `format` is "npy", "raw", or NULL for .npy if the path ends so
+ * and otherwise raw. `width` is the elements in a row, or 0 for a flat array. NumPy has no complex
+ * integers, so they become records of two fields, "re" and "im". A .npy header holds the length, so
+ * one that is bound for a pipe waits in a temporary file until the commit. */
+int mc_sample_writer_open(const char *path, const char *format, enum mc_type type, uint64_t width,
+                          struct mc_sample_writer **writer_out, struct mc_error *err);
+
+int mc_sample_writer_write(struct mc_sample_writer *writer, const void *data, uint64_t count,
+                           struct mc_error *err);
+
+/* Both free the writer, whatever happens. Discarding accepts NULL. */
+int mc_sample_writer_commit(struct mc_sample_writer *writer, struct mc_error *err);
+void mc_sample_writer_discard(struct mc_sample_writer *writer);
+
+#endif
