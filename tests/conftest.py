@@ -1,0 +1,199 @@
+"""Fixtures for the end-to-end tests.
+
+MANYCORE_BUILD names the build folder (build/), MANYCORE_TEST_BACKEND the back end (auto), and
+MANYCORE_GRAPHS a folder of public graphs with a MANIFEST.tsv (tests that need it skip without).
+"""
+
+import contextlib
+import json
+import os
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+PATIENCE_S = 120
+SANITIZER_REPORT = re.compile(r"runtime error: |(ERROR|WARNING): \w+Sanitizer")
+
+
+def poll(probe, what):
+    """Call `probe` until it gives something true, and return that."""
+    deadline = time.monotonic() + PATIENCE_S
+    while not (found := probe()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.01)
+    return found
+
+
+class Cli:
+    """Runs `manycore`. Without a socket, it names no daemon and finds none of the user's."""
+
+    def __init__(self, prefix, runtime_dir, socket=None):
+        self.program = Path(prefix) / "bin" / "manycore"
+        self.env = {**os.environ, "XDG_RUNTIME_DIR": str(runtime_dir)}
+        self.env.pop("MANYCORE_SOCKET", None)
+        if socket:
+            self.env["MANYCORE_SOCKET"] = str(socket)
+
+    def __call__(self, *args, status=0, env=None, **options):
+        """Run to the end and check the exit status, unless `status` is None.
+
+        `env` adds variables; other options go to subprocess.run. Output is text unless text=False.
+        """
+        options = {"text": True, "capture_output": True, "timeout": PATIENCE_S, **options}
+        if "input" not in options:
+            options.setdefault("stdin", subprocess.DEVNULL)
+        command = [self.program, *map(str, args)]
+        done = subprocess.run(command, env={**self.env, **(env or {})}, check=False, **options)
+        assert not SANITIZER_REPORT.search(str(done.stderr)), done.stderr
+        assert status in (None, done.returncode), f"exit {done.returncode}: {done.stderr}"
+        return done
+
+    def json(self, *args, **options):
+        """Run with --json and parse the one object that it prints."""
+        return json.loads(self(*args, "--json", **options).stdout)
+
+    def json_lines(self, *args, **options):
+        """Run with --json and parse each line."""
+        return [json.loads(line) for line in self(*args, "--json", **options).stdout.splitlines()]
+
+    @contextlib.contextmanager
+    def start(self, *args, **options):
+        """Run in the background, as a subprocess.Popen that is killed if it outlives the block."""
+        with subprocess.Popen([self.program, *map(str, args)], env=self.env, **options) as process:
+            try:
+                yield process
+            finally:
+                process.kill()
+
+
+class Daemon:
+    """A manycored on a socket of its own. `cli` runs `manycore` against it."""
+
+    def __init__(self, prefix, backend, config=None, plugins=None):
+        # Not under tmp_path: a socket's path holds little more than 100 bytes.
+        self._folder = tempfile.TemporaryDirectory(prefix="mc-")
+        folder = Path(self._folder.name)
+        self.socket = folder / "socket"
+        self.cli = Cli(prefix, folder, self.socket)
+        self._log = folder / "log"
+        command = [Path(prefix) / "bin" / "manycored", "--socket", self.socket]
+        command += ["--backend", backend]
+        if isinstance(config, str):
+            (folder / "manycored.conf").write_text(config)
+            config = folder / "manycored.conf"
+        if config:
+            command += ["--config", config]
+        if plugins:
+            command += ["--plugins", plugins]
+        with self._log.open("wb") as log:
+            self.process = subprocess.Popen(
+                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+
+    def log(self):
+        return self._log.read_text(errors="replace")
+
+    def status(self):
+        return self.cli.json("status")
+
+    def wait_until_ready(self):
+        def ready():
+            assert self.process.poll() is None, f"manycored ended:\n{self.log()}"
+            done = self.cli("status", "--json", status=None)
+            return done.returncode == 0 and json.loads(done.stdout)["state"] == "ready"
+
+        poll(ready, "manycored")
+
+    def stop(self):
+        """End it as an operator would; it must go cleanly, unless the test has ended it already."""
+        was_running = self.process.poll() is None
+        try:
+            self.process.terminate()
+            self.process.wait(PATIENCE_S)
+        finally:
+            self.process.kill()
+            log = self.log()
+            self._folder.cleanup()
+        assert not SANITIZER_REPORT.search(log), log
+        assert not was_running or self.process.returncode == 0, log
+
+
+@contextlib.contextmanager
+def running_daemon(*args, **options):
+    started = Daemon(*args, **options)
+    try:
+        started.wait_until_ready()
+        yield started
+    finally:
+        started.stop()
+
+
+@pytest.fixture(scope="session")
+def root():
+    """The source tree."""
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder."""
+    folder = Path(os.environ.get("MANYCORE_BUILD", ROOT / "build")).resolve()
+    assert (folder / "bin").is_dir(), (
+        f"no build in {folder}; run tools/test.sh or set MANYCORE_BUILD"
+    )
+    return folder
+
+
+@pytest.fixture(scope="session")
+def backend():
+    """What was asked for: cpu, cuda or auto. A daemon's status says what it got."""
+    return os.environ.get("MANYCORE_TEST_BACKEND") or "auto"
+
+
+@pytest.fixture(scope="session")
+def graphs():
+    if not os.environ.get("MANYCORE_GRAPHS"):
+        pytest.skip("MANYCORE_GRAPHS is not set")
+    return Path(os.environ["MANYCORE_GRAPHS"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def wait_for():
+    """wait_for(probe, what) calls `probe` until it gives something true, and returns that."""
+    return poll
+
+
+@pytest.fixture(scope="session")
+def daemon(build, backend):
+    """The daemon that tests share. Leave it as you found it."""
+    with running_daemon(build, backend) as shared:
+        yield shared
+        assert shared.process.poll() is None, f"the shared daemon ended:\n{shared.log()}"
+
+
+@pytest.fixture
+def start_daemon(build, backend):
+    """Starts further daemons for one test. `config` is a Path, or the text of a settings file."""
+    with contextlib.ExitStack() as stack:
+
+        def start(config=None, plugins=None, backend=backend, prefix=build):
+            return stack.enter_context(running_daemon(prefix, backend, config, plugins))
+
+        yield start
+
+
+@pytest.fixture(scope="session")
+def manycore(daemon):
+    """Runs `manycore` against the shared daemon: manycore("status"), manycore.json("status")."""
+    return daemon.cli
+
+
+@pytest.fixture(scope="session")
+def manycore_alone(build, tmp_path_factory):
+    """Runs `manycore` with no daemon."""
+    return Cli(build, tmp_path_factory.mktemp("runtime"))

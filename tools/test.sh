@@ -1,0 +1,145 @@
+#!/usr/bin/env bash
+# Install what is missing, build, lint, and run every test.
+set -euo pipefail
+# shellcheck source=tools/common.sh
+source "$(dirname "$0")/common.sh"
+cd "$root"
+
+steps=(install format scripts release tidy tsan gpu asan)
+venv=$build/venv
+python_packages=(pytest numpy scipy networkx 'ruff==0.17.*' mypy)
+ctest=(ctest --output-on-failure --no-tests=error)
+
+usage() {
+    cat <<USAGE
+usage: tools/test.sh [STEP]...
+
+Runs these steps in order, or only those named:
+  install   missing system packages, and Python's tools into build/venv
+  format    clang-format on C and CUDA
+  scripts   shellcheck, ruff and mypy
+  release   build into build/, with warnings as errors, and with CUDA if there is nvcc
+  tidy      clang-tidy on the C that the release build compiles
+  tsan      the tests labelled "threads", under ThreadSanitizer
+  gpu       every test on the CUDA back end, if there is a GPU
+  asan      every test on the CPU back end, under AddressSanitizer and UBSan
+
+Set MANYCORE_GRAPHS to a folder of graphs with a MANIFEST.tsv to test on those too.
+USAGE
+}
+
+# sources PATTERN...: the project's files, each ended by a NUL.
+sources() {
+    local pattern
+    for pattern; do
+        find . \( -path './build*' -o -path ./dist -o -path ./shared -o -name .git \) -prune \
+            -o -type f -name "$pattern" -print0
+    done
+}
+
+# Python's tools come from the virtual environment, or else from the system.
+python_tool() {
+    local python=$venv/bin/python
+    [[ -x $python ]] || python=python3
+    "$python" -m "$@"
+}
+
+# run_suite FOLDER BACKEND
+run_suite() {
+    export MANYCORE_BUILD=$1 MANYCORE_TEST_BACKEND=$2
+    "${ctest[@]}" --test-dir "$1"
+    python_tool pytest -q tests
+}
+
+step_install() {
+    install_missing clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck \
+        tmux:tmux make:make python3:python3
+    if [[ $(cat "$venv/packages" 2>/dev/null) != "${python_packages[*]}" ]]; then
+        python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+        python3 -m venv "$venv"
+        python_tool pip install -q --disable-pip-version-check --no-compile "${python_packages[@]}"
+        echo "${python_packages[*]}" >"$venv/packages"
+    fi
+}
+
+step_format() {
+    sources '*.c' '*.h' '*.cu' '*.cuh' | xargs -0 clang-format --dry-run --Werror
+}
+
+step_scripts() {
+    sources '*.sh' '*.bash' | xargs -0 shellcheck .ci/run
+    python_tool ruff check -q
+    python_tool ruff format -q --diff
+    if [[ -d tools/python/manycore ]]; then
+        python_tool mypy --strict tools/python/manycore
+    fi
+}
+
+step_release() {
+    configure_tree "$build" -DMANYCORE_WERROR=ON -DMANYCORE_TESTS=ON
+    build_tree "$build"
+}
+
+step_tidy() {
+    [[ -f $build/compile_commands.json ]] || configure_tree "$build"
+    sed -n 's/^ *"file": "\(.*\.c\)",\?$/\1/p' "$build/compile_commands.json" | sort -u |
+        xargs -d '\n' -n 1 -P "$(nproc)" clang-tidy --quiet -p "$build" 2>&1 |
+        { grep -v ' generated\.$' || true; }
+}
+
+step_tsan() {
+    local tree=$build/tsan
+    configure_tree "$tree" -DMANYCORE_WERROR=ON -DMANYCORE_CUDA=OFF -DMANYCORE_SANITIZE=thread
+    # Build only those tests, and the programs and plugins that they may start.
+    local targets
+    mapfile -t targets < <(
+        ctest --test-dir "$tree" -N -L threads 2>/dev/null | sed -n 's/^ *Test *#[0-9]*: /test_/p'
+    )
+    build_tree "$tree" manycored manycore-executor plugins/all "${targets[@]}"
+    export TSAN_OPTIONS=halt_on_error=1:handle_segv=0 MANYCORE_TEST_BACKEND=cpu
+    # Older ThreadSanitizers cannot lay out their shadow beside newer kernels' random addresses.
+    local fixed_addresses=(setarch "$(uname -m)" -R)
+    "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
+    "${fixed_addresses[@]}" "${ctest[@]}" --test-dir "$tree" -L threads
+}
+
+step_gpu() {
+    if ! nvidia-smi -L 2>/dev/null | grep -q '^GPU '; then
+        echo "skipped: there is no GPU"
+    elif ! grep -qx 'MANYCORE_CUDA:BOOL=ON' "$build/CMakeCache.txt"; then
+        echo "skipped: the release build has no CUDA"
+    else
+        run_suite "$build" cuda
+    fi
+}
+
+step_asan() {
+    local tree=$build/asan
+    configure_tree "$tree" -DMANYCORE_WERROR=ON -DMANYCORE_CUDA=OFF \
+        -DMANYCORE_SANITIZE=address,undefined
+    build_tree "$tree"
+    # Planted crashes must stay plain signals, and a report must not pass for an ordinary failure.
+    export ASAN_OPTIONS=handle_segv=0:handle_sigbus=0:allocator_may_return_null=1:exitcode=99
+    export UBSAN_OPTIONS=print_stacktrace=1:exitcode=99
+    run_suite "$tree" cpu
+}
+
+for step; do
+    if [[ $step == -h || $step == --help ]]; then
+        usage
+        exit 0
+    elif [[ " ${steps[*]} " != *" $step "* ]]; then
+        usage >&2
+        exit 2
+    fi
+done
+(($#)) || set -- "${steps[@]}"
+
+# A step's time heads the next step, so that the last line of all is the test runner's verdict.
+timing=
+for step; do
+    echo "== $step$timing"
+    began=$SECONDS
+    ("step_$step")
+    timing=" ($step took $((SECONDS - began)) s; $SECONDS s so far)"
+done
