@@ -59,6 +59,9 @@ struct mc_settings {
     uint64_t hang_timeout_ns; /* an executor whose loop stands still is killed: 30 s */
     uint32_t crash_limit;     /* failed tasks before a function is refused to a tenant: 3 */
 
+    /* For mc_settings_limits(). */
+    uint64_t machine_memory;
+    struct mc_limits default_limits;
     struct mc_limit_rule *rules; /* owned */
 };
 

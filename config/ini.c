@@ -1,0 +1,283 @@
+/* inih cuts long lines, joins indented ones, keeps a trailing # comment and says nothing of an
+ * empty section. So it is fed one cleaned line at a time, and only tells the parts of each apart.
+ */
+#include "config/ini.h"
+
+#include "config/ini_text.h"
+#include "shm/base/fail.h"
+#include "shm/base/text.h"
+
+#include <ini.h>
+#include <limits.h>
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* inih keeps 49 bytes of a section's title. */
+enum { SECTIONS_MAX = 4096, ENTRIES_MAX = 256, TITLE_MAX = 49 };
+
+#define BLANKS " \t\f\v"
+
+struct parser {
+    struct mc_ini *ini;
+    const char *path;
+    char *rest; /* the lines not yet fed */
+    char *line; /* the whole of the line whose start inih has */
+    unsigned number;
+    bool unanswered; /* inih has not called back for this line */
+    bool in_title;
+    int rc;
+    char place[PATH_MAX + 16];
+    struct mc_error *err;
+};
+
+struct mc_ini_section *mc_ini_section(const struct mc_ini *ini, const char *kind, const char *name)
+{
+    for (size_t i = 0; i < ini->count; i++)
+        if (strcmp(ini->sections[i].kind, kind) == 0 && strcmp(ini->sections[i].name, name) == 0)
+            return &ini->sections[i];
+    return NULL;
+}
+
+struct mc_ini_entry *mc_ini_entry(const struct mc_ini_section *section, const char *key)
+{
+    for (size_t i = 0; section && i < section->count; i++)
+        if (strcmp(section->entries[i].key, key) == 0)
+            return &section->entries[i];
+    return NULL;
+}
+
+/* Three strings in one allocation, which the first owns. */
+static bool copy_three(const char *a, const char *b, const char *c, char **a_out, char **b_out,
+                       char **c_out)
+{
+    *a_out = malloc(strlen(a) + strlen(b) + strlen(c) + 3);
+    if (!*a_out)
+        return false;
+    *b_out = stpcpy(*a_out, a) + 1;
+    *c_out = stpcpy(*b_out, b) + 1;
+    stpcpy(*c_out, c);
+    return true;
+}
+
+int mc_ini_add_section(struct mc_ini *ini, const char *kind, const char *name, const char *place,
+                       struct mc_error *err)
+{
+    if (ini->count == SECTIONS_MAX)
+        return mc_fail(err, MC_ERR_TOO_LARGE, "more than %d sections", SECTIONS_MAX);
+    struct mc_ini_section *grown = reallocarray(ini->sections, ini->count + 1, sizeof *grown);
+    if (!grown)
+        return mc_fail_memory(err);
+    ini->sections = grown;
+    struct mc_ini_section section = {0};
+    if (!copy_three(kind, name, place, &section.kind, &section.name, &section.place))
+        return mc_fail_memory(err);
+    grown[ini->count++] = section;
+    return 0;
+}
+
+int mc_ini_put(struct mc_ini_section *section, const char *key, const char *value,
+               const char *place, struct mc_error *err)
+{
+    struct mc_ini_entry entry, *old = mc_ini_entry(section, key);
+    if (!old && section->count == ENTRIES_MAX)
+        return mc_fail(err, MC_ERR_TOO_LARGE, "more than %d keys in one section", ENTRIES_MAX);
+    if (!old) {
+        struct mc_ini_entry *grown =
+            reallocarray(section->entries, section->count + 1, sizeof *grown);
+        if (!grown)
+            return mc_fail_memory(err);
+        section->entries = grown;
+    }
+    if (!copy_three(key, value, place, &entry.key, &entry.value, &entry.place))
+        return mc_fail_memory(err);
+    if (old) {
+        free(old->key);
+        *old = entry;
+    } else {
+        section->entries[section->count++] = entry;
+    }
+    return 0;
+}
+
+void mc_ini_free(struct mc_ini *ini)
+{
+    for (size_t i = 0; i < ini->count; i++) {
+        for (size_t j = 0; j < ini->sections[i].count; j++)
+            free(ini->sections[i].entries[j].key);
+        free(ini->sections[i].entries);
+        free(ini->sections[i].kind);
+    }
+    free(ini->sections);
+    *ini = (struct mc_ini){0};
+}
+
+static char *trim(char *text)
+{
+    text += strspn(text, BLANKS);
+    size_t length = strlen(text);
+    while (length && strchr(BLANKS, text[length - 1]))
+        text[--length] = '\0';
+    return text;
+}
+
+/* A comment starts at a # or ; that begins the line or follows a blank, outside a quoted value. */
+static void cut_comment(char *line)
+{
+    char *value = line + strcspn(line, "=:");
+    if (*value)
+        value += 1 + strspn(value + 1, BLANKS);
+    char *closing = *value == '"' || *value == '\'' ? strchr(value + 1, *value) : NULL;
+    for (char *at = line; *at; at++) {
+        if (at == value && closing)
+            at = closing;
+        else if (strchr("#;", *at) && (at == line || strchr(BLANKS, at[-1]))) {
+            *at = '\0';
+            return;
+        }
+    }
+}
+
+/* Text pasted from a page or joined from files brings byte order marks and no-break spaces. */
+static void blank_out(char *text, const char *character)
+{
+    while ((text = strstr(text, character)))
+        memset(text, ' ', strlen(character));
+}
+
+/* The next line that says anything, bare of blanks and comments, or NULL. */
+static char *next_line(struct parser *parser)
+{
+    while (*parser->rest) {
+        char *line = parser->rest, *end = line + strcspn(line, "\r\n");
+        parser->rest = end + (*end != '\0') + (end[0] == '\r' && end[1] == '\n');
+        *end = '\0';
+        parser->number++;
+        blank_out(line, "\xef\xbb\xbf");
+        blank_out(line, "\xc2\xa0");
+        cut_comment(line);
+        line = trim(line);
+        if (*line)
+            return line;
+    }
+    return NULL;
+}
+
+static int check_title(const char *line, struct mc_error *err)
+{
+    size_t length = strcspn(line, "]");
+    if (!line[length] || line[length + 1])
+        return mc_fail(err, MC_ERR_INVALID, "%.80s: write [SECTION] alone on its line", line);
+    if (length - 1 > TITLE_MAX)
+        return mc_fail(err, MC_ERR_INVALID, "a section's title has at most %d bytes", TITLE_MAX);
+    return 0;
+}
+
+static char *feed(char *buffer, int size, void *arg)
+{
+    struct parser *parser = arg;
+    if (parser->in_title && !parser->unanswered) {
+        /* A nameless key makes inih tell of the section that it has just read. */
+        parser->unanswered = true;
+        return memcpy(buffer, "=", 2);
+    }
+    if (parser->unanswered)
+        parser->rc = mc_fail(parser->err, MC_ERR_INVALID, "%.80s: write KEY = VALUE or [SECTION]",
+                             parser->line);
+    if (parser->rc || !(parser->line = next_line(parser)))
+        return NULL;
+    snprintf(parser->place, sizeof parser->place, "%s:%u", parser->path, parser->number);
+    parser->in_title = *parser->line == '[';
+    parser->unanswered = !parser->in_title;
+    if (parser->in_title && (parser->rc = check_title(parser->line, parser->err)))
+        return NULL;
+    mc_text_copy(buffer, (size_t)size, parser->line);
+    return buffer;
+}
+
+static int take_title(struct parser *parser, const char *title)
+{
+    char copy[TITLE_MAX + 1];
+    mc_text_copy(copy, sizeof copy, title);
+    char *kind = trim(copy), *name = kind + strcspn(kind, BLANKS);
+    if (*name)
+        *name++ = '\0';
+    name = trim(name);
+    const struct mc_ini_section *first = mc_ini_section(parser->ini, kind, name);
+    if (first)
+        return mc_fail(parser->err, MC_ERR_INVALID, "[%s] is already at %s", title, first->place);
+    return mc_ini_add_section(parser->ini, kind, name, parser->place, parser->err);
+}
+
+/* The value comes from our own line, since inih has seen only its start. */
+static const char *whole_value(char *line)
+{
+    char *value = trim(line + strcspn(line, "=:") + 1);
+    size_t length = strlen(value);
+    if (length < 2 || !strchr("\"'", *value) || strchr(value + 1, *value) != value + length - 1)
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
+static int take_entry(struct parser *parser, const char *key)
+{
+    if (!*key)
+        return mc_fail(parser->err, MC_ERR_INVALID, "%.80s: the key is missing", parser->line);
+    if (parser->ini->count == 0)
+        return mc_fail(parser->err, MC_ERR_INVALID, "%s stands before the first [SECTION]", key);
+    struct mc_ini_section *section = &parser->ini->sections[parser->ini->count - 1];
+    const struct mc_ini_entry *first = mc_ini_entry(section, key);
+    if (first)
+        return mc_fail(parser->err, MC_ERR_INVALID, "%s is already set at %s", key, first->place);
+    return mc_ini_put(section, key, whole_value(parser->line), parser->place, parser->err);
+}
+
+static int take(void *arg, const char *title, const char *key, const char *value_start)
+{
+    (void)value_start;
+    struct parser *parser = arg;
+    parser->rc = parser->in_title ? take_title(parser, title) : take_entry(parser, key);
+    parser->in_title = parser->unanswered = false;
+    return parser->rc == 0;
+}
+
+int mc_ini_parse(const char *path, const char *bytes, size_t size, struct mc_ini *ini,
+                 struct mc_error *err)
+{
+    *ini = (struct mc_ini){0};
+    char *text;
+    int rc = mc_ini_text_decode(bytes, size, &text, err);
+    if (rc) {
+        mc_error_prefix(err, "%s:1", path);
+        return rc;
+    }
+    struct parser parser = {.ini = ini, .path = path, .rest = text, .err = err};
+    if (ini_parse_stream(feed, &parser, take, &parser) && !parser.rc)
+        parser.rc = mc_fail(err, MC_ERR_INVALID, "this is not an INI file");
+    free(text);
+    if (parser.rc) {
+        mc_error_prefix(err, "%s", parser.place);
+        mc_ini_free(ini);
+    }
+    return parser.rc;
+}
+
+int mc_ini_read(const char *path, struct mc_ini *ini, struct mc_error *err)
+{
+    char *bytes = NULL;
+    size_t size = 0;
+    int rc = mc_ini_text_load(path, &bytes, &size, err);
+    if (!rc)
+        rc = mc_ini_parse(path, bytes, size, ini, err);
+    free(bytes);
+    return rc;
+}
+
+char *mc_ini_resolve(const char *file, const char *path)
+{
+    const char *slash = strrchr(file, '/');
+    int folder_length = slash && *path != '/' ? (int)(slash + 1 - file) : 0;
+    char *resolved;
+    return asprintf(&resolved, "%.*s%s", folder_length, file, path) < 0 ? NULL : resolved;
+}

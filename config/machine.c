@@ -1,0 +1,52 @@
+#include "config/machine.h"
+
+#include "shm/base/numbers.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static uint64_t read_limit(const char *mount, const char *group, const char *name)
+{
+    char path[2 * PATH_MAX], text[32] = "";
+    snprintf(path, sizeof path, "%s%s/%s", mount, group, name);
+    FILE *file = fopen(path, "re");
+    if (!file)
+        return UINT64_MAX;
+    uint64_t limit = fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0;
+    fclose(file);
+    return limit ? limit : UINT64_MAX; /* "max" reads as 0 */
+}
+
+/* The least limit from a group up to the root. Consumes `group`. */
+static uint64_t tightest_limit(const char *mount, char *group, const char *name)
+{
+    uint64_t limit = read_limit(mount, group, name);
+    for (char *slash; (slash = strrchr(group, '/'));) {
+        *slash = '\0';
+        limit = mc_min(limit, read_limit(mount, group, name));
+    }
+    return limit;
+}
+
+uint64_t mc_machine_memory_bytes(void)
+{
+    uint64_t bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+    FILE *groups = fopen("/proc/self/cgroup", "re");
+    if (!groups)
+        return bytes;
+    for (char line[PATH_MAX]; fgets(line, sizeof line, groups);) {
+        line[strcspn(line, "\n")] = '\0';
+        char *legacy = strstr(line, ":memory:");
+        if (strncmp(line, "0::", 3) == 0)
+            bytes = mc_min(bytes, tightest_limit("/sys/fs/cgroup", line + 3, "memory.max"));
+        else if (legacy)
+            bytes =
+                mc_min(bytes, tightest_limit("/sys/fs/cgroup/memory", strchr(legacy + 1, ':') + 1,
+                                             "memory.limit_in_bytes"));
+    }
+    fclose(groups);
+    return bytes;
+}
