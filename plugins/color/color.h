@@ -1,0 +1,133 @@
+/* What the colouring algorithms share: a checked graph, their options and their memory. Both C and
+ * CUDA include this. */
+#ifndef COLOR_COLOR_H
+#define COLOR_COLOR_H
+
+#include <manycore/plugin.h>
+
+#include <assert.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define COLOR_INLINE MC_ANYWHERE static inline
+
+/* A CSR in the body's memory. Offsets rise from 0 to `arcs`, and every neighbour is in range. Rows
+ * may be unsorted, and may hold loops and repeats. */
+struct color_graph {
+    const void *offsets; /* vertices + 1 of them: int64_t if `wide`, else int32_t */
+    const int32_t *neighbors;
+    int64_t arcs;
+    int32_t vertices;
+    bool wide;
+};
+
+COLOR_INLINE int64_t color_offset(const struct color_graph *graph, int64_t vertex)
+{
+    return graph->wide ? ((const int64_t *)graph->offsets)[vertex]
+                       : ((const int32_t *)graph->offsets)[vertex];
+}
+
+COLOR_INLINE int64_t color_degree(const struct color_graph *graph, int64_t vertex)
+{
+    return color_offset(graph, vertex + 1) - color_offset(graph, vertex);
+}
+
+/* For each seed, a permutation of the 32-bit numbers. */
+COLOR_INLINE uint32_t color_hash(uint32_t value, uint32_t seed)
+{
+    value ^= seed * UINT32_C(0x9e3779b9);
+    value = (value ^ (value >> 16)) * UINT32_C(0x85ebca6b);
+    value = (value ^ (value >> 13)) * UINT32_C(0xc2b2ae35);
+    return value ^ (value >> 16);
+}
+
+/* In the order of the parameters' choices. */
+enum color_algorithm { COLOR_FAST, COLOR_TWO_STAGE, COLOR_FEWEST };
+enum color_order { COLOR_BY_DEGREE, COLOR_HASHED, COLOR_NATURAL };
+enum color_partial { COLOR_WHOLE, COLOR_ROWS, COLOR_COLUMNS };
+
+struct color_options {
+    enum color_algorithm algorithm;
+    enum color_order order;
+    enum color_partial partial;
+    double serial_below;
+    uint32_t seed;
+    int32_t passes;
+    int32_t distance;
+    int32_t columns;
+    bool balance;
+    bool verbose;
+};
+
+/* Declared memory, not cleared, handed out from the front. To give memory back, take it from a copy
+ * of the arena. Take all that is needed, then test `exhausted` once. */
+struct color_arena {
+    char *next;
+    uint64_t left_bytes;
+    bool exhausted;
+};
+
+/* Aligned to 256 bytes; NULL if there is too little left. */
+static inline void *color_take(struct color_arena *arena, uint64_t count, size_t element_bytes)
+{
+    uint64_t bytes = (count * element_bytes + 255) / 256 * 256;
+    if (bytes > arena->left_bytes) {
+        arena->exhausted = true;
+        return NULL;
+    }
+    void *taken = arena->next;
+    arena->next += bytes;
+    arena->left_bytes -= bytes;
+    return taken;
+}
+
+/* What `verbose` reports. It lives in host memory. */
+enum { COLOR_TRACE_ROUNDS = 128 };
+
+struct color_trace {
+    struct color_round {
+        const char *stage;
+        int64_t active;
+        int64_t settled;
+    } rounds[COLOR_TRACE_ROUNDS];
+    int32_t round_count;
+    int32_t serial_from_round; /* from 1; 0 if there was no serial stage */
+    int64_t serial_vertices;
+    int64_t recolorings;
+};
+
+/* One colouring. The scratch holds at least the CSR's size plus 20 bytes a vertex, and never less
+ * than 256 KiB; the pinned memory, which only a CUDA body has, holds 64 KiB. */
+struct color_job {
+    const struct mc_call *call; /* the stream, the stop flags and the host's services */
+    struct color_graph graph;
+    struct color_options options;
+    struct color_arena scratch;
+    struct color_arena pinned;
+    struct color_trace *trace; /* NULL unless verbose */
+    int32_t *colors;           /* the result, not cleared */
+};
+
+/* Add a round to the trace, if there is one. The last entry sums up the rounds that do not fit. */
+void color_trace_round(const struct color_job *job, const char *stage, int64_t active,
+                       int64_t settled);
+
+/* Fail the call because an arena is exhausted. */
+int color_fail_scratch(const struct color_job *job);
+
+/* 0 for cudaSuccess; any other cudaError_t fails the call. In CUDA builds only. */
+int color_cuda_status(const struct color_job *job, int error);
+
+/* The `fast` algorithm. The graph has a vertex or more, and holds each arc as often as its reverse.
+ * Both give the same colours, from 0 and with none left out. They return 0, MC_ERR_STOPPED or what
+ * `fail` returned. The CUDA one may leave work on the stream: the caller waits for it, and then
+ * asks whether a kernel saw the stop flag. */
+int color_fast_cpu(const struct color_job *job);
+int color_fast_cuda(const struct color_job *job);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
