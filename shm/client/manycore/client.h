@@ -108,7 +108,7 @@ MC_EXPORT int mc_task_set(struct mc_task *task, const char *key, const char *val
 MC_EXPORT int mc_task_set_param(struct mc_task *task, const char *name, const char *value,
                                 struct mc_error *err);
 /* Bind a buffer (the task takes a reference) until it is bound anew or unbound with NULL. An output
- * that is not bound gets a fresh buffer for each submission. */
+ * is bound to a buffer of the same queue, or else gets a fresh one for each submission. */
 MC_EXPORT int mc_task_bind(struct mc_task *task, const char *port, struct mc_buffer *buffer,
                            struct mc_error *err);
 /* Ask for an optional output. */

@@ -1,0 +1,47 @@
+/* Set-up messages: one JSON object a packet on a SOCK_SEQPACKET socket, with at most one
+ * descriptor. A packet of one byte is a bell, which only wakes the peer to look at its ring. */
+#ifndef MC_SHM_CHANNEL_H
+#define MC_SHM_CHANNEL_H
+
+#include "manycore/error.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+struct mc_message {
+    json_t *json; /* NULL for a bell */
+    int fd;       /* or -1 */
+};
+
+enum mc_channel_flags {
+    MC_CHANNEL_WAIT = 1 << 0,
+    /* Accept a message too long for a packet, which comes in a memfd: from a trusted peer only. */
+    MC_CHANNEL_LONG = 1 << 1,
+};
+
+/* Takes over `json`; NULL there means that building it ran out of memory. `fd` stays the caller's.
+ * Without MC_CHANNEL_WAIT a full socket gives MC_ERR_AGAIN. */
+int mc_channel_send(int socket, json_t *json, int fd, unsigned flags, struct mc_error *err);
+
+/* MC_ERR_AGAIN if nothing is there, and MC_ERR_DISCONNECTED at the end. */
+int mc_channel_receive(int socket, unsigned flags, struct mc_message *message,
+                       struct mc_error *err);
+void mc_message_free(struct mc_message *message);
+
+/* Never waits: a full socket already wakes the peer. */
+void mc_channel_ring_bell(int socket);
+
+/* A reply that carries an error, and back: the code, or 0 if the reply is no error. */
+json_t *mc_json_from_error(const struct mc_error *err);
+int mc_json_to_error(const json_t *reply, struct mc_error *err);
+
+/* A JSON string of anyone's bytes, made printable. */
+json_t *mc_json_printable(const char *text);
+
+/* Fields, with "", false or 0 for one that is missing, negative or of another type. */
+const char *mc_json_text(const json_t *object, const char *key);
+bool mc_json_flag(const json_t *object, const char *key);
+uint64_t mc_json_count(const json_t *object, const char *key);
+
+#endif

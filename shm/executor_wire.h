@@ -1,0 +1,99 @@
+/* What the control unit and one executor share. */
+#ifndef MC_SHM_EXECUTOR_WIRE_H
+#define MC_SHM_EXECUTOR_WIRE_H
+
+#include "config/terms.h"
+#include "shm/queue_wire.h"
+
+enum {
+    MC_EXECUTOR_SOCKET = 3, /* the executor's descriptor for its channel */
+    /* More than the commands for every slot's largest group, so only a hung executor fills it. */
+    MC_COMMAND_RING_BYTES = 4 * 1024 * 1024,
+    MC_EVENT_RING_BYTES = 1024 * 1024,
+    MC_POOL_CHUNK_BYTES = 16 * 1024 * 1024, /* pools grow, and are pinned, in these */
+    MC_POOLS_MAX = 256,
+    MC_RESIDENTS_MAX = 1024,
+    MC_PIPELINES_MAX = 1024, /* built in one executor */
+    MC_RESERVED_SLOTS = 2,   /* with reserve_sms, the last of the table */
+    MC_FLIGHT_MAX = 16,      /* batches and checkpoints of one pipeline */
+};
+
+struct mc_executor_page {
+    struct mc_ring_header commands;
+    struct mc_ring_header events;
+    /* Counts the turns of the executor's loop, which turns at least once a second. */
+    alignas(MC_CACHE_LINE) _Atomic uint64_t heartbeat;
+    /* Each slot's busy time, doubled. While a task runs, bit 0 is set and its start is subtracted,
+     * so one load tells the time so far. */
+    _Atomic uint64_t busy[MC_SLOTS_MAX];
+    alignas(MC_CACHE_LINE) unsigned char command_bytes[MC_COMMAND_RING_BYTES];
+    unsigned char event_bytes[MC_EVENT_RING_BYTES];
+};
+
+static inline uint64_t mc_busy_ns(uint64_t word, uint64_t now_ns)
+{
+    uint64_t doubled = word & 1 ? word - 1 + 2 * now_ns : word;
+    return (int64_t)doubled < 0 ? 0 : doubled / 2;
+}
+
+enum mc_command_kind {
+    MC_COMMAND_TASK = 1,
+    MC_COMMAND_STOP,       /* `slots`, `ticket` */
+    MC_COMMAND_STEP,       /* one for each step of pipeline `subject`, before its build */
+    MC_COMMAND_BUILD,      /* with one port: the checkpoint to restore, if there is one */
+    MC_COMMAND_PLACE,      /* give the pipeline `slots`, in rising order, and `ticket` */
+    MC_COMMAND_ARM,        /* its first `count` steps may run */
+    MC_COMMAND_BATCH,      /* the output port is absent in a replay */
+    MC_COMMAND_CHECKPOINT, /* with one port: where the state goes */
+    MC_COMMAND_DROP,       /* free the pipeline, which has nothing in flight */
+    MC_COMMAND_FORGET,     /* free resident `subject` */
+    MC_COMMAND_POOL,       /* map pool `subject`, whose descriptor waits on the channel */
+    MC_COMMAND_GROW,       /* it now has `count` chunks */
+    MC_COMMAND_UNMAP,      /* nothing uses it any more */
+    MC_COMMAND_DRAIN,      /* no new work will come: keep no memory in reserve */
+    MC_COMMAND_QUIT,
+};
+
+enum { MC_ON_MAPPED = 1 << 0, MC_IS_LAST = 1 << 1 };
+
+/* In a port's `resident`, above the index plus 1: this task makes the copy. */
+#define MC_RESIDENT_UPLOAD (UINT32_C(1) << 31)
+
+/* Followed by its ports, then its parameters. */
+struct mc_command {
+    struct mc_record record;
+    uint64_t job;     /* comes back in the event */
+    uint32_t subject; /* a task's function, a pipeline, a resident or a pool */
+    uint32_t slots;   /* a bit for each */
+    uint32_t ticket;
+    uint32_t count; /* for a task: the members of its group that follow it; a step: its function */
+    uint16_t pool;
+    uint8_t priority;
+    uint8_t flags;
+    uint16_t port_count;
+    uint16_t param_count;
+    union {
+        struct mc_plan plan;
+        struct {
+            uint64_t sequence;
+            uint64_t time_ns;
+        };
+    };
+};
+
+enum mc_event_kind {
+    MC_EVENT_DONE = 1,
+    MC_EVENT_STEP, /* the next step of the pipeline that `job` belongs to has first finished */
+};
+
+/* Followed by an extent for each port, then the message and the report, each ended by a zero. */
+struct mc_event {
+    struct mc_record record;
+    uint64_t job;
+    uint64_t start_ns;
+    uint64_t end_ns;
+    int32_t status;
+    uint32_t port_count;
+};
+
+#endif

@@ -1,0 +1,100 @@
+/* Checking one call against its signature, and sizing it. */
+#include "shm/base/fail.h"
+#include "shm/signature.h"
+
+int mc_signature_check_type(const struct mc_signature *signature, uint32_t port, uint32_t type,
+                            struct mc_error *err)
+{
+    const struct mc_port_spec *spec = &signature->ports[port];
+    if (mc_type_size(type) && spec->types >> type & 1)
+        return 0;
+    char allowed[128] = "";
+    int used = 0;
+    for (uint32_t each = 1; mc_type_size(each); each++)
+        if (spec->types >> each & 1)
+            used += snprintf(allowed + used, sizeof allowed - used, "%s%s", used ? ", " : "",
+                             mc_type_name(each));
+    return mc_fail(err, MC_ERR_INVALID, "port %s of %s cannot take %s; use %s", spec->name,
+                   signature->name, mc_type_name(type), allowed);
+}
+
+static int check_input(const struct mc_signature *signature, uint32_t port,
+                       struct mc_payload *payload, struct mc_error *err)
+{
+    const struct mc_port_spec *spec = &signature->ports[port];
+    if (payload->type == MC_NO_TYPE) {
+        *payload = (struct mc_payload){0};
+        return spec->optional ? 0
+                              : mc_fail(err, MC_ERR_INVALID, "%s needs an input at port %s",
+                                        signature->name, spec->name);
+    }
+    if (payload->length > MC_FORMULA_MAX || payload->width > MC_FORMULA_MAX ||
+        (payload->width && payload->length % payload->width))
+        return mc_fail(err, MC_ERR_INVALID, "port %s of %s: %ju elements make no rows of %ju",
+                       spec->name, signature->name, (uintmax_t)payload->length,
+                       (uintmax_t)payload->width);
+    return mc_signature_check_type(signature, port, payload->type, err);
+}
+
+static int fill_values(const struct mc_signature *signature, struct mc_payload *ports,
+                       const union mc_number *params, double *values, struct mc_error *err)
+{
+    for (uint32_t i = 0; i < signature->port_count; i++, values += 3) {
+        if (signature->ports[i].output)
+            continue;
+        int rc = check_input(signature, i, &ports[i], err);
+        if (rc < 0)
+            return rc;
+        values[0] = (double)ports[i].length;
+        values[1] = (double)mc_payload_bytes(&ports[i]);
+        values[2] = (double)ports[i].width;
+    }
+    for (uint32_t i = 0; i < signature->param_count; i++) {
+        const struct mc_param_spec *spec = &signature->params[i];
+        values[i] = spec->kind == MC_REAL ? params[i].real : (double)params[i].integer;
+        if (!(values[i] >= spec->min && values[i] <= spec->max))
+            return mc_fail(err, MC_ERR_INVALID, "%s: %s = %g; use %g to %g", signature->name,
+                           spec->name, values[i], spec->min, spec->max);
+    }
+    return 0;
+}
+
+static uint32_t output_type(uint32_t types, uint32_t input_type)
+{
+    if (types >> input_type & 1)
+        return input_type;
+    for (uint32_t rest = types; rest; rest &= rest - 1)
+        if (mc_type_is_complex(__builtin_ctz(rest)) == mc_type_is_complex(input_type))
+            return __builtin_ctz(rest);
+    return __builtin_ctz(types);
+}
+
+int mc_signature_plan(const struct mc_signature *signature, struct mc_payload *ports,
+                      const union mc_number *params, struct mc_plan *plan, struct mc_error *err)
+{
+    double values[3 * MC_PORTS_MAX + MC_PARAMS_MAX];
+    int rc = fill_values(signature, ports, params, values, err);
+    if (rc < 0)
+        return rc;
+    uint32_t input_type = signature->first_input < 0 ? 0 : ports[signature->first_input].type;
+    for (uint32_t i = 0; i < signature->port_count; i++) {
+        const struct mc_port_spec *spec = &signature->ports[i];
+        uint64_t width = mc_formula_evaluate(spec->width, values);
+        if (spec->output && spec->optional && ports[i].type == MC_NO_TYPE) {
+            ports[i] = (struct mc_payload){0};
+        } else if (spec->output) {
+            ports[i].type = output_type(spec->types, input_type);
+            ports[i].length = mc_formula_evaluate(spec->max_length, values);
+            ports[i].width = width;
+            ports[i].resident = 0;
+        } else if (width && ports[i].length % width) {
+            return mc_fail(err, MC_ERR_INVALID, "port %s of %s has %ju elements; use rows of %ju",
+                           spec->name, signature->name, (uintmax_t)ports[i].length,
+                           (uintmax_t)width);
+        }
+    }
+    plan->scratch_bytes = mc_formula_evaluate(signature->scratch, values);
+    plan->pinned_bytes = mc_formula_evaluate(signature->pinned, values);
+    plan->state_bytes = mc_formula_evaluate(signature->state, values);
+    return 0;
+}
