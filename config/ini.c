@@ -79,7 +79,7 @@ int mc_ini_add_section(struct mc_ini *ini, const char *kind, const char *name, c
 int mc_ini_put(struct mc_ini_section *section, const char *key, const char *value,
                const char *place, struct mc_error *err)
 {
-    struct mc_ini_entry entry, *old = mc_ini_entry(section, key);
+    struct mc_ini_entry entry = {0}, *old = mc_ini_entry(section, key);
     if (!old && section->count == ENTRIES_MAX)
         return mc_fail(err, MC_ERR_TOO_LARGE, "more than %d keys in one section", ENTRIES_MAX);
     if (!old) {
@@ -98,6 +98,16 @@ int mc_ini_put(struct mc_ini_section *section, const char *key, const char *valu
         section->entries[section->count++] = entry;
     }
     return 0;
+}
+
+void mc_ini_remove(struct mc_ini_section *section, const char *key)
+{
+    struct mc_ini_entry *entry = mc_ini_entry(section, key);
+    if (!entry)
+        return;
+    free(entry->key);
+    section->count--;
+    memmove(entry, entry + 1, (size_t)(section->entries + section->count - entry) * sizeof *entry);
 }
 
 void mc_ini_free(struct mc_ini *ini)

@@ -2,12 +2,15 @@
 #ifndef MC_CONFIG_INI_H
 #define MC_CONFIG_INI_H
 
-#include "manycore/error.h"
+#include "shm/base/fail.h"
+
+#include <stdbool.h>
 
 struct mc_ini_entry {
     char *key;
     char *value;
-    char *place; /* FILE:LINE, for the start of a message */
+    char *place;    /* FILE:LINE, for the start of a message */
+    bool overrides; /* for the caller: it did not come from the file */
 };
 
 /* [KIND] or [KIND NAME] */
@@ -40,6 +43,15 @@ int mc_ini_add_section(struct mc_ini *ini, const char *kind, const char *name, c
 /* Add a key, or replace its value and place. */
 int mc_ini_put(struct mc_ini_section *section, const char *key, const char *value,
                const char *place, struct mc_error *err);
+void mc_ini_remove(struct mc_ini_section *section, const char *key);
+
+/* Put `place` before the message, unless `rc` is 0. Returns `rc`. */
+static inline int mc_ini_blame(int rc, const char *place, struct mc_error *err)
+{
+    if (rc)
+        mc_error_prefix(err, "%s", place);
+    return rc;
+}
 
 /* A path as a file means it, from its own folder. The caller frees it; NULL without memory. */
 char *mc_ini_resolve(const char *file, const char *path);

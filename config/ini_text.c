@@ -22,12 +22,13 @@ static int read_all(FILE *file, const char *path, char *bytes, size_t *size_out,
 
 int mc_ini_text_load(const char *path, char **bytes_out, size_t *size_out, struct mc_error *err)
 {
-    FILE *file = fopen(path, "rbe");
+    FILE *file = strcmp(path, "-") == 0 ? stdin : fopen(path, "rbe");
     if (!file)
         return mc_fail_errno(err, "cannot open %s", path);
     char *bytes = malloc(FILE_MAX + 1);
     int rc = bytes ? read_all(file, path, bytes, size_out, err) : mc_fail_memory(err);
-    fclose(file);
+    if (file != stdin)
+        fclose(file);
     if (rc)
         free(bytes);
     else

@@ -4,7 +4,7 @@
 
 #include "manycore/error.h"
 
-/* A whole file of at most 1 MiB, for the caller to free(). */
+/* A whole file of at most 1 MiB (standard input, for "-"), for the caller to free(). */
 int mc_ini_text_load(const char *path, char **bytes_out, size_t *size_out, struct mc_error *err);
 
 /* UTF-8 or UTF-16, with a byte order mark or without, as a string for the caller to free(). */

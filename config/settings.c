@@ -158,9 +158,7 @@ static int apply_section(const struct mc_ini_section *section, const char *file,
         if (!rc && is_limit(rule.setting))
             rc = add_rule(settings, &rule, err);
     }
-    if (rc)
-        mc_error_prefix(err, "%s", place);
-    return rc;
+    return mc_ini_blame(rc, place, err);
 }
 
 static int apply_file(const char *path, struct mc_settings *settings, struct mc_error *err)

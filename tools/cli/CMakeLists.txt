@@ -1,0 +1,10 @@
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+add_library(mc_cli OBJECT ${sources})
+target_include_directories(mc_cli PRIVATE ${PROJECT_SOURCE_DIR}/shm/client)
+target_link_libraries(mc_cli PUBLIC mc_config PkgConfig::jansson)
+
+if(TARGET manycore)
+    add_executable(manycore_cli)
+    set_target_properties(manycore_cli PROPERTIES OUTPUT_NAME manycore)
+    target_link_libraries(manycore_cli PRIVATE mc_cli manycore)
+endif()

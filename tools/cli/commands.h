@@ -1,0 +1,15 @@
+/* The commands, for the table in main.c. */
+#ifndef MC_CLI_COMMANDS_H
+#define MC_CLI_COMMANDS_H
+
+#include "tools/cli/cli.h"
+
+int cli_status(struct cli *cli);
+int cli_tasks(struct cli *cli);
+int cli_cancel(struct cli *cli);
+int cli_plugin_list(struct cli *cli);
+int cli_plugin_load(struct cli *cli);
+int cli_plugin_unload(struct cli *cli);
+int cli_bench(struct cli *cli);
+
+#endif

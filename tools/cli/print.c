@@ -1,0 +1,92 @@
+#include "tools/cli/print.h"
+
+#include "shm/base/text.h"
+#include "tools/cli/progress.h"
+
+#include <string.h>
+
+enum { LINE_BYTES = 8192 };
+
+static void print_line(FILE *out, const char *start, const char *format, va_list args)
+{
+    char line[LINE_BYTES];
+    vsnprintf(line, sizeof line, format, args);
+    mc_text_make_printable(line);
+    size_t length = strlen(line);
+    while (length && line[length - 1] == ' ')
+        line[--length] = '\0';
+    cli_progress_clear();
+    fprintf(out, "%s%s\n", start, line);
+}
+
+void cli_line(FILE *out, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    print_line(out, "", format, args);
+    va_end(args);
+}
+
+void cli_note(const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    fflush(stdout);
+    print_line(stderr, "manycore: ", format, args);
+    va_end(args);
+}
+
+void cli_print_json(FILE *out, const json_t *value)
+{
+    cli_progress_clear();
+    json_dumpf(value, out, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    fputc('\n', out);
+}
+
+const char *cli_plural(uint64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
+json_t *cli_json_text(const char *text)
+{
+    json_t *value = json_string(text);
+    if (value)
+        return value;
+    char copy[LINE_BYTES];
+    mc_text_copy(copy, sizeof copy, text);
+    mc_text_make_printable(copy);
+    return json_string(copy);
+}
+
+const char *cli_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+long long cli_integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+double cli_real(const json_t *object, const char *key)
+{
+    return json_number_value(json_object_get(object, key));
+}
+
+bool cli_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+struct cli_joined cli_join(const json_t *array, const char *joint)
+{
+    struct cli_joined out = {""};
+    for (size_t i = 0; i < json_array_size(array); i++) {
+        const char *word = json_string_value(json_array_get(array, i));
+        size_t used = strlen(out.text);
+        snprintf(out.text + used, sizeof out.text - used, "%s%s", i ? joint : "", word ? word : "");
+    }
+    return out;
+}

@@ -1,0 +1,34 @@
+/* Lines for people and for programs. Names come from users, so none can carry an escape code. */
+#ifndef MC_CLI_PRINT_H
+#define MC_CLI_PRINT_H
+
+#include "manycore/error.h"
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+/* Each adds the line's end, and first takes away the progress line. */
+MC_PRINTF(2) void cli_line(FILE *out, const char *format, ...);
+MC_PRINTF(1) void cli_note(const char *format, ...); /* "manycore: ..." on standard error */
+void cli_print_json(FILE *out, const json_t *value);
+
+/* "s", unless the count is 1. */
+const char *cli_plural(uint64_t count);
+
+/* A JSON string of any bytes, such as a file's name. */
+json_t *cli_json_text(const char *text);
+
+/* An object's fields: "", 0 or false where one is missing. */
+const char *cli_text(const json_t *object, const char *key);
+long long cli_integer(const json_t *object, const char *key);
+double cli_real(const json_t *object, const char *key);
+bool cli_flag(const json_t *object, const char *key);
+
+/* The strings of a JSON array, with `joint` between them. */
+struct cli_joined {
+    char text[512];
+};
+struct cli_joined cli_join(const json_t *array, const char *joint);
+
+#endif

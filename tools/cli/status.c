@@ -1,0 +1,121 @@
+/* manycore status */
+#include "shm/base/clock.h"
+#include "shm/base/text.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/link.h"
+#include "tools/cli/print.h"
+
+enum { EVENTS_SHOWN = 5 };
+
+static struct mc_text bytes(const json_t *object, const char *key)
+{
+    return mc_text_bytes((uint64_t)cli_integer(object, key));
+}
+
+static struct mc_text age(const json_t *object, const char *key)
+{
+    double seconds = cli_real(object, key);
+    if (seconds < 120)
+        return mc_text_duration((uint64_t)(seconds * 10) * 100 * MC_MS);
+    struct mc_text out;
+    bool hours = seconds >= 7200;
+    snprintf(out.text, sizeof out.text, "%.0f %s", seconds / (hours ? 3600 : 60),
+             hours ? "h" : "min");
+    return out;
+}
+
+static void print_counts(const json_t *status)
+{
+    const json_t *waiting = json_object_get(status, "waiting");
+    const json_t *tasks = json_object_get(status, "tasks");
+    cli_line(stdout, "waiting    %lld urgent, %lld high, %lld normal, %lld low",
+             cli_integer(waiting, "urgent"), cli_integer(waiting, "high"),
+             cli_integer(waiting, "normal"), cli_integer(waiting, "low"));
+    cli_line(stdout, "tasks      %lld submitted, %lld ok, %lld failed, %lld requeued",
+             cli_integer(tasks, "submitted"), cli_integer(tasks, "ok"),
+             cli_integer(tasks, "failed"), cli_integer(tasks, "requeued"));
+    cli_line(stdout, "batches    %lld, and %lld dropped", cli_integer(tasks, "batches"),
+             cli_integer(tasks, "dropped"));
+    cli_line(
+        stdout, "changes    switches %lld, handovers %lld, stops %lld, kills %lld, crashes %lld",
+        cli_integer(status, "switches"), cli_integer(status, "handovers"),
+        cli_integer(status, "stops"), cli_integer(status, "kills"), cli_integer(status, "crashes"));
+    cli_line(stdout, "open       clients %lld, queues %lld", cli_integer(status, "clients"),
+             cli_integer(status, "queues"));
+}
+
+static void print_resources(const json_t *status)
+{
+    const json_t *device = json_object_get(status, "device_memory"), *item;
+    size_t i;
+    json_array_foreach (json_object_get(status, "executors"), i, item)
+        cli_line(stdout, "%-10s %s, pid %lld", i ? "" : "executors", cli_text(item, "state"),
+                 cli_integer(item, "pid"));
+    cli_line(stdout, "memory     device: %s used of %s, %s resident",
+             bytes(device, "used_bytes").text, bytes(device, "total_bytes").text,
+             bytes(device, "resident_bytes").text);
+    json_array_foreach (json_object_get(status, "pools"), i, item)
+        cli_line(stdout, "           pool of %s: %s leased of %s, which may grow to %s",
+                 cli_text(item, "user"), bytes(item, "leased_bytes").text,
+                 bytes(item, "size_bytes").text, bytes(item, "max_bytes").text);
+}
+
+static void print_slots(const json_t *slots)
+{
+    char map[256] = "";
+    const json_t *slot;
+    size_t i;
+    json_array_foreach (slots, i, slot) {
+        char idle = cli_flag(slot, "valid") ? 'o' : '.';
+        if (i + 1 < sizeof map)
+            map[i] = cli_flag(slot, "busy") ? '#' : idle;
+    }
+    cli_line(stdout, "slots      %s  (# busy, o valid, . off)", map);
+    json_array_foreach (slots, i, slot) {
+        if (!cli_flag(slot, "busy"))
+            continue;
+        double percent = 100 * cli_real(slot, "occupancy");
+        if (json_object_get(slot, "task"))
+            cli_line(stdout, "           %2zu %3.0f%%  task %lld, %s, %s, of %s", i, percent,
+                     cli_integer(slot, "task"), cli_text(slot, "function"),
+                     cli_text(slot, "priority"), cli_text(slot, "user"));
+        else
+            cli_line(stdout, "           %2zu %3.0f%%  another user's task", i, percent);
+    }
+}
+
+static void print_events(const json_t *events)
+{
+    size_t count = json_array_size(events), first = count - mc_min(count, EVENTS_SHOWN);
+    for (size_t i = first; i < count; i++) {
+        const json_t *event = json_array_get(events, i);
+        cli_line(stdout, "%-10s %s ago, %s: %s", i == first ? "events" : "",
+                 age(event, "age_s").text, cli_text(event, "kind"), cli_text(event, "reason"));
+    }
+}
+
+static void print_status(const json_t *status)
+{
+    cli_line(stdout, "daemon     %s, version %s, pid %lld, up for %s", cli_text(status, "state"),
+             cli_text(status, "version"), cli_integer(status, "pid"), age(status, "uptime_s").text);
+    cli_line(stdout, "backend    %s (%s)", cli_text(status, "backend"), cli_text(status, "device"));
+    cli_line(stdout, "mode       %s", cli_text(status, "mode"));
+    print_slots(json_object_get(status, "slots"));
+    print_counts(status);
+    print_resources(status);
+    print_events(json_object_get(status, "events"));
+}
+
+int cli_status(struct cli *cli)
+{
+    json_t *status = NULL;
+    int rc = cli_parse(cli, NULL);
+    if (rc || (rc = cli_ask(cli, CLI_STATUS, NULL, &status)))
+        return rc;
+    if (cli->json)
+        cli_print_json(stdout, status);
+    else
+        print_status(status);
+    json_decref(status);
+    return 0;
+}
