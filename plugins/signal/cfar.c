@@ -15,7 +15,7 @@ int cfar_plan(const struct mc_call *call, struct cfar_job *job)
     bool waiting = cursor->next < 0, relaid = cursor->capacity != 2 * reach || in->width > 1;
 
     *job = (struct cfar_job){
-        .tape = tape_open(call, cursor, 2 * reach),
+        .tape = tape_open(call, cursor, 2 * reach, reach),
         .width = in->width > 1 ? (int64_t)in->width : 0,
         .guard = guard,
         .reach = reach,

@@ -75,7 +75,7 @@ int fir_plan(const struct mc_call *call, struct fir_job *job)
                             .out = out->data,
                             .out_type = out->type};
     plan_taps(call, state, job);
-    job->tape = tape_open(call, &state->cursor, job->length);
+    job->tape = tape_open(call, &state->cursor, job->length, 0);
 
     int64_t next = state->cursor.next;
     job->first = next - (job->length - 1);

@@ -12,8 +12,9 @@ struct frames frames_cut(const struct mc_call *call, struct framer *framer, int3
 {
     if (framer->cursor.capacity != size || framer->hop != hop)
         *framer = (struct framer){.hop = hop};
-    struct frames frames = {.size = size, .hop = hop, .first = framer->cursor.next};
-    frames.tape = tape_open(call, &framer->cursor, size);
+    struct frames frames = {.size = size, .hop = hop};
+    frames.tape = tape_open(call, &framer->cursor, size, size - 1);
+    frames.first = framer->cursor.next;
 
     int64_t available = frames.tape.length - frames.first;
     frames.count = available < size ? 0 : (available - size) / hop + 1;

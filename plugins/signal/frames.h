@@ -16,7 +16,7 @@ enum partial { PARTIAL_PAD, PARTIAL_DROP };
 struct framer {
     struct cursor cursor;
     int32_t hop;
-    bool started; /* a frame has left */
+    int32_t started; /* not 0 once a frame has left */
 };
 
 /* The frames that one batch completes. */

@@ -16,11 +16,21 @@ int tape_check_rows(const struct mc_call *call, uint64_t width)
                             "the input has rows of %" PRIu64 "; give one flat channel", found);
 }
 
-struct tape tape_open(const struct mc_call *call, struct cursor *cursor, int32_t capacity)
+static int64_t clamp(int64_t value, int64_t low, int64_t high)
+{
+    return least(greatest(value, low), high);
+}
+
+struct tape tape_open(const struct mc_call *call, struct cursor *cursor, int32_t capacity,
+                      int32_t lag)
 {
     const struct mc_array *in = call->ports[PORT_IN];
     if (cursor->capacity != capacity)
         *cursor = (struct cursor){.next = greatest(cursor->next, 0), .capacity = capacity};
+    /* A checkpoint passes through the client's memory, so it may come back holding anything. */
+    cursor->next = clamp(cursor->next, -lag, INT32_MAX);
+    cursor->head = (int32_t)clamp(cursor->head, 0, capacity - 1);
+    cursor->held = (int32_t)clamp(cursor->held, 0, capacity);
     return (struct tape){.batch = in->data,
                          .type = in->type,
                          .length = (int64_t)in->length,

@@ -45,8 +45,10 @@ SHARED void tape_keep_one(const struct tape *tape, int64_t index)
  * channels of a WAV file, would give nonsense without a sign. */
 int tape_check_rows(const struct mc_call *call, uint64_t width);
 
-/* A ring of another capacity than the last batch's starts empty. */
-struct tape tape_open(const struct mc_call *call, struct cursor *cursor, int32_t capacity);
+/* A ring of another capacity than the last batch's starts empty. The next output belongs no more
+ * than `lag` samples before the batch. Read the cursor only after this has put it within bounds. */
+struct tape tape_open(const struct mc_call *call, struct cursor *cursor, int32_t capacity,
+                      int32_t lag);
 
 /* Move the cursor past this batch. The next output belongs to position `next`, and reads no
  * further back than `reach` samples before it. */
