@@ -35,13 +35,15 @@ static int start(struct bench *bench, const char *settings, struct mc_error *err
     memcpy(daemon->settings, settings, size);
     snprintf(daemon->option, sizeof daemon->option, "socket=%s/%d.sock", bench->folder, getpid());
 
-    char program[PATH_MAX], config[PATH_MAX];
+    char program[PATH_MAX], config[PATH_MAX], plugins[PATH_MAX];
     snprintf(config, sizeof config, "%s/manycored.conf", bench->folder);
     const char *socket = strchr(daemon->option, '=') + 1;
     const char *backend = bench->on_gpu ? "cuda" : "cpu";
-    const char *argv[] = {program, "--config",  config,  "--socket",
-                          socket,  "--backend", backend, NULL};
+    const char *argv[] = {program,     "--config", config,      "--socket", socket,
+                          "--backend", backend,    "--plugins", plugins,    NULL};
     int code = mc_path_program("manycored", program, err);
+    if (!code && !(code = bench_daemon_probe(plugins, err)))
+        *strrchr(plugins, '/') = '\0';
     if (!code)
         code = write_settings(config, settings, err);
     return code ? code : bench_process_start(argv, -1, &daemon->pid, err);
@@ -114,20 +116,57 @@ static bool has_executor(const json_t *executors, const char *state)
     return false;
 }
 
-int bench_daemon_settle(struct mc_client *client, struct mc_error *err)
+int bench_daemon_number(struct mc_client *client, const char *field, double *number_out,
+                        struct mc_error *err)
 {
-    for (uint64_t deadline_ns = mc_clock_ns() + START_LIMIT_NS; mc_clock_ns() < deadline_ns;) {
+    json_t *status;
+    int code = bench_daemon_status(client, &status, err);
+    if (code)
+        return code;
+    *number_out = json_number_value(json_object_get(status, field));
+    json_decref(status);
+    return 0;
+}
+
+int bench_daemon_await(struct mc_client *client, bool (*holds)(const json_t *status),
+                       const char *what, struct mc_error *err)
+{
+    uint64_t deadline_ns = mc_clock_ns() + START_LIMIT_NS;
+    for (uint64_t pause_ns = 100 * MC_US; mc_clock_ns() < deadline_ns; pause_ns *= 2) {
         json_t *status;
         int code = bench_daemon_status(client, &status, err);
         if (code)
             return code;
-        const json_t *executors = json_object_get(status, "executors");
-        bool settled = json_array_size(executors) == 2 && has_executor(executors, "live") &&
-                       has_executor(executors, "spare");
+        bool held = holds(status);
         json_decref(status);
-        if (settled)
+        if (held)
             return 0;
-        bench_sleep(5 * MC_MS);
+        bench_sleep(pause_ns = mc_min(pause_ns, 5 * MC_MS));
     }
-    return mc_fail(err, MC_ERR_TIMEOUT, "the daemon has no live executor with a warm spare");
+    return mc_fail(err, MC_ERR_TIMEOUT, "the daemon has not %s", what);
+}
+
+static bool is_settled(const json_t *status)
+{
+    const json_t *executors = json_object_get(status, "executors");
+    return json_array_size(executors) == 2 && has_executor(executors, "live") &&
+           has_executor(executors, "spare");
+}
+
+int bench_daemon_settle(struct mc_client *client, struct mc_error *err)
+{
+    return bench_daemon_await(client, is_settled, "got a live executor and a warm spare", err);
+}
+
+int bench_daemon_probe(char path[PATH_MAX], struct mc_error *err)
+{
+    char folder[PATH_MAX];
+    int code = mc_path_plugins(folder, err);
+    if (code)
+        return code;
+    static const char *const names[] = {"probe.so", "bench/probe.so"};
+    for (size_t i = 0; i < MC_COUNT(names); i++)
+        if (snprintf(path, PATH_MAX, "%s/%s", folder, names[i]) < PATH_MAX && !access(path, F_OK))
+            return 0;
+    return mc_fail(err, MC_ERR_NOT_FOUND, "the probe plugin is missing from this installation");
 }

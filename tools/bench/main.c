@@ -1,10 +1,15 @@
 #include "tools/bench/options.h"
+#include "tools/bench/runtime/crowd.h"
 #include "tools/bench/watchdog.h"
+
+#include <string.h>
 
 enum { EXIT_USAGE = 2 };
 
 int main(int argc, char **argv)
 {
+    if (argc == 2 && strcmp(argv[1], CROWD_ARGUMENT) == 0)
+        return crowd_serve();
     struct bench_options options;
     struct mc_error err;
     if (bench_options_read(argc, argv, &options, &err)) {

@@ -29,7 +29,7 @@ static const char usage[] =
     "Measure manycore beside its baselines, on daemons of its own. Without an ID, run every row.\n"
     "\n"
     "  --json                   print a line of JSON for each row\n"
-    "  --backend auto|cuda|cpu  the CPU back end has no runtime baselines\n"
+    "  --backend auto|cuda|cpu  on the CPU, the baselines that need CUDA are left out\n"
     "  --graphs DIR             colour the graph files of DIR too\n"
     "  --peer PROGRAM           compare the colourer with PROGRAM\n"
     "  --smoke                  do very little work, to see that the rows run\n"
