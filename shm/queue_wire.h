@@ -23,6 +23,8 @@ enum {
 
 /* In place of a run's count of buffers: the control unit has taken the run back. */
 #define MC_RUN_REVOKED UINT32_MAX
+/* Added to the count: another queue waits for the run, so it gets no new buffers. */
+#define MC_RUN_RECALLED (UINT32_C(1) << 31)
 
 struct mc_queue_page {
     struct mc_ring_header submissions;
