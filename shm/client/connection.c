@@ -1,0 +1,193 @@
+#include "shm/client/connection.h"
+
+#include "config/terms.h"
+#include "shm/base/fail.h"
+#include "shm/base/text.h"
+#include "shm/client/discover.h"
+#include "shm/queue_wire.h"
+#include "shm/segment.h"
+
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+const char *mc_version(void)
+{
+    return MC_VERSION;
+}
+
+int mc_reply_receive(int socket, struct mc_message *reply, struct mc_error *err)
+{
+    int rc;
+    do
+        rc = mc_channel_receive(socket, MC_CHANNEL_WAIT | MC_CHANNEL_LONG, reply, err);
+    while (rc == 0 && !reply->json);
+    /* A daemon that refuses and hangs up resets the connection ahead of its last words. */
+    if (rc == MC_ERR_DISCONNECTED &&
+        (mc_channel_receive(socket, 0, reply, NULL) < 0 || !reply->json))
+        return mc_fail_disconnected(err);
+    if (reply->json && (rc = mc_json_to_error(reply->json, err)) < 0)
+        mc_message_free(reply);
+    return rc;
+}
+
+int mc_client_request(struct mc_client *client, json_t *request, int fd, struct mc_message *reply,
+                      struct mc_error *err)
+{
+    int rc = mc_client_check(client, err);
+    if (rc < 0) {
+        json_decref(request);
+        return rc;
+    }
+    pthread_mutex_lock(&client->request_lock);
+    rc = mc_channel_send(client->socket.fd, request, fd, MC_CHANNEL_WAIT, err);
+    if (rc == 0 || rc == MC_ERR_DISCONNECTED)
+        rc = mc_reply_receive(client->socket.fd, reply, err);
+    pthread_mutex_unlock(&client->request_lock);
+    return rc;
+}
+
+static int greet(struct mc_client *client, struct mc_error *err)
+{
+    struct mc_message reply;
+    json_t *hello = json_pack("{ss si}", "op", "hello", "protocol", MC_PROTOCOL);
+    int rc = mc_client_request(client, hello, -1, &reply, err);
+    if (rc < 0)
+        return rc;
+    void *pool = NULL;
+    client->pool_bytes = mc_json_count(reply.json, "pool_bytes");
+    client->max_priority = mc_min(mc_json_count(reply.json, "max_priority"), MC_URGENT);
+    rc = mc_segment_map(reply.fd, client->pool_bytes, &pool, err);
+    client->pool = pool;
+    mc_message_free(&reply);
+    return rc;
+}
+
+int mc_client_open(const char *const *options, struct mc_client **client_out, struct mc_error *err)
+{
+    struct mc_client *client = malloc(sizeof *client);
+    if (!client)
+        return mc_fail_memory(err);
+    *client = (struct mc_client){.generation = mc_fork_generation,
+                                 .request_lock = PTHREAD_MUTEX_INITIALIZER,
+                                 .references = 1};
+    int fd = mc_connect(options, &client->private_pid, err);
+    if (fd < 0) {
+        free(client);
+        return fd;
+    }
+    mc_socket_adopt(&client->socket, fd);
+    int rc = greet(client, err);
+    if (rc < 0)
+        mc_client_close(client);
+    else
+        *client_out = client;
+    return rc;
+}
+
+void mc_client_release(struct mc_client *client)
+{
+    /* Pairs with itself: the last holder sees what the others did. */
+    if (atomic_fetch_sub_explicit(&client->references, 1, memory_order_acq_rel) != 1)
+        return;
+    if (client->pool)
+        munmap(client->pool, client->pool_bytes);
+    mc_socket_close(&client->socket);
+    pthread_mutex_destroy(&client->request_lock);
+    free(client);
+}
+
+void mc_client_close(struct mc_client *client)
+{
+    if (!client || mc_client_is_inherited(client))
+        return;
+    if (client->private_pid)
+        mc_private_end(client->private_pid, client->socket.fd);
+    mc_client_release(client);
+}
+
+bool mc_client_is_private(const struct mc_client *client)
+{
+    return client->private_pid != 0;
+}
+
+/* Give the reply, or one `field` of it, as text if that is wanted. */
+static int ask(struct mc_client *client, json_t *request, int fd, const char *field,
+               char **json_out, struct mc_error *err)
+{
+    struct mc_message reply;
+    int rc = mc_client_request(client, request, fd, &reply, err);
+    if (rc < 0)
+        return rc;
+    json_t *answer = field ? json_object_get(reply.json, field) : reply.json;
+    if (json_out && !(*json_out = json_dumps(answer, JSON_COMPACT)))
+        rc = mc_fail_memory(err);
+    mc_message_free(&reply);
+    return rc;
+}
+
+static int query(struct mc_client *client, const char *op, char **json_out, struct mc_error *err)
+{
+    return ask(client, json_pack("{ss}", "op", op), -1, NULL, json_out, err);
+}
+
+int mc_client_status(struct mc_client *client, char **json_out, struct mc_error *err)
+{
+    return query(client, "status", json_out, err);
+}
+
+int mc_client_tasks(struct mc_client *client, char **json_out, struct mc_error *err)
+{
+    return query(client, "tasks", json_out, err);
+}
+
+int mc_client_trace(struct mc_client *client, char **json_out, struct mc_error *err)
+{
+    return query(client, "trace", json_out, err);
+}
+
+int mc_client_plugins(struct mc_client *client, char **json_out, struct mc_error *err)
+{
+    return query(client, "plugins", json_out, err);
+}
+
+int mc_client_describe(struct mc_client *client, const char *function, char **json_out,
+                       struct mc_error *err)
+{
+    return ask(client, mc_request_naming("describe", "function", function), -1, "function",
+               json_out, err);
+}
+
+int mc_client_cancel(struct mc_client *client, uint64_t id, struct mc_error *err)
+{
+    json_t *request = json_pack("{ss sI}", "op", "cancel", "id", (json_int_t)id);
+    return ask(client, request, -1, NULL, NULL, err);
+}
+
+json_t *mc_request_naming(const char *op, const char *key, const char *name)
+{
+    char cut[PATH_MAX];
+    mc_text_copy(cut, sizeof cut, name);
+    return json_pack("{ss so}", "op", op, key, mc_json_printable(cut));
+}
+
+int mc_client_load_plugin(struct mc_client *client, const char *path, char **json_out,
+                          struct mc_error *err)
+{
+    /* Without O_NONBLOCK, opening a FIFO would wait for a writer. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return mc_fail_errno(err, "%s", path);
+    char whole[PATH_MAX];
+    json_t *request = mc_request_naming("load", "path", realpath(path, whole) ? whole : path);
+    int rc = ask(client, request, fd, NULL, json_out, err);
+    close(fd);
+    return rc;
+}
+
+int mc_client_unload_plugin(struct mc_client *client, const char *name, struct mc_error *err)
+{
+    return ask(client, mc_request_naming("unload", "name", name), -1, NULL, NULL, err);
+}
