@@ -34,6 +34,7 @@ struct cli {
     /* Filled in by cli_parse(). An option that was not given is NULL. */
     const char *operands[CLI_OPERANDS_MAX];
     int operand_count;
+    int unknown_count; /* options that cli_parse_known() passed over */
     const char *json, *help, *socket, *backend;
 };
 
@@ -44,8 +45,9 @@ struct cli_option {
     const char *help;
     const char **value;
     char letter;
-    bool repeats; /* `value` is a zeroed list, with room for all the arguments and a NULL */
-    bool boolean; /* a flag that yes or no may follow */
+    bool repeats;        /* `value` is a zeroed list, with room for all the arguments and a NULL */
+    bool boolean;        /* a flag that yes or no may follow */
+    const char *implied; /* the value when none is attached with = */
 };
 
 /* Read the arguments: `options` (or NULL), the common options, and the operands. Answers --help.
@@ -53,7 +55,7 @@ struct cli_option {
 int cli_parse(struct cli *cli, const struct cli_option *options);
 
 /* For a command that learns its further options from the daemon: take those that are known so far,
- * and count all other words as operands. `options` may not repeat. */
+ * and guess that each of the others has a value. Checks no count. `options` may not repeat. */
 int cli_parse_known(struct cli *cli, const struct cli_option *options);
 
 /* Whether a word is a common option that takes the next word as its value. */

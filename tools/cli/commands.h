@@ -4,6 +4,8 @@
 
 #include "tools/cli/cli.h"
 
+int cli_color(struct cli *cli);
+int cli_submit(struct cli *cli);
 int cli_status(struct cli *cli);
 int cli_tasks(struct cli *cli);
 int cli_cancel(struct cli *cli);

@@ -39,11 +39,15 @@ int cli_link_open(struct cli *cli, enum cli_reach reach, struct cli_link **link_
         cli_link_close(link);
         return rc;
     }
-    if (link->is_private && reach == CLI_OR_PRIVATE)
-        cli_note("%sstarted a private daemon for this call",
-                 cli->backend ? "" : "no daemon is running; ");
     *link_out = link;
     return 0;
+}
+
+void cli_link_announce(const struct cli *cli, const struct cli_link *link)
+{
+    if (link->is_private)
+        cli_note("%sstarted a private daemon for this call",
+                 cli->backend ? "" : "no daemon is running; ");
 }
 
 void cli_link_close(struct cli_link *link)

@@ -39,7 +39,7 @@ struct cli_array {
 /* A task, or a step of a pipeline. */
 struct cli_call {
     const char *function;
-    json_t *params;
+    json_t *params; /* not changed once it has been sent; later tasks name no fewer */
     struct cli_array *inputs[CLI_PORTS_MAX + 1]; /* ends with NULL */
     const char *wanted[CLI_PORTS_MAX + 1];       /* optional outputs; ends with NULL */
 };
@@ -77,7 +77,7 @@ struct cli_channel_ops {
     bool (*output)(struct cli_channel *channel, const char *port, struct cli_array *array);
     /* Give back the latest result's memory. */
     void (*drop)(struct cli_channel *channel);
-    /* As mc_queue_fd(). */
+    /* As mc_queue_fd(), or -1 if only `wait` can tell. */
     int (*fd)(struct cli_channel *channel);
     /* Cancels what is unfinished. */
     void (*close)(struct cli_channel *channel);
@@ -107,12 +107,15 @@ struct cli_link {
 enum cli_reach {
     CLI_SHARED_ONLY,
     CLI_OR_PRIVATE,
-    CLI_ANY_DAEMON, /* only to be asked about functions: on the CPU, and without a word */
+    CLI_ANY_DAEMON, /* only to be asked about functions: a private one runs on the CPU */
 };
 
 /* Connect as the common options say. Errors go to cli->err. */
 int cli_link_open(struct cli *cli, enum cli_reach reach, struct cli_link **link_out);
 void cli_link_close(struct cli_link *link); /* accepts NULL */
+
+/* Say so, if the daemon is a private one. */
+void cli_link_announce(const struct cli *cli, const struct cli_link *link);
 
 /* A request with its answer parsed, for the caller to json_decref(). `answer_out` may be NULL. */
 int cli_link_ask(struct cli_link *link, enum cli_request request, const char *subject,

@@ -17,6 +17,7 @@ struct local_channel {
     struct mc_queue *queue; /* the pipeline's, if there is one */
     struct mc_pipeline *pipeline;
     struct mc_task *task;
+    json_t *params; /* what the task has */
     struct mc_result *result;
 };
 
@@ -63,14 +64,20 @@ static int settle(const struct cli_array *array, struct mc_error *err)
     return rc;
 }
 
-static int configure(struct mc_task *task, const struct cli_call *call, struct mc_error *err)
+static int set_params(struct mc_task *task, json_t *params, struct mc_error *err)
 {
     int rc = 0;
     const char *name;
     json_t *value;
-    json_object_foreach (call->params, name, value)
+    json_object_foreach (params, name, value)
         if (!rc)
             rc = mc_task_set_param(task, name, json_string_value(value), err);
+    return rc;
+}
+
+static int bind_ports(struct mc_task *task, const struct cli_call *call, struct mc_error *err)
+{
+    int rc = 0;
     for (struct cli_array *const *input = call->inputs; !rc && *input; input++)
         if (!(rc = settle(*input, err)))
             rc = mc_task_bind(task, (*input)->port, (*input)->handle, err);
@@ -102,9 +109,14 @@ static int submit(struct cli_channel *base, const struct cli_call *call, void *t
 {
     struct local_channel *channel = local(base);
     int rc = channel->task ? 0 : create_task(channel, call->function, err);
+    if (!rc && call->params != channel->params &&
+        !(rc = set_params(channel->task, call->params, err))) {
+        json_decref(channel->params);
+        channel->params = json_incref(call->params);
+    }
     if (rc)
         return rc;
-    rc = configure(channel->task, call, err);
+    rc = bind_ports(channel->task, call, err);
     if (!rc)
         rc = mc_task_submit(channel->task, tag, timeout_ns, NULL, err);
     /* Left bound, this task's inputs would take the room that the next one's need. */
@@ -125,8 +137,9 @@ static int start(struct cli_channel *channel, const struct cli_call *steps, size
     int rc = 0;
     for (size_t i = 0; !rc && i < count; i++) {
         struct mc_task *step;
-        if (!(rc = mc_pipeline_add(pipeline, steps[i].function, &step, err)))
-            rc = configure(step, &steps[i], err);
+        if (!(rc = mc_pipeline_add(pipeline, steps[i].function, &step, err)) &&
+            !(rc = set_params(step, steps[i].params, err)))
+            rc = bind_ports(step, &steps[i], err);
     }
     if (!rc && !(rc = mc_pipeline_open(pipeline, type, max_length, err)))
         *id_out = mc_pipeline_id(pipeline);
@@ -198,6 +211,7 @@ static void close_channel(struct cli_channel *base)
     else if (channel->queue)
         mc_queue_close(channel->queue);
     json_decref(channel->settings);
+    json_decref(channel->params);
     free(channel);
 }
 

@@ -6,6 +6,8 @@
 #include <string.h>
 
 static const struct cli_command commands[] = {
+    {"color", "GRAPH", 1, 1, "Colour a graph, and check the result", cli_color},
+    {"submit", "TASK.conf", 1, 1, "Run the tasks or the pipeline of a task file", cli_submit},
     {"status", "", 0, 0, "Show the daemon's mode, slots, memory and latest events", cli_status},
     {"tasks", "", 0, 0, "List running and waiting tasks, and what each waits for", cli_tasks},
     {"cancel", "ID...", 1, CLI_OPERANDS_MAX, "Cancel tasks or pipelines", cli_cancel},

@@ -95,6 +95,8 @@ static int take_option(struct cli *cli, const struct cli_option *option, char **
 {
     const char *word = **at, *next = (*at)[1], *value = attached_value(word);
     bool truth;
+    if (!value)
+        value = option->implied;
     if (value && !option->value_name && !option->boolean)
         return cli_usage(cli, "%s: --%s takes no value", word, option->name);
     if (!value && option->value_name && (!next || strncmp(next, "--", 2) == 0))
@@ -109,12 +111,20 @@ static int take_option(struct cli *cli, const struct cli_option *option, char **
     return 0;
 }
 
+static void pass_over(struct cli *cli, char ***at)
+{
+    const char *next = (*at)[1];
+    cli->unknown_count++;
+    if (!attached_value(**at) && next && !is_option(next))
+        ++*at;
+}
+
 static int scan(struct cli *cli, const struct cli_option *options, bool strict)
 {
     struct common common = common_options(cli);
     bool only_operands = false;
     int rc = 0;
-    cli->operand_count = 0;
+    cli->operand_count = cli->unknown_count = 0;
     for (char **at = cli->args; !rc && *at; at++) {
         if (only_operands || !is_option(*at)) {
             if (cli->operand_count == CLI_OPERANDS_MAX)
@@ -126,6 +136,8 @@ static int scan(struct cli *cli, const struct cli_option *options, bool strict)
                 rc = take_option(cli, option, &at);
             else if (strict)
                 rc = refuse_unknown(cli, *at, options, common.rows);
+            else
+                pass_over(cli, &at);
         }
     }
     uint32_t backend;
@@ -156,7 +168,7 @@ void cli_print_options(const struct cli_option *options)
         for (const char *at = options->name; *at; at++, column++)
             putchar(dashed(*at));
         if (options->value_name)
-            column += printf(" %s", options->value_name);
+            column += printf(options->implied ? "[=%s]" : " %s", options->value_name);
         if (column > HELP_COLUMN - 2) {
             putchar('\n');
             column = 0;
@@ -183,17 +195,9 @@ static int print_help(const struct cli_command *command, const struct cli_option
     return CLI_HELPED;
 }
 
-static int check_enough(struct cli *cli)
-{
-    if (cli->operand_count < cli->command->min_operands)
-        return cli_usage(cli, "%s needs %s", cli->command->name, cli->command->operands);
-    return 0;
-}
-
 int cli_parse_known(struct cli *cli, const struct cli_option *options)
 {
-    int rc = scan(cli, options, false);
-    return rc || cli->help ? rc : check_enough(cli);
+    return scan(cli, options, false);
 }
 
 int cli_parse(struct cli *cli, const struct cli_option *options)
@@ -205,5 +209,7 @@ int cli_parse(struct cli *cli, const struct cli_option *options)
         return print_help(cli->command, options);
     if (cli->operand_count > cli->command->max_operands)
         return cli_usage(cli, "unexpected '%s'", cli->operands[cli->command->max_operands]);
-    return check_enough(cli);
+    if (cli->operand_count < cli->command->min_operands)
+        return cli_usage(cli, "%s needs %s", cli->command->name, cli->command->operands);
+    return 0;
 }

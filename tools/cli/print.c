@@ -59,6 +59,12 @@ json_t *cli_json_text(const char *text)
     return json_string(copy);
 }
 
+double cli_ms(uint64_t span_ns)
+{
+    uint64_t span_us = (span_ns + 500) / 1000;
+    return (double)span_us / 1000;
+}
+
 const char *cli_text(const json_t *object, const char *key)
 {
     const char *text = json_string_value(json_object_get(object, key));

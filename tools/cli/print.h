@@ -19,6 +19,9 @@ const char *cli_plural(uint64_t count);
 /* A JSON string of any bytes, such as a file's name. */
 json_t *cli_json_text(const char *text);
 
+/* Milliseconds, to the microsecond. */
+double cli_ms(uint64_t span_ns);
+
 /* An object's fields: "", 0 or false where one is missing. */
 const char *cli_text(const json_t *object, const char *key);
 long long cli_integer(const json_t *object, const char *key);

@@ -1,0 +1,157 @@
+#include "tools/cli/paths.h"
+
+#include "shm/base/fail.h"
+#include "shm/base/text.h"
+
+#include <glob.h>
+#include <libgen.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+bool cli_path_is_standard(const char *path)
+{
+    return path && strcmp(path, "-") == 0;
+}
+
+bool cli_path_is_stdout(const char *path)
+{
+    return cli_path_is_standard(path) || (path && strcmp(path, "/dev/stdout") == 0);
+}
+
+bool cli_path_is_regular(const char *path)
+{
+    struct stat info;
+    return !cli_path_is_standard(path) && !stat(path, &info) && S_ISREG(info.st_mode);
+}
+
+/* Folders end with a slash, and are left out. */
+static int take_files(char *const *names, size_t count, struct cli_paths *paths,
+                      struct mc_error *err)
+{
+    if (!(paths->items = calloc(count + 1, sizeof *paths->items)))
+        return mc_fail_memory(err);
+    for (size_t i = 0; i < count; i++)
+        if (names[i][strlen(names[i]) - 1] != '/' &&
+            !(paths->items[paths->count++] = strdup(names[i])))
+            return mc_fail_memory(err);
+    return 0;
+}
+
+static int match(const char *pattern, size_t literal_bytes, struct cli_paths *paths,
+                 struct mc_error *err)
+{
+    char *escaped = malloc(strlen(pattern) + literal_bytes + 1), *end = escaped;
+    if (!escaped)
+        return mc_fail_memory(err);
+    for (size_t i = 0; pattern[i]; i++) {
+        if (i < literal_bytes && strchr("*?[]{}\\", pattern[i]))
+            *end++ = '\\';
+        *end++ = pattern[i];
+    }
+    *end = '\0';
+    glob_t found = {0};
+    int rc = glob(escaped, GLOB_MARK | GLOB_BRACE, NULL, &found) == GLOB_NOSPACE
+                 ? mc_fail_memory(err)
+                 : take_files(found.gl_pathv, found.gl_pathc, paths, err);
+    globfree(&found);
+    free(escaped);
+    return rc;
+}
+
+int cli_paths_match(const char *pattern, size_t literal_bytes, struct cli_paths *paths,
+                    struct mc_error *err)
+{
+    *paths = (struct cli_paths){0};
+    struct stat info;
+    bool exists = !stat(pattern, &info);
+    if (exists && S_ISDIR(info.st_mode))
+        return mc_fail(err, MC_ERR_INVALID, "%s is a folder; add /* for its files", pattern);
+    int rc = exists || cli_path_is_standard(pattern)
+                 ? take_files((char *const *)&pattern, 1, paths, err)
+                 : match(pattern, literal_bytes, paths, err);
+    if (!rc && !paths->count)
+        rc = mc_fail(err, MC_ERR_NOT_FOUND, "no file matches %s%s", pattern,
+                     strchr(pattern, '\\') ? "; write / between folders" : "");
+    if (rc)
+        cli_paths_free(paths);
+    return rc;
+}
+
+void cli_paths_free(struct cli_paths *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        free(paths->items[i]);
+    free(paths->items);
+    *paths = (struct cli_paths){0};
+}
+
+static void take_stem(const char *input, char stem[NAME_MAX + 1])
+{
+    static const char *const packings[] = {".gz", ".bz2", ".xz", ".zst"};
+    const char *slash = strrchr(input, '/');
+    mc_text_copy(stem, NAME_MAX + 1, slash ? slash + 1 : input);
+    char *dot = strrchr(stem, '.');
+    for (size_t i = 0; dot && dot > stem && i < MC_COUNT(packings); i++) {
+        if (strcasecmp(dot, packings[i]) == 0) {
+            *dot = '\0';
+            dot = strrchr(stem, '.');
+            break;
+        }
+    }
+    if (dot && dot > stem)
+        *dot = '\0';
+}
+
+int cli_path_expand(const char *pattern, const char *input, uint64_t index, char path[PATH_MAX],
+                    struct mc_error *err)
+{
+    char number[24], stem[NAME_MAX + 1];
+    snprintf(number, sizeof number, "%llu", (unsigned long long)index);
+    if (input)
+        take_stem(cli_path_is_standard(input) ? "stdin" : input, stem);
+    size_t used = 0;
+    path[0] = '\0';
+    for (const char *at = pattern; *at && used < PATH_MAX;) {
+        bool is_name = strncmp(at, "{name}", 6) == 0;
+        if (is_name || strncmp(at, "{index}", 7) == 0) {
+            used += snprintf(path + used, PATH_MAX - used, "%s", is_name && input ? stem : number);
+            at += is_name ? 6 : 7;
+        } else {
+            used += snprintf(path + used, PATH_MAX - used, "%c", *at++);
+        }
+    }
+    return used < PATH_MAX ? 0 : mc_fail(err, MC_ERR_INVALID, "the output's name is too long");
+}
+
+int cli_path_make_folders(const char *path, struct mc_error *err)
+{
+    char folder[PATH_MAX];
+    mc_text_copy(folder, sizeof folder, path);
+    for (char *slash = folder; *slash && (slash = strchr(slash + 1, '/')); *slash = '/') {
+        *slash = '\0';
+        if (access(folder, F_OK) && mkdir(folder, 0777) && errno != EEXIST)
+            return mc_fail_errno(err, "cannot make the folder %s", folder);
+    }
+    return 0;
+}
+
+int cli_path_check_distinct(const char *output, const char *input, struct mc_error *err)
+{
+    struct stat in, out;
+    if (input && cli_path_is_regular(output) && !stat(output, &out) && !stat(input, &in) &&
+        in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+        return mc_fail(err, MC_ERR_INVALID, "%s is the input; write to another file", output);
+    return 0;
+}
+
+int cli_path_check_output(const char *output, const char *input, struct mc_error *err)
+{
+    char folder[PATH_MAX];
+    mc_text_copy(folder, sizeof folder, output);
+    if (!cli_path_is_standard(output) && access(output, F_OK) && access(dirname(folder), W_OK))
+        return mc_fail_errno(err, "cannot write %s", output);
+    return cli_path_check_distinct(output, input, err);
+}

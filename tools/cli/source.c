@@ -1,0 +1,104 @@
+#include "tools/cli/source.h"
+
+#include "shm/base/fail.h"
+#include "tools/cli/function.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+/* A raw port takes a file of any other name as its one type, or else as bytes. */
+static const char *default_format(const char *path, const json_t *port)
+{
+    const char *dot = strrchr(path, '.'), *ending = dot ? dot + 1 : "";
+    if (!cli_port_is(port, "raw") || strcasecmp(ending, "npy") == 0 ||
+        strcasecmp(ending, "wav") == 0 || mc_type_from_name(ending))
+        return NULL;
+    const json_t *types = json_object_get(port, "types");
+    if (json_array_size(types) == 1)
+        return json_string_value(json_array_get(types, 0));
+    return cli_port_takes(port, MC_U8) ? "u8" : NULL;
+}
+
+static int fit_port(struct cli_source *source, const json_t *port, struct mc_error *err)
+{
+    struct mc_samples_info *info = &source->info;
+    bool is_wav = strcmp(info->format, "wav") == 0;
+    if (is_wav && info->width > 1 && cli_port_is(port, "samples"))
+        return mc_fail(err, MC_ERR_INVALID,
+                       "%llu channels; give one, or for I and Q set format to a complex type",
+                       (unsigned long long)info->width);
+    if (is_wav && info->width == 1)
+        info->width = 0;
+    if (cli_port_takes(port, info->type))
+        return 0;
+    enum mc_type single = info->type == MC_F64 ? MC_F32 : MC_CF32;
+    if ((info->type != MC_F64 && info->type != MC_CF64) || !cli_port_takes(port, single))
+        return mc_fail(err, MC_ERR_INVALID, "holds %s, but the input '%s' takes %s",
+                       mc_type_name(info->type), cli_text(port, "name"),
+                       cli_join(json_object_get(port, "types"), "|").text);
+    info->type = single;
+    source->narrows = true;
+    return 0;
+}
+
+int cli_source_open(struct cli_source *source, const char *path, const char *format,
+                    const json_t *port, struct mc_error *err)
+{
+    *source = (struct cli_source){0};
+    int rc = mc_sample_reader_open(path, format ? format : default_format(path, port),
+                                   &source->reader, err);
+    if (rc)
+        return rc;
+    source->info = *mc_sample_reader_info(source->reader);
+    if ((rc = fit_port(source, port, err))) {
+        mc_error_prefix(err, "%s", path);
+        cli_source_close(source);
+    }
+    return rc;
+}
+
+/* `to` may be `from`. */
+static void narrow(const struct cli_source *source, void *to, const void *from, uint64_t count)
+{
+    uint64_t numbers = count * mc_type_size(source->info.type) / sizeof(float);
+    for (uint64_t i = 0; i < numbers; i++) {
+        double wide;
+        memcpy(&wide, (const char *)from + i * sizeof wide, sizeof wide);
+        memcpy((char *)to + i * sizeof(float), &(float){(float)wide}, sizeof(float));
+    }
+}
+
+int cli_source_read(struct cli_source *source, void *data, uint64_t capacity, uint64_t *count_out,
+                    struct mc_error *err)
+{
+    if (!source->narrows)
+        return mc_sample_reader_read(source->reader, data, capacity, count_out, err);
+    if (capacity > source->wide_capacity) {
+        free(source->wide);
+        source->wide = reallocarray(NULL, capacity, 2 * mc_type_size(source->info.type));
+        source->wide_capacity = source->wide ? capacity : 0;
+        if (!source->wide)
+            return mc_fail_memory(err);
+    }
+    int rc = mc_sample_reader_read(source->reader, source->wide, capacity, count_out, err);
+    if (!rc)
+        narrow(source, data, source->wide, *count_out);
+    return rc;
+}
+
+int cli_source_read_all(struct cli_source *source, void **data_out, uint64_t *count_out,
+                        struct mc_error *err)
+{
+    int rc = mc_sample_reader_read_all(source->reader, data_out, count_out, err);
+    if (!rc && source->narrows)
+        narrow(source, *data_out, *data_out, *count_out);
+    return rc;
+}
+
+void cli_source_close(struct cli_source *source)
+{
+    mc_sample_reader_close(source->reader);
+    free(source->wide);
+    *source = (struct cli_source){0};
+}

@@ -1,0 +1,281 @@
+/* manycore submit, in stream mode: a pipeline for each input in turn, in constant memory. */
+#include "tools/cli/submit.h"
+
+#include "shm/base/text.h"
+#include "tools/cli/feeder.h"
+#include "tools/cli/function.h"
+#include "tools/cli/interrupt.h"
+#include "tools/cli/progress.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <string.h>
+
+/* Where the next batch is. */
+enum stage { NEEDED, FILLING, READY, LAST, FINISHED };
+
+/* One pass over the input, on one daemon. */
+struct pass {
+    struct cli_source source;
+    struct cli_feeder *feeder; /* NULL for batches of zeros */
+    enum mc_type type;
+    uint64_t length, width; /* of a whole batch */
+    enum stage stage;
+    struct cli_array batch;
+    uint64_t pushed, answered; /* answered: pulled or dropped */
+};
+
+struct stream {
+    struct cli_submission *submission;
+    struct cli_job *job;
+    struct pass pass;
+    struct mc_sample_writer *writer;
+    uint64_t delivered; /* the first batch whose result has not been written */
+    struct cli_ending ending;
+    char output[PATH_MAX];
+    struct mc_text version;
+};
+
+static int open_source(struct stream *stream, struct mc_error *err)
+{
+    struct pass *pass = &stream->pass;
+    const struct cli_binding *input = &stream->job->input;
+    const char *path = stream->ending.input, *format = input->options.format;
+    pass->length = stream->job->file.batch;
+    if (!path) {
+        const json_t *types = json_object_get(input->port, "types");
+        if (!format || !(pass->type = mc_type_from_name(format)))
+            pass->type = cli_port_takes(input->port, MC_F32)
+                             ? MC_F32
+                             : mc_type_from_name(json_string_value(json_array_get(types, 0)));
+        return 0;
+    }
+    int rc = cli_source_open(&pass->source, path, format, input->port, err);
+    if (rc)
+        return rc;
+    pass->type = pass->source.info.type;
+    if ((pass->width = pass->source.info.width))
+        pass->length = mc_max(pass->length / pass->width, 1) * pass->width;
+    return cli_feeder_create(&pass->source, &pass->feeder, err);
+}
+
+static int start(struct stream *stream, struct mc_error *err)
+{
+    struct cli_job *job = stream->job;
+    int rc = cli_submit_open(stream->submission, err);
+    if (rc || (rc = open_source(stream, err)))
+        return rc;
+    struct cli_call steps[MC_TASKFILE_STEPS_MAX];
+    for (size_t i = 0; i < job->file.step_count; i++)
+        steps[i] = cli_job_call(job, i);
+    struct cli_channel *channel = stream->submission->channel;
+    return channel->ops->start(channel, steps, job->file.step_count, stream->pass.type,
+                               stream->pass.length, &stream->ending.result.id, err);
+}
+
+static int obtain_batch(struct stream *stream, uint64_t timeout_ns, struct mc_error *err)
+{
+    struct pass *pass = &stream->pass;
+    struct cli_channel *channel = stream->submission->channel;
+    int rc = channel->ops->create_array(channel, pass->type, pass->length, timeout_ns, &pass->batch,
+                                        err);
+    if (rc)
+        return rc;
+    pass->batch.width = pass->width;
+    pass->stage = pass->feeder ? FILLING : READY;
+    if (pass->feeder)
+        cli_feeder_fill(pass->feeder, &pass->batch);
+    else
+        memset(pass->batch.data, 0, pass->length * mc_type_size(pass->type));
+    return 0;
+}
+
+static int push_batch(struct stream *stream, uint64_t timeout_ns, struct mc_error *err)
+{
+    struct pass *pass = &stream->pass;
+    struct cli_channel *channel = stream->submission->channel;
+    uint64_t length = pass->batch.length, most = stream->job->file.count;
+    int rc = length ? channel->ops->push(channel, &pass->batch, timeout_ns, err) : 0;
+    if (rc)
+        return rc;
+    pass->pushed += length > 0;
+    cli_array_release(&pass->batch);
+    bool enough = most ? pass->pushed == most : !pass->feeder;
+    pass->stage = enough || length < pass->length ? LAST : NEEDED;
+    return 0;
+}
+
+/* Move the next batch on by one stage. Only with nothing to pull is it worth waiting here. */
+static int advance(struct stream *stream, struct mc_error *err)
+{
+    struct pass *pass = &stream->pass;
+    struct cli_channel *channel = stream->submission->channel;
+    bool idle = pass->answered == pass->pushed;
+    uint64_t timeout_ns = idle ? CLI_PATIENCE_NS : 0;
+    int rc = MC_ERR_AGAIN;
+    if (pass->stage == NEEDED)
+        rc = obtain_batch(stream, timeout_ns, err);
+    else if (pass->stage == FILLING && !(rc = cli_feeder_take(pass->feeder, err)))
+        pass->stage = READY;
+    else if (pass->stage == READY)
+        rc = push_batch(stream, timeout_ns, err);
+    else if (pass->stage == LAST && !(rc = channel->ops->push(channel, NULL, timeout_ns, err)))
+        pass->stage = FINISHED;
+    return rc == MC_ERR_FULL && !idle ? MC_ERR_AGAIN : rc;
+}
+
+static int write_batch(struct stream *stream, struct mc_error *err)
+{
+    struct cli_channel *channel = stream->submission->channel;
+    struct cli_array array;
+    if (!stream->ending.output || !channel->ops->output(channel, NULL, &array))
+        return 0;
+    int rc = 0;
+    if (!stream->writer && !(rc = cli_path_make_folders(stream->output, err)))
+        rc = mc_sample_writer_open(stream->output, NULL, array.type, array.width, &stream->writer,
+                                   err);
+    return rc ? rc : mc_sample_writer_write(stream->writer, array.data, array.length, err);
+}
+
+static int deliver(struct stream *stream, const struct cli_result *result, struct mc_error *err)
+{
+    struct cli_result *sum = &stream->ending.result;
+    sum->attempts = (uint32_t)mc_max(sum->attempts, result->attempts);
+    if (result->status)
+        return mc_fail(err, result->status, "%s", result->message);
+    if (result->sequence < stream->delivered)
+        return 0;
+    if (!stream->delivered)
+        sum->wait_ns = result->wait_ns;
+    stream->delivered = result->sequence + 1;
+    stream->ending.batches += result->sequence < stream->pass.pushed;
+    sum->run_ns += result->run_ns;
+    sum->dropped += result->dropped;
+    mc_text_copy(stream->version.text, sizeof stream->version.text, result->version);
+    return write_batch(stream, err);
+}
+
+static int pull(struct stream *stream, uint64_t timeout_ns, struct mc_error *err)
+{
+    struct cli_channel *channel = stream->submission->channel;
+    struct cli_result result;
+    int rc = channel->ops->wait(channel, timeout_ns, &result, err);
+    if (rc)
+        return rc;
+    stream->pass.answered = result.sequence + 1;
+    rc = deliver(stream, &result, err);
+    channel->ops->drop(channel);
+    return rc;
+}
+
+/* Nothing could move: wait for a result or, if the source is being read, for either. */
+static int rest(struct stream *stream, struct mc_error *err)
+{
+    struct pass *pass = &stream->pass;
+    struct cli_channel *channel = stream->submission->channel;
+    if (pass->stage != FILLING)
+        return pull(stream, CLI_PATIENCE_NS, err);
+    struct pollfd fds[] = {{cli_feeder_fd(pass->feeder), POLLIN, 0},
+                           {channel->ops->fd(channel), POLLIN, 0}};
+    bool blind = fds[1].fd < 0 && pass->answered < pass->pushed;
+    poll(fds, MC_COUNT(fds), blind ? 1 : (int)(CLI_PATIENCE_NS / MC_MS));
+    return MC_ERR_AGAIN;
+}
+
+static void show_progress(const struct stream *stream)
+{
+    const struct pass *pass = &stream->pass;
+    uint64_t total = pass->feeder ? pass->source.info.count : MC_SAMPLES_UNKNOWN;
+    total = total == MC_SAMPLES_UNKNOWN ? stream->job->file.count : total / pass->length + 1;
+    cli_progress(pass->answered, total, "%" PRIu64 " batches, %" PRIu64 " dropped  %s",
+                 stream->ending.batches, stream->ending.result.dropped,
+                 stream->ending.input ? stream->ending.input : "");
+}
+
+/* A push or a read has failed. Results that came before that still count, and so does their cause.
+ */
+static int salvage(struct stream *stream, int rc, struct mc_error *err)
+{
+    struct mc_error cause;
+    while (stream->pass.answered < stream->pass.pushed && !cli_interrupted()) {
+        int pulled = pull(stream, CLI_PATIENCE_NS, &cause);
+        if (pulled == MC_ERR_END)
+            break;
+        if (pulled && pulled != MC_ERR_AGAIN) {
+            *err = cause;
+            return pulled;
+        }
+    }
+    return rc;
+}
+
+static int flow(struct stream *stream, struct mc_error *err)
+{
+    while (!cli_interrupted()) {
+        show_progress(stream);
+        int pushed = advance(stream, err);
+        if (pushed && pushed != MC_ERR_AGAIN)
+            return salvage(stream, pushed, err);
+        int pulled = pull(stream, 0, err);
+        if (pushed && pulled == MC_ERR_AGAIN)
+            pulled = rest(stream, err);
+        if (pulled && pulled != MC_ERR_AGAIN)
+            return pulled == MC_ERR_END ? 0 : pulled;
+    }
+    return MC_ERR_CANCELLED;
+}
+
+static int run_pass(struct stream *stream, struct mc_error *err)
+{
+    struct pass *pass = &stream->pass;
+    int rc = start(stream, err);
+    if (!rc)
+        rc = flow(stream, err);
+    cli_feeder_destroy(pass->feeder);
+    cli_source_close(&pass->source);
+    cli_array_release(&pass->batch);
+    cli_channel_close(&stream->submission->channel);
+    *pass = (struct pass){0};
+    return cli_interrupted() && rc ? mc_fail(err, MC_ERR_CANCELLED, "cancelled") : rc;
+}
+
+/* The steps' state went with the daemon, so only a replay from the start gives the same bytes. */
+static bool can_replay(const struct stream *stream)
+{
+    const char *input = stream->ending.input, *overrun = cli_job_value(stream->job, "overrun");
+    return stream->submission->reconnect_ns && cli_job_may_restart(stream->job) &&
+           (!input || cli_path_is_regular(input)) && (!overrun || strcmp(overrun, "block") == 0);
+}
+
+static int run_stream(struct stream *stream, struct mc_error *err)
+{
+    const struct cli_job *job = stream->job;
+    int rc = 0;
+    if (job->output_count) {
+        rc = cli_job_output(job, &job->outputs[0], stream->ending.index, stream->output, err);
+        stream->ending.output = stream->output;
+    }
+    while (!rc && cli_submit_is_lost(rc = run_pass(stream, err)) && can_replay(stream))
+        rc = cli_submit_reconnect(stream->submission, err);
+    if (rc)
+        mc_sample_writer_discard(stream->writer);
+    else if (stream->writer)
+        rc = mc_sample_writer_commit(stream->writer, err);
+    return rc;
+}
+
+int cli_submit_pipelines(struct cli_submission *submission)
+{
+    struct cli_job *job = &submission->job;
+    int rc = 0;
+    for (uint64_t i = 0; i < job->total && !cli_interrupted() && !cli_submit_is_lost(rc); i++) {
+        struct stream stream = {submission, job, .ending = {i, cli_job_input(job, i)}};
+        struct mc_error err;
+        rc = stream.ending.result.status = run_stream(&stream, &err);
+        stream.ending.result.message = rc ? err.message : "";
+        stream.ending.result.version = stream.version.text;
+        cli_tally_add(&submission->tally, &stream.ending);
+        fflush(submission->tally.out);
+    }
+    return 0;
+}
