@@ -17,6 +17,8 @@ foreach(part shm/base config shm shm/client plugins daemon/control daemon/execut
     endif()
 endforeach()
 
+include(Install)
+
 if(MANYCORE_TESTS)
     enable_testing()
     add_subdirectory(tests)

@@ -8,6 +8,7 @@ import contextlib
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import time
@@ -74,7 +75,7 @@ class Cli:
 class Daemon:
     """A manycored on a socket of its own. `cli` runs `manycore` against it."""
 
-    def __init__(self, prefix, backend, config=None, plugins=None):
+    def __init__(self, prefix, backend, config=None, plugins=None, env=None):
         # Not under tmp_path: a socket's path holds little more than 100 bytes.
         self._folder = tempfile.TemporaryDirectory(prefix="mc-")
         folder = Path(self._folder.name)
@@ -92,7 +93,11 @@ class Daemon:
             command += ["--plugins", plugins]
         with self._log.open("wb") as log:
             self.process = subprocess.Popen(
-                command, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                env={**os.environ, **(env or {})},
             )
 
     def log(self):
@@ -181,8 +186,8 @@ def start_daemon(build, backend):
     """Starts further daemons for one test. `config` is a Path, or the text of a settings file."""
     with contextlib.ExitStack() as stack:
 
-        def start(config=None, plugins=None, backend=backend, prefix=build):
-            return stack.enter_context(running_daemon(prefix, backend, config, plugins))
+        def start(config=None, plugins=None, backend=backend, prefix=build, env=None):
+            return stack.enter_context(running_daemon(prefix, backend, config, plugins, env))
 
         yield start
 
@@ -197,3 +202,34 @@ def manycore(daemon):
 def manycore_alone(build, tmp_path_factory):
     """Runs `manycore` with no daemon."""
     return Cli(build, tmp_path_factory.mktemp("runtime"))
+
+
+@pytest.fixture(scope="session")
+def tool():
+    """tool("cmake", ...) runs a program and gives its output. Where it is missing, tests skip."""
+
+    def run(program, *args, **options):
+        if not shutil.which(program):
+            pytest.skip(f"there is no {program}")
+        command = [program, *map(str, args)]
+        options = {"stdin": subprocess.DEVNULL, "timeout": 5 * PATIENCE_S, **options}
+        done = subprocess.run(command, capture_output=True, text=True, check=False, **options)
+        assert done.returncode == 0, f"{command}:\n{done.stdout}{done.stderr}"
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def install(build, tool):
+    """install(prefix) installs the build there."""
+    if not (build / "cmake_install.cmake").exists():
+        pytest.skip("the build folder holds only programs, and cannot be installed")
+    return lambda prefix: tool("cmake", "--install", build, "--prefix", prefix)
+
+
+@pytest.fixture
+def short_path():
+    """Like tmp_path, for sockets."""
+    with tempfile.TemporaryDirectory(prefix="mc-") as folder:
+        yield Path(folder)

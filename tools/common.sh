@@ -1,7 +1,8 @@
 # shellcheck shell=bash
-# What demo.sh and test.sh share: installing what is missing, and building.
+# What the scripts share: installing what is missing, and building.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+# shellcheck disable=SC2034 # the scripts that source this use it
 build=$root/build
 
 # Debian and Ubuntu packages, each with the command or pkg-config module that shows it is there.

@@ -53,7 +53,8 @@ run_suite() {
 
 step_install() {
     install_missing clang-format:clang-format clang-tidy:clang-tidy shellcheck:shellcheck \
-        tmux:tmux make:make python3:python3
+        make:make python3:python3 tmux:tmux systemd:systemd-analyze groff-base:groff \
+        dpkg-dev:dpkg-shlibdeps file:file
     if [[ $(cat "$venv/packages" 2>/dev/null) != "${python_packages[*]}" ]]; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
         python3 -m venv "$venv"
@@ -67,7 +68,7 @@ step_format() {
 }
 
 step_scripts() {
-    sources '*.sh' '*.bash' | xargs -0 shellcheck .ci/run
+    sources '*.sh' '*.bash' | xargs -0 shellcheck .ci/run config/debian/p*
     python_tool ruff check -q
     python_tool ruff format -q --diff
     if [[ -d tools/python/manycore ]]; then

@@ -1,0 +1,53 @@
+# For projects that build a plugin against an installed manycore.
+
+# manycore_enable_cuda(): enable CUDA if there is nvcc, for the GPU at hand if there is one.
+# -DMANYCORE_CUDA=OFF builds for the CPU alone. A macro, since languages are enabled at file scope.
+macro(manycore_enable_cuda)
+    option(MANYCORE_CUDA "Build CUDA bodies if there is nvcc" ON)
+    find_program(MANYCORE_NVCC NAMES $ENV{CUDACXX} nvcc PATHS /usr/local/cuda/bin)
+    if(MANYCORE_CUDA AND (CMAKE_CUDA_COMPILER OR MANYCORE_NVCC))
+        if(NOT CMAKE_CUDA_COMPILER)
+            set(CMAKE_CUDA_COMPILER "${MANYCORE_NVCC}" CACHE FILEPATH "The CUDA compiler")
+        endif()
+        execute_process(COMMAND nvidia-smi -L OUTPUT_VARIABLE manycore_gpus ERROR_QUIET)
+        if(manycore_gpus MATCHES "^GPU " AND CMAKE_VERSION VERSION_GREATER_EQUAL 3.24
+           AND NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+            set(CMAKE_CUDA_ARCHITECTURES native CACHE STRING "GPU architectures")
+        endif()
+        enable_language(CUDA)
+        find_package(CUDAToolkit REQUIRED)
+    endif()
+endmacro()
+
+# manycore_add_plugin(NAME source...): the target NAME, which makes NAME.so. With CUDA enabled it
+# defines MC_HAVE_CUDA; without, it leaves the .cu sources out.
+function(manycore_add_plugin name)
+    set(sources ${ARGN})
+    if(NOT CMAKE_CUDA_COMPILER_LOADED)
+        list(FILTER sources EXCLUDE REGEX "\\.cu$")
+        if(NOT sources)
+            message(FATAL_ERROR "The plugin ${name} has only CUDA sources, and CUDA is not enabled")
+        endif()
+        if(NOT sources STREQUAL ARGN)
+            message(STATUS "CUDA is not enabled: building ${name} for the CPU alone")
+        endif()
+    endif()
+
+    add_library(${name} MODULE ${sources})
+    set_target_properties(${name} PROPERTIES PREFIX "")
+    target_link_libraries(${name} PRIVATE manycore::plugin -lm)
+    # A library that exports C++ symbols can never be unloaded.
+    target_link_options(${name} PRIVATE
+                        "LINKER:--version-script=${CMAKE_CURRENT_FUNCTION_LIST_DIR}/plugin.map")
+    if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+        target_compile_options(${name} PRIVATE -O2)
+    endif()
+    if(CMAKE_CUDA_COMPILER_LOADED)
+        # The executor loads a plugin's kernels before it serves, so that no first launch stalls
+        # other users' streams. It sees them only if both share one CUDA runtime.
+        find_package(CUDAToolkit REQUIRED QUIET)
+        set_target_properties(${name} PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+        target_link_libraries(${name} PRIVATE CUDA::cudart)
+        target_compile_definitions(${name} PRIVATE MC_HAVE_CUDA)
+    endif()
+endfunction()
