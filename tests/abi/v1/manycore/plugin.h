@@ -1,0 +1,215 @@
+/* The plugin interface. A plugin is a shared library that defines mc_plugin_entry and links nothing
+ * of manycore. Every table starts with its size and grows only at its end, so a plugin keeps
+ * loading in later releases. Lists are lists of pointers, ended by NULL. See docs/plugins.md. */
+#ifndef MANYCORE_PLUGIN_H
+#define MANYCORE_PLUGIN_H
+
+#include <manycore/error.h>
+#include <manycore/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define MC_PLUGIN_ABI 1
+
+#ifdef __CUDACC__
+#define MC_ANYWHERE __host__ __device__
+#else
+#define MC_ANYWHERE
+#endif
+
+/* Sizes are declared as formulas, such as "in / decimate + 1", which the host evaluates before a
+ * task starts and rounds up. A formula holds numbers, + - * / ( ), the comparisons < > ==, min(a,
+ * b), max(a, b) and names. An input port's name is its length in elements, and PORT.bytes and
+ * PORT.width are what they say; all are 0 for an absent port. A parameter's name is its value (a
+ * choice's index). NULL means 0. */
+
+enum mc_port_kind {
+    MC_KIND_RAW,
+    MC_KIND_SAMPLES,
+    MC_KIND_GRAPH, /* two ports in a row: a CSR's offsets, then its neighbours, both from 0 */
+    MC_KIND_COLORS,
+};
+
+enum { MC_PORT_OUTPUT = 1 << 0, MC_PORT_OPTIONAL = 1 << 1 };
+
+#define MC_TYPE_BIT(type) (UINT32_C(1) << (type))
+#define MC_ANY_TYPE (~UINT32_C(1))
+
+/* In a pipeline, batches enter by a function's first input and leave by its first output. */
+struct mc_port {
+    uint32_t size;
+    uint32_t flags;
+    const char *name;
+    const char *help;
+    uint32_t kind;
+    /* MC_TYPE_BIT()s. An output that lists several takes the first input's type if that is listed,
+     * else the first listed that is real or complex as that input is. */
+    uint32_t types;
+    const char *max_length; /* outputs: a formula for the most elements */
+    const char *width;      /* a formula for the elements in a row; NULL or 0 for one dimension */
+};
+
+enum mc_param_type { MC_PARAM_INTEGER, MC_PARAM_REAL, MC_PARAM_BOOLEAN, MC_PARAM_CHOICE };
+
+struct mc_param {
+    uint32_t size;
+    uint32_t type;
+    const char *name;
+    const char *help;
+    const char *default_value; /* as a user would type it */
+    double min, max;           /* numbers only; both 0 for no limit */
+    const char *choices;       /* choices only: "hann|hamming" */
+};
+
+/* A checked parameter. A boolean is 0 or 1 and a choice is its index, both in `integer`. */
+union mc_value {
+    int64_t integer;
+    double real;
+};
+
+/* What stands at a port during one call. A body never writes to an input. */
+struct mc_array {
+    uint32_t size;
+    uint32_t type;
+    void *data; /* device memory in a CUDA body, aligned to 256 bytes; NULL if the port is absent */
+    /* Elements. An output's starts as its max_length, and the body lowers it to the truth. */
+    uint64_t length;
+    uint64_t width; /* the body may change an output's */
+    /* Outputs: where a kernel or a CPU body stores a length that depends on the data, no greater
+     * than `length`. In a pipeline only the last step may. */
+    uint64_t *device_length;
+};
+
+/* The stop flag. Pass it to kernels by value, and read it only through mc_stop_requested(). */
+struct mc_stop {
+    const uint32_t *flag;
+    uint32_t *seen;
+    uint32_t ticket;
+};
+
+/* True when the task should return as soon as it can. Once this has said so, the host discards the
+ * outputs and state. Host code passes call->stop, and kernels call->device_stop. */
+MC_ANYWHERE static inline bool mc_stop_requested(struct mc_stop stop)
+{
+#ifdef __CUDA_ARCH__
+    if (*(const volatile uint32_t *)stop.flag != stop.ticket)
+        return false;
+    *(volatile uint32_t *)stop.seen = 1;
+#else
+    if (__atomic_load_n(stop.flag, __ATOMIC_RELAXED) != stop.ticket)
+        return false;
+    __atomic_store_n(stop.seen, 1, __ATOMIC_RELAXED);
+#endif
+    return true;
+}
+
+struct mc_call;
+
+/* Services. Thread: the one that runs the body, before it returns. */
+struct mc_host {
+    uint32_t size;
+    /* Word the task's failure and give back `code`: `return call->host->fail(call, ...)`. */
+    MC_PRINTF(3) int (*fail)(const struct mc_call *call, int code, const char *format, ...);
+    /* Add a field to the result's report, a JSON object of at most 16 KiB. The formatted text is
+     * taken as JSON if it parses, and as a string if not. */
+    MC_PRINTF(3)
+    void (*report)(const struct mc_call *call, const char *name, const char *format, ...);
+    /* Run work(arg, begin, end, worker) over [0, count) in pieces of `grain`, handed out in rising
+     * order, and return when all are done. `worker` is below call->threads and is unique among the
+     * pieces that run at once. Under load one thread may do all of it, so no piece may wait for a
+     * later one. */
+    void (*parallel_for)(const struct mc_call *call, uint64_t count, uint64_t grain,
+                         void (*work)(void *arg, uint64_t begin, uint64_t end, uint32_t worker),
+                         void *arg);
+};
+
+enum { MC_CALL_LAST_BATCH = 1 << 0 };
+
+/* One task, or one batch at one step. A plain task is a pipeline's first and last batch in one.
+ * The struct is borrowed until the body returns, and the memory that it points to until the work
+ * on its stream ends. */
+struct mc_call {
+    uint32_t size;
+    uint32_t flags;
+    const struct mc_host *host;
+    struct mc_array *const *ports; /* in the order declared */
+    const union mc_value *params;  /* in the order declared */
+    void *stream;                  /* a cudaStream_t for all of the work; NULL in a CPU body */
+    void *context;                 /* what `open` made for this slot */
+    void *scratch;                 /* device memory (host memory in a CPU body), not cleared */
+    uint64_t scratch_bytes;
+    void *pinned; /* host memory that the device can address too, not cleared */
+    uint64_t pinned_bytes;
+    void *state; /* device memory that lasts from batch to batch, zero at first */
+    uint64_t state_bytes;
+    void *host_state;  /* the same in host memory, for the body's host code alone; no pointers */
+    uint64_t sequence; /* the batch's number, from 0 */
+    uint64_t time_ns;  /* the time that its source gave it */
+    struct mc_stop stop;
+    struct mc_stop device_stop;
+    int32_t *device_status;   /* a kernel stores an MC_ERR_ code here to fail the task */
+    uint32_t threads;         /* the most that parallel_for uses */
+    uint32_t multiprocessors; /* SMs that this stream may use; others' work may occupy them */
+};
+
+enum {
+    /* The CUDA body runs on its slot's own thread, and may wait for its stream or call any CUDA
+     * library. Without this it shares a launcher thread, so it only enqueues and returns. */
+    MC_FUNCTION_BLOCKING = 1 << 0,
+    /* Small payloads may stay in the client's memory, which the client can change at any moment.
+     * Not for inputs that serve as indices, nor for outputs that are read back. */
+    MC_FUNCTION_MAPPED = 1 << 1,
+    /* The CUDA body's work may be captured in a CUDA graph. */
+    MC_FUNCTION_CAPTURABLE = 1 << 2,
+};
+
+/* Bodies return 0, MC_ERR_STOPPED, or what `fail` returned. They run on many slots at once. They
+ * never print, exit, or call cudaFree or cudaDeviceSynchronize, which wait for everyone's kernels.
+ */
+struct mc_function {
+    uint32_t size;
+    uint32_t flags;
+    const char *name;
+    const char *help;
+    const struct mc_port *const *ports;
+    const struct mc_param *const *params;
+
+    int (*cuda)(const struct mc_call *call); /* either may be NULL */
+    int (*cpu)(const struct mc_call *call);  /* runs on the slot's own thread */
+
+    const char *scratch_bytes;     /* formula, for the CUDA body */
+    const char *cpu_scratch_bytes; /* formula, for the CPU body */
+    const char *pinned_bytes;      /* formula */
+    const char *state_bytes;       /* formula; in a pipeline it must not grow after the opening */
+    uint32_t host_state_bytes;
+    uint32_t state_version; /* raise it when the state's layout changes, so no pipeline crosses */
+
+    /* Optional: make and free plans and handles. `open` runs on a slot's own thread before the
+     * function's first call there. The context then serves every user of that slot, one call at a
+     * time, so it holds no one's data. `close` runs when the executor retires. */
+    int (*open)(const struct mc_call *call, void **context_out);
+    void (*close)(void *context);
+
+    /* Optional, for MC_FUNCTION_MAPPED functions with no scratch, pinned memory, state or `open`:
+     * serve 2 to max_batch small tasks of one user, which share a stream, in one launch. */
+    int (*cuda_batch)(const struct mc_call *const *calls, uint32_t count);
+    uint32_t max_batch;
+};
+
+struct mc_plugin {
+    uint32_t size;
+    uint32_t abi;     /* MC_PLUGIN_ABI */
+    const char *name; /* like every name here: 1 to 31 of a-z, 0-9 and _, a letter first */
+    const char *version;
+    const char *help;
+    const struct mc_function *const *functions;
+};
+
+MC_EXPORT extern const struct mc_plugin mc_plugin_entry;
+
+#ifdef __cplusplus
+}
+#endif
+#endif
