@@ -12,6 +12,11 @@ int cli_cancel(struct cli *cli);
 int cli_plugin_list(struct cli *cli);
 int cli_plugin_load(struct cli *cli);
 int cli_plugin_unload(struct cli *cli);
+int cli_plugin_new(struct cli *cli);
+int cli_plugin_check(struct cli *cli);
+int cli_top(struct cli *cli);
+int cli_trace(struct cli *cli);
+int cli_doctor(struct cli *cli);
 int cli_bench(struct cli *cli);
 
 #endif

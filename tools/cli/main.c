@@ -16,6 +16,12 @@ static const struct cli_command commands[] = {
     {"plugin load", "FILE", 1, 1, "Load a plugin, or swap in a new version of it", cli_plugin_load},
     {"plugin unload", "NAME", 1, 1, "Unload a plugin; its running tasks finish first",
      cli_plugin_unload},
+    {"plugin new", "NAME", 1, 1, "Write a plugin's project to start from", cli_plugin_new},
+    {"plugin check", "FILE", 1, 1, "Try a plugin against the contract, with no daemon running",
+     cli_plugin_check},
+    {"top", "", 0, 0, "Watch slots, queues, pools and events as they change", cli_top},
+    {"trace", "", 0, 0, "Write a timeline of the latest tasks, for Perfetto", cli_trace},
+    {"doctor", "", 0, 0, "Check this machine, and name each fault's cure", cli_doctor},
     {"bench", "[ID]...", 0, 0, "Measure the runtime and the colourer beside baselines", cli_bench},
 };
 

@@ -1,6 +1,6 @@
 #include "tools/cli/print.h"
 
-#include "shm/base/text.h"
+#include "shm/base/clock.h"
 #include "tools/cli/progress.h"
 
 #include <string.h>
@@ -84,6 +84,23 @@ double cli_real(const json_t *object, const char *key)
 bool cli_flag(const json_t *object, const char *key)
 {
     return json_is_true(json_object_get(object, key));
+}
+
+struct mc_text cli_bytes(const json_t *object, const char *key)
+{
+    return mc_text_bytes((uint64_t)cli_integer(object, key));
+}
+
+struct mc_text cli_age(const json_t *object, const char *key)
+{
+    double seconds = cli_real(object, key);
+    if (seconds < 120)
+        return mc_text_duration((uint64_t)(seconds * 10) * 100 * MC_MS);
+    struct mc_text out;
+    bool hours = seconds >= 7200;
+    snprintf(out.text, sizeof out.text, "%.0f %s", seconds / (hours ? 3600 : 60),
+             hours ? "h" : "min");
+    return out;
 }
 
 struct cli_joined cli_join(const json_t *array, const char *joint)

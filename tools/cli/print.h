@@ -3,6 +3,7 @@
 #define MC_CLI_PRINT_H
 
 #include "manycore/error.h"
+#include "shm/base/text.h"
 
 #include <jansson.h>
 #include <stdbool.h>
@@ -27,6 +28,10 @@ const char *cli_text(const json_t *object, const char *key);
 long long cli_integer(const json_t *object, const char *key);
 double cli_real(const json_t *object, const char *key);
 bool cli_flag(const json_t *object, const char *key);
+
+/* A field of bytes, or of seconds, in words: "1.5 GiB", "3 min". */
+struct mc_text cli_bytes(const json_t *object, const char *key);
+struct mc_text cli_age(const json_t *object, const char *key);
 
 /* The strings of a JSON array, with `joint` between them. */
 struct cli_joined {

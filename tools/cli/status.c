@@ -1,28 +1,9 @@
 /* manycore status */
-#include "shm/base/clock.h"
-#include "shm/base/text.h"
 #include "tools/cli/commands.h"
 #include "tools/cli/link.h"
 #include "tools/cli/print.h"
 
 enum { EVENTS_SHOWN = 5 };
-
-static struct mc_text bytes(const json_t *object, const char *key)
-{
-    return mc_text_bytes((uint64_t)cli_integer(object, key));
-}
-
-static struct mc_text age(const json_t *object, const char *key)
-{
-    double seconds = cli_real(object, key);
-    if (seconds < 120)
-        return mc_text_duration((uint64_t)(seconds * 10) * 100 * MC_MS);
-    struct mc_text out;
-    bool hours = seconds >= 7200;
-    snprintf(out.text, sizeof out.text, "%.0f %s", seconds / (hours ? 3600 : 60),
-             hours ? "h" : "min");
-    return out;
-}
 
 static void print_counts(const json_t *status)
 {
@@ -52,12 +33,12 @@ static void print_resources(const json_t *status)
         cli_line(stdout, "%-10s %s, pid %lld", i ? "" : "executors", cli_text(item, "state"),
                  cli_integer(item, "pid"));
     cli_line(stdout, "memory     device: %s used of %s, %s resident",
-             bytes(device, "used_bytes").text, bytes(device, "total_bytes").text,
-             bytes(device, "resident_bytes").text);
+             cli_bytes(device, "used_bytes").text, cli_bytes(device, "total_bytes").text,
+             cli_bytes(device, "resident_bytes").text);
     json_array_foreach (json_object_get(status, "pools"), i, item)
         cli_line(stdout, "           pool of %s: %s leased of %s, which may grow to %s",
-                 cli_text(item, "user"), bytes(item, "leased_bytes").text,
-                 bytes(item, "size_bytes").text, bytes(item, "max_bytes").text);
+                 cli_text(item, "user"), cli_bytes(item, "leased_bytes").text,
+                 cli_bytes(item, "size_bytes").text, cli_bytes(item, "max_bytes").text);
 }
 
 static void print_slots(const json_t *slots)
@@ -90,14 +71,15 @@ static void print_events(const json_t *events)
     for (size_t i = first; i < count; i++) {
         const json_t *event = json_array_get(events, i);
         cli_line(stdout, "%-10s %s ago, %s: %s", i == first ? "events" : "",
-                 age(event, "age_s").text, cli_text(event, "kind"), cli_text(event, "reason"));
+                 cli_age(event, "age_s").text, cli_text(event, "kind"), cli_text(event, "reason"));
     }
 }
 
 static void print_status(const json_t *status)
 {
     cli_line(stdout, "daemon     %s, version %s, pid %lld, up for %s", cli_text(status, "state"),
-             cli_text(status, "version"), cli_integer(status, "pid"), age(status, "uptime_s").text);
+             cli_text(status, "version"), cli_integer(status, "pid"),
+             cli_age(status, "uptime_s").text);
     cli_line(stdout, "backend    %s (%s)", cli_text(status, "backend"), cli_text(status, "device"));
     cli_line(stdout, "mode       %s", cli_text(status, "mode"));
     print_slots(json_object_get(status, "slots"));

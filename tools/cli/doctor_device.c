@@ -1,0 +1,136 @@
+#include "shm/base/path.h"
+#include "shm/base/text.h"
+#include "tools/cli/doctor_machine.h"
+#include "tools/cli/print.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { PATIENCE_MS = 60000, OUTPUT_BYTES = 2048 };
+
+#define DRIVER_FILE "/proc/driver/nvidia/version"
+
+static void check_driver(struct cli_findings *findings)
+{
+    char line[256];
+    FILE *file = fopen(DRIVER_FILE, "re");
+    if (file && fgets(line, sizeof line, file))
+        cli_find(findings, "driver", CLI_FINE, NULL, "%.*s", (int)strcspn(line, "\n"), line);
+    else
+        cli_find(findings, "driver", CLI_SKIPPED, NULL, "there is no %s", DRIVER_FILE);
+    if (file)
+        fclose(file);
+}
+
+static void check_nodes(struct cli_findings *findings)
+{
+    static const char *const nodes[] = {"/dev/nvidiactl", "/dev/nvidia-uvm"};
+    for (size_t i = 0; i < MC_COUNT(nodes); i++)
+        if (access(nodes[i], R_OK | W_OK) < 0 && errno != ENOENT)
+            cli_find(findings, "permissions", CLI_WARNING,
+                     "to run a daemon as this user, join the node's group (often video or render)",
+                     "%s: %s", nodes[i], strerror(errno));
+}
+
+/* False if the other end stays open and silent for too long. */
+static bool read_output(int fd, char output[OUTPUT_BYTES])
+{
+    size_t used = 0;
+    ssize_t got = 1;
+    while (got > 0 && poll(&(struct pollfd){fd, POLLIN, 0}, 1, PATIENCE_MS) > 0)
+        if ((got = read(fd, output + used, OUTPUT_BYTES - 1 - used)) > 0)
+            used += (size_t)got;
+    while (used && output[used - 1] == '\n')
+        used--;
+    output[used] = '\0';
+    return got <= 0;
+}
+
+/* Gives the child's process id. Both of its outputs go to `fd`. */
+static int spawn(char *const *argv, int fd, struct mc_error *err)
+{
+    pid_t pid;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, fd, STDERR_FILENO);
+    int cause = posix_spawn(&pid, argv[0], &actions, NULL, argv, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    errno = cause;
+    return cause ? mc_fail_errno(err, "cannot run %s", argv[0]) : pid;
+}
+
+static int run_for_json(char *const *argv, json_t **answer_out, struct mc_error *err)
+{
+    char output[OUTPUT_BYTES];
+    int ends[2], status = 0;
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return mc_fail_errno(err, "cannot create a pipe");
+    int pid = spawn(argv, ends[1], err);
+    close(ends[1]);
+    bool ended = read_output(ends[0], output);
+    close(ends[0]);
+    if (pid < 0)
+        return pid;
+    if (!ended) { /* Not waited for: a process that is stuck in the driver may outlast SIGKILL. */
+        kill(pid, SIGKILL);
+        return mc_fail(err, MC_ERR_TIMEOUT, "the driver does not answer");
+    }
+    waitpid(pid, &status, 0);
+    if (WIFSIGNALED(status))
+        return mc_fail(err, MC_ERR_CRASHED, "%s: %s", argv[0], strsignal(WTERMSIG(status)));
+    if (status || !(*answer_out = json_loads(output, 0, NULL)))
+        return mc_fail(err, MC_ERR_DEVICE, "%s", output);
+    return 0;
+}
+
+static int probe(const char *backend, uint32_t device, json_t **answer_out, struct mc_error *err)
+{
+    char path[PATH_MAX], number[16];
+    snprintf(number, sizeof number, "%u", device);
+    const char *argv[] = {path, "--probe", "--backend", backend, "--device", number, NULL};
+    int rc = mc_path_program("manycore-executor", path, err);
+    return rc ? rc : run_for_json((char *const *)argv, answer_out, err);
+}
+
+static const char *cure_for(const char *message)
+{
+    static const char *const cures[][2] = {
+        {"shared libraries", "install that library, or add its folder to LD_LIBRARY_PATH"},
+        {"missing from this installation", "install manycore again"},
+        {"without CUDA", "for a GPU, install the CUDA toolkit and build manycore again"},
+        {"out of memory", "end the programs that nvidia-smi lists, to free the GPU's memory"},
+        {"busy or unavailable", "end the program that holds the GPU, or: nvidia-smi -c DEFAULT"},
+        {"does not answer", "look for NVRM lines in the kernel's log, and restart the machine"},
+    };
+    for (size_t i = 0; i < MC_COUNT(cures); i++)
+        if (strstr(message, cures[i][0]))
+            return cures[i][1];
+    return "for a GPU, install or update NVIDIA's driver until nvidia-smi lists the device, and "
+           "check CUDA_VISIBLE_DEVICES";
+}
+
+void cli_doctor_device(struct cli_findings *findings, const struct mc_settings *settings)
+{
+    struct mc_error cause;
+    json_t *device = NULL;
+    bool on_cpu = settings->backend == MC_BACKEND_CPU;
+    if (!on_cpu) {
+        check_driver(findings);
+        check_nodes(findings);
+    }
+    int rc = probe(on_cpu ? "cpu" : "cuda", settings->device, &device, &cause);
+    if (!rc)
+        cli_find(findings, "device", CLI_FINE, NULL, "%s", cli_text(device, "device"));
+    else if (settings->backend == MC_BACKEND_AUTO && !probe("cpu", 0, &device, NULL))
+        cli_find(findings, "device", CLI_WARNING, cure_for(cause.message),
+                 "tasks will run on the CPU: %s", cause.message);
+    else
+        cli_find(findings, "device", CLI_FAULT, cure_for(cause.message), "%s", cause.message);
+    json_decref(device);
+}

@@ -1,0 +1,105 @@
+/* manycore top: ask for the status again and again, and draw or print it. */
+#include "config/value.h"
+#include "shm/base/clock.h"
+#include "tools/cli/commands.h"
+#include "tools/cli/link.h"
+#include "tools/cli/print.h"
+#include "tools/cli/top/screen.h"
+#include "tools/cli/top/view.h"
+
+#define INTERVAL_MIN_NS (10 * MC_MS)
+#define INTERVAL_MAX_NS (3600 * MC_SECOND)
+
+struct watch {
+    struct cli *cli;
+    struct cli_link *link; /* NULL while the daemon is gone */
+    json_t *before, *status;
+    uint64_t interval_ns;
+    int64_t left; /* statuses still to show */
+};
+
+static int ask_again(struct watch *watch)
+{
+    json_decref(watch->before);
+    watch->before = watch->status;
+    watch->status = NULL;
+    int rc = watch->link ? 0 : cli_link_open(watch->cli, CLI_SHARED_ONLY, &watch->link);
+    if (!rc)
+        rc = cli_link_ask(watch->link, CLI_STATUS, NULL, &watch->status, &watch->cli->err);
+    if (rc) {
+        cli_link_close(watch->link);
+        watch->link = NULL;
+    }
+    return rc;
+}
+
+static int print_statuses(struct watch *watch)
+{
+    struct timespec pause = {(time_t)(watch->interval_ns / MC_SECOND),
+                             (long)(watch->interval_ns % MC_SECOND)};
+    int rc = 0;
+    while (!rc) {
+        cli_print_json(stdout, watch->status);
+        if (fflush(stdout) || --watch->left == 0)
+            break;
+        nanosleep(&pause, NULL);
+        rc = ask_again(watch);
+    }
+    return rc;
+}
+
+#ifdef MC_HAVE_TOP
+static int draw_statuses(struct watch *watch)
+{
+    int rc = top_screen_open(&watch->cli->err);
+    if (rc)
+        return rc;
+    for (;; rc = ask_again(watch)) {
+        if (rc)
+            top_view_draw_trouble(watch->cli->err.message);
+        else
+            top_view_draw(watch->before, watch->status);
+        if (!top_screen_show(mc_clock_ns() + watch->interval_ns) || --watch->left == 0)
+            break;
+    }
+    top_screen_close();
+    return 0;
+}
+#else
+static int draw_statuses(struct watch *watch)
+{
+    return mc_fail(&watch->cli->err, MC_ERR_UNSUPPORTED,
+                   "this manycore was built without ncursesw; use --json, or manycore status");
+}
+#endif
+
+static int read_options(struct cli *cli, struct watch *watch)
+{
+    const char *interval = "500ms", *count = NULL;
+    const struct cli_option options[] = {
+        {"interval", "TIME", "the time between updates (default: 500ms)", .value = &interval},
+        {"count", "N", "end after this many updates (default: when q is pressed)", .value = &count},
+        {0},
+    };
+    int rc = cli_parse(cli, options);
+    if (rc)
+        return rc;
+    if (mc_value_duration("--interval", interval, &watch->interval_ns, &cli->err) ||
+        (count && mc_value_integer("--count", count, 1, INT64_MAX, &watch->left, &cli->err)))
+        return CLI_USAGE;
+    if (watch->interval_ns < INTERVAL_MIN_NS || watch->interval_ns > INTERVAL_MAX_NS)
+        return cli_usage(cli, "--interval = %s; use 10ms to 1h", interval);
+    return 0;
+}
+
+int cli_top(struct cli *cli)
+{
+    struct watch watch = {.cli = cli, .left = INT64_MAX};
+    int rc = read_options(cli, &watch);
+    if (!rc && !(rc = ask_again(&watch)))
+        rc = cli->json ? print_statuses(&watch) : draw_statuses(&watch);
+    json_decref(watch.before);
+    json_decref(watch.status);
+    cli_link_close(watch.link);
+    return rc;
+}

@@ -1,0 +1,11 @@
+pkg_check_modules(ncursesw IMPORTED_TARGET GLOBAL ncursesw)
+option(MANYCORE_TOP "Build the screen of manycore top" ${ncursesw_FOUND})
+
+if(MANYCORE_TOP)
+    if(NOT ncursesw_FOUND)
+        message(FATAL_ERROR "MANYCORE_TOP needs ncursesw; install it, or set -DMANYCORE_TOP=OFF")
+    endif()
+    target_sources(mc_cli PRIVATE rates.c screen.c slots.c view.c)
+    target_compile_definitions(mc_cli PRIVATE MC_HAVE_TOP)
+    target_link_libraries(mc_cli PUBLIC PkgConfig::ncursesw)
+endif()

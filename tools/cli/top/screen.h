@@ -1,0 +1,33 @@
+/* The terminal. Whatever is drawn outside it is dropped, and no text can carry an escape code. */
+#ifndef MC_CLI_TOP_SCREEN_H
+#define MC_CLI_TOP_SCREEN_H
+
+#include "manycore/error.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum top_style { TOP_PLAIN, TOP_DIM, TOP_TITLE, TOP_GREEN, TOP_CYAN, TOP_YELLOW, TOP_RED };
+
+/* Where the next text goes. Drawing moves it right, up to `end`. */
+struct top_pen {
+    int row, column, end;
+};
+
+int top_screen_open(struct mc_error *err);
+void top_screen_close(void);
+
+/* Start a picture, and give the screen's size. */
+void top_screen_begin(int *rows_out, int *columns_out);
+
+/* Show the picture until the time comes or the screen is resized. False if the user quits. */
+bool top_screen_show(uint64_t until_ns);
+
+/* Text that is cut or padded to `width` columns; with 0, as wide as it is. */
+MC_PRINTF(4)
+void top_print(struct top_pen *pen, enum top_style style, int width, const char *format, ...);
+
+/* A bar of `width` columns, of which `share` (0 to 1) is filled. */
+void top_print_bar(struct top_pen *pen, enum top_style style, int width, double share);
+
+#endif

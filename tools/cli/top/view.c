@@ -1,0 +1,149 @@
+#include "tools/cli/top/view.h"
+
+#include "config/terms.h"
+#include "shm/base/numbers.h"
+#include "tools/cli/print.h"
+#include "tools/cli/top/rates.h"
+#include "tools/cli/top/screen.h"
+#include "tools/cli/top/slots.h"
+
+#include <math.h>
+#include <string.h>
+
+/* Rows below the slots, and of those, the ones that pools leave to events. */
+enum { FOOT_ROWS = 4, EVENT_ROWS = 2, POOL_BAR_WIDTH = 20 };
+
+struct page {
+    int row, end_row, width;
+};
+
+static struct top_pen next_line(struct page *page)
+{
+    int row = page->row++;
+    return (struct top_pen){row, 0, row < page->end_row ? page->width : 0};
+}
+
+static void draw_title(struct top_pen pen, const json_t *status)
+{
+    const char *state = cli_text(status, "state");
+    top_print(&pen, TOP_TITLE, 0, " mode %-6s ", cli_text(status, "mode"));
+    top_print(&pen, strcmp(state, "ready") == 0 ? TOP_GREEN : TOP_RED, 0, " %s", state);
+    const json_t *memory = json_object_get(status, "device_memory");
+    top_print(&pen, TOP_PLAIN, 0, ", up %s   %s of %s   %s: %s", cli_age(status, "uptime_s").text,
+              cli_bytes(memory, "used_bytes").text, cli_bytes(memory, "total_bytes").text,
+              cli_text(status, "backend"), cli_text(status, "device"));
+}
+
+static void draw_rates(struct top_pen pen, const json_t *before, const json_t *status)
+{
+    struct top_rates rates = top_rates_between(before, status);
+    top_print(&pen, TOP_PLAIN, 0, "%.0f tasks/s, %.0f batches/s   latency %s, p50 %s, p99 %s",
+              rates.tasks, rates.batches, rates.mean.text, rates.p50.text, rates.p99.text);
+}
+
+static void draw_queues(struct top_pen pen, const json_t *status)
+{
+    top_print(&pen, TOP_PLAIN, 0, "waiting");
+    for (uint32_t priority = MC_PRIORITY_COUNT; priority-- > 0;) {
+        const char *name = mc_priority_name(priority);
+        long long count = cli_integer(json_object_get(status, "waiting"), name);
+        top_print(&pen, count ? TOP_YELLOW : TOP_PLAIN, 0, " %lld %s%s", count, name,
+                  priority ? "," : "");
+    }
+    top_print(&pen, TOP_PLAIN, 0, "   switches %lld, stops %lld, kills %lld, crashes %lld",
+              cli_integer(status, "switches"), cli_integer(status, "stops"),
+              cli_integer(status, "kills"), cli_integer(status, "crashes"));
+}
+
+/* A list is known by a letter and a colour, in its pool's bar and on its own line. */
+static void print_list_mark(struct top_pen *pen, size_t index)
+{
+    static const enum top_style styles[] = {TOP_GREEN, TOP_CYAN, TOP_YELLOW};
+    top_print(pen, styles[index % MC_COUNT(styles)], 0, "%c", (int)('a' + index % 26));
+}
+
+static void draw_pool(struct top_pen pen, const json_t *pool)
+{
+    const json_t *lists = json_object_get(pool, "lists"), *list;
+    double size = fmax(cli_real(pool, "size_bytes"), 1), leased = 0;
+    int cells = 0;
+    size_t i;
+    top_print(&pen, TOP_PLAIN, 14, "pool %s", cli_text(pool, "user"));
+    top_print(&pen, TOP_PLAIN, 0, " [");
+    json_array_foreach (lists, i, list) {
+        leased += cli_real(list, "bytes");
+        for (; cells < ceil(fmin(leased / size, 1) * POOL_BAR_WIDTH); cells++)
+            print_list_mark(&pen, i);
+    }
+    for (; cells < POOL_BAR_WIDTH; cells++)
+        top_print(&pen, TOP_DIM, 0, ".");
+    top_print(&pen, TOP_PLAIN, 0, "] %s of %s, %zu list%s, %lld slides",
+              cli_bytes(pool, "leased_bytes").text, cli_bytes(pool, "size_bytes").text,
+              json_array_size(lists), cli_plural(json_array_size(lists)),
+              cli_integer(pool, "slides"));
+}
+
+static void draw_list(struct top_pen pen, size_t index, const json_t *list)
+{
+    const char *tenant = cli_text(list, "tenant");
+    long long runs = cli_integer(list, "runs");
+    top_print(&pen, TOP_PLAIN, 0, "   ");
+    print_list_mark(&pen, index);
+    top_print(&pen, TOP_PLAIN, 0, " %9s in %lld run%s, quota %s, pid %lld%s%s",
+              cli_bytes(list, "bytes").text, runs, cli_plural((uint64_t)runs),
+              cli_bytes(list, "quota_bytes").text, cli_integer(list, "pid"),
+              *tenant ? ", tenant " : "", tenant);
+}
+
+/* Every pool gets a line before any list does. */
+static void draw_pools(struct page *page, const json_t *pools, int end_row)
+{
+    const json_t *pool;
+    size_t i;
+    json_array_foreach (pools, i, pool) {
+        const json_t *lists = json_object_get(pool, "lists");
+        int later = (int)(json_array_size(pools) - i - 1);
+        if (page->row < end_row)
+            draw_pool(next_line(page), pool);
+        for (size_t j = 0; j < json_array_size(lists) && page->row + later < end_row; j++)
+            draw_list(next_line(page), j, json_array_get(lists, j));
+    }
+}
+
+static void draw_events(struct page *page, const json_t *events)
+{
+    for (size_t i = json_array_size(events); i-- > 0 && page->row < page->end_row;) {
+        const json_t *event = json_array_get(events, i);
+        const char *kind = cli_text(event, "kind");
+        bool routine = strcmp(kind, "switch") == 0 || strcmp(kind, "handover") == 0;
+        struct top_pen pen = next_line(page);
+        top_print(&pen, TOP_DIM, 0, "%7s ago ", cli_age(event, "age_s").text);
+        top_print(&pen, routine ? TOP_CYAN : TOP_RED, 9, "%s", kind);
+        top_print(&pen, TOP_PLAIN, 0, "%s", cli_text(event, "reason"));
+    }
+}
+
+void top_view_draw(const json_t *before, const json_t *status)
+{
+    struct page page = {0};
+    top_screen_begin(&page.end_row, &page.width);
+    draw_title(next_line(&page), status);
+    draw_rates(next_line(&page), before, status);
+    draw_queues(next_line(&page), status);
+    page.row = top_slots_draw(json_object_get(status, "slots"), page.row,
+                              page.end_row - page.row - FOOT_ROWS, page.width);
+    const json_t *events = json_object_get(status, "events");
+    int share = (int)fmax(EVENT_ROWS, (page.end_row - page.row) / 2.0);
+    draw_pools(&page, json_object_get(status, "pools"),
+               page.end_row - (int)mc_min(json_array_size(events), (uint64_t)share));
+    draw_events(&page, events);
+}
+
+void top_view_draw_trouble(const char *message)
+{
+    struct page page = {0};
+    top_screen_begin(&page.end_row, &page.width);
+    struct top_pen title = next_line(&page), cause = next_line(&page);
+    top_print(&title, TOP_RED, 0, "The daemon is gone. Waiting for it to return; q quits.");
+    top_print(&cause, TOP_PLAIN, 0, "%s", message);
+}
