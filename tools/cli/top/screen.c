@@ -19,12 +19,9 @@ static const struct {
     attr_t attributes;
     short color; /* of the pair that has the style's number, or 0 for none */
 } styles[] = {
-    [TOP_PLAIN] = {A_NORMAL},
-    [TOP_DIM] = {A_DIM},
-    [TOP_TITLE] = {A_REVERSE},
-    [TOP_GREEN] = {A_NORMAL, COLOR_GREEN},
-    [TOP_CYAN] = {A_NORMAL, COLOR_CYAN},
-    [TOP_YELLOW] = {A_NORMAL, COLOR_YELLOW},
+    [TOP_PLAIN] = {A_NORMAL, 0},         [TOP_DIM] = {A_DIM, 0},
+    [TOP_TITLE] = {A_REVERSE, 0},        [TOP_GREEN] = {A_NORMAL, COLOR_GREEN},
+    [TOP_CYAN] = {A_NORMAL, COLOR_CYAN}, [TOP_YELLOW] = {A_NORMAL, COLOR_YELLOW},
     [TOP_RED] = {A_BOLD, COLOR_RED},
 };
 
