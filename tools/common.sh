@@ -1,8 +1,7 @@
-# shellcheck shell=bash
+# shellcheck shell=bash disable=SC2034 # its variables are for the scripts that source it
 # What the scripts share: installing what is missing, and building.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-# shellcheck disable=SC2034 # the scripts that source this use it
 build=$root/build
 
 # Debian and Ubuntu packages, each with the command or pkg-config module that shows it is there.
@@ -41,10 +40,10 @@ install_packages() {
     "${apt[@]}" install -y --no-install-recommends "$@" >/dev/null
 }
 
-# install_missing [PACKAGE:SIGN]...: what a build needs, and these.
+# install_missing PACKAGE:SIGN...
 install_missing() {
     local need missing=()
-    for need in "${build_needs[@]}" "$@"; do
+    for need; do
         is_present "${need#*:}" || missing+=("${need%%:*}")
     done
     if ((${#missing[@]})); then

@@ -21,7 +21,7 @@ prepare() {
     fi
     local options=()
     [[ -f $build/CMakeCache.txt ]] || options=(-DMANYCORE_TESTS=OFF)
-    install_missing
+    install_missing "${build_needs[@]}"
     echo "Building in $build"
     configure_tree "$build" "${options[@]}"
     build_tree "$build"
@@ -89,7 +89,7 @@ show_urgency() {
     "$build/bin/manycore" submit "$out/hog.conf" --json >"$out/hog.json" &
     local hog=$!
     await probe.spin "$hog" "the hog"
-    manycore submit "$root/config/tasks/multi.conf" --set task.priority=urgent --verbose
+    manycore submit "$root/config/tasks/multi.conf" --set task.priority=urgent
     wait "$hog"
     echo "The hog: $(<"$out/hog.json")"
     heading "What the daemon saw"

@@ -19,7 +19,7 @@ else
     echo "There is no nvcc, so this package will run on the CPU alone" >&2
 fi
 
-install_missing dpkg-dev:dpkg-shlibdeps file:file
+install_missing "${build_needs[@]}" dpkg-dev:dpkg-shlibdeps file:file
 configure_tree "$build/package" "${options[@]}" "$@"
 build_tree "$build/package"
 umask 022
