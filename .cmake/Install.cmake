@@ -4,8 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(plugin_dir ${CMAKE_INSTALL_LIBDIR}/manycore)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/manycore)
-set(headers plugins/manycore/plugin.h shm/client/manycore/client.h
-            shm/base/manycore/error.h shm/base/manycore/types.h)
+file(GLOB headers plugins/manycore/*.h shm/client/manycore/*.h shm/base/manycore/*.h)
 set(plugin_helpers .cmake/manycore-plugin.cmake plugins/plugin.map)
 
 # mc_install(FOLDER TARGET...): those of the targets that this build has.
