@@ -1,0 +1,63 @@
+/* Users' buffer pools, mapped and pinned. Pinning is slow, so it is done off the loop, a chunk at a
+ * time. Thread: the loop, unless said. */
+#ifndef MC_EXECUTOR_POOL_H
+#define MC_EXECUTOR_POOL_H
+
+#include "daemon/executor/worker.h"
+#include "shm/base/list.h"
+
+struct mc_pool {
+    unsigned char *base;
+    uint64_t reserved_bytes;
+    uint64_t user; /* from 1, and never given again */
+    struct mc_pools *pools;
+    _Atomic uint32_t chunks;
+    pthread_mutex_t pin_lock;
+    _Atomic uint32_t pinned_chunks; /* the first ones; raised under the lock */
+    struct mc_link link;            /* among those that have grown, or those that are unmapped */
+};
+
+struct mc_pools {
+    struct mc_device *device;
+    struct mc_pool *table[MC_POOLS_MAX];
+    _Atomic uint64_t users; /* served so far */
+    struct mc_link grown, unmapped;
+};
+
+void mc_pools_init(struct mc_pools *pools, struct mc_device *device);
+int mc_pools_map(struct mc_pools *pools, uint32_t number, int fd, uint64_t reserved_bytes,
+                 struct mc_error *err);
+void mc_pools_grow(struct mc_pools *pools, uint32_t number, uint32_t chunks);
+void mc_pools_unmap(struct mc_pools *pools, uint32_t number);
+
+/* Have an idle worker pin a pool that has grown. False if there is none. */
+bool mc_pools_pin_next(struct mc_pools *pools, struct mc_worker *keeper);
+
+/* Take one step in freeing the unmapped pools; false if none is left. The keeper must be idle, and
+ * on a GPU nothing may be running: unpinning waits for every kernel. */
+bool mc_pools_free_next(struct mc_pools *pools);
+
+/* Where the furthest of these payloads ends. */
+uint64_t mc_payloads_end(const struct mc_payload *payloads, uint32_t count);
+
+static inline bool mc_pool_is_pinned(const struct mc_pool *pool, uint64_t end)
+{
+    return end <= (uint64_t)pool->pinned_chunks * MC_POOL_CHUNK_BYTES;
+}
+
+/* Thread: any. Blocks: unless it is pinned up to `end` already. */
+int mc_pool_pin(struct mc_pool *pool, uint64_t end, struct mc_error *err);
+
+/* Whether a body can be given the payload where it is. CUDA refuses a copy that crosses chunks. */
+static inline bool mc_payload_is_in_one_chunk(const struct mc_payload *payload)
+{
+    return payload->offset % MC_POOL_CHUNK_BYTES + mc_payload_bytes(payload) <= MC_POOL_CHUNK_BYTES;
+}
+
+/* Thread: the stream's. */
+void mc_pool_upload(const struct mc_pool *pool, struct mc_stream *stream, void *to, uint64_t offset,
+                    uint64_t size_bytes);
+void mc_pool_download(const struct mc_pool *pool, struct mc_stream *stream, uint64_t offset,
+                      const void *from, uint64_t size_bytes);
+
+#endif

@@ -1,0 +1,25 @@
+/* Plain tasks and groups of them, from the command to the event. Thread: the loop. */
+#ifndef MC_EXECUTOR_TASK_H
+#define MC_EXECUTOR_TASK_H
+
+#include "daemon/executor/executor.h"
+
+struct mc_tasks;
+
+/* NULL without memory. */
+struct mc_tasks *mc_tasks_create(struct mc_executor *executor);
+void mc_tasks_destroy(struct mc_tasks *tasks);
+
+/* Take an MC_COMMAND_TASK. True if it started, and false if more of its group are to come. */
+bool mc_tasks_take(struct mc_tasks *tasks, const struct mc_order *order);
+
+/* Report those that have ended; false if none has. */
+bool mc_tasks_poll(struct mc_tasks *tasks);
+
+/* A bit for each slot that holds a task. */
+uint32_t mc_tasks_slots(const struct mc_tasks *tasks);
+
+/* Free a resident copy, if it was made. */
+void mc_tasks_forget(struct mc_tasks *tasks, uint32_t resident);
+
+#endif
