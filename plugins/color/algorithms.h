@@ -1,0 +1,39 @@
+/* The parts of a colouring. Each leaves its outcome in the run's status and gives back the scratch
+ * that it took, unless it says otherwise. Colours count from 0 with none left out, and are the same
+ * on both engines. */
+#ifndef COLOR_ALGORITHMS_H
+#define COLOR_ALGORITHMS_H
+
+#include "engine.h"
+
+/* Check the job's graph, which has `columns` columns. True if it is also symmetric. */
+bool color_check(struct color_run *run, int32_t columns);
+
+/* Fill in the run's reach, total weight and list. They keep their scratch. */
+void color_prepare(struct color_run *run, int32_t columns, bool symmetric);
+
+/* Whether the engine's `fast` can colour this reach. */
+bool color_suits_fast(const struct color_run *run);
+
+/* For COLOR_ADJACENT only. It may use the second side's neighbours as scratch. */
+void color_two_stage(struct color_run *run);
+
+/* The serial stage, on the current wave. It also turns the rounds' colours into the result. */
+void color_finish_rounds(struct color_run *run, const struct color_rounds *rounds);
+
+/* What serial first fit gives in the order of the keys, or with NULL in that of the ids. Gives the
+ * count of colours. */
+int32_t color_first_fit(struct color_run *run, uint32_t *keys, int32_t *colors);
+
+/* The same in one of the orders that users can name. */
+void color_first_fit_by(struct color_run *run, enum color_order order);
+
+/* Keys for first fit, with which it needs at most one colour more than the degeneracy. */
+void color_smallest_last(struct color_run *run, uint32_t *keys);
+
+void color_fewest(struct color_run *run);
+
+/* Even out the classes of the job's colours. */
+void color_balance(struct color_run *run);
+
+#endif

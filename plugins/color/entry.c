@@ -1,0 +1,141 @@
+/* The declaration of color.graph. docs/coloring.md is its manual. */
+#include "task.h"
+
+#define PORT(...) (&(const struct mc_port){.size = sizeof(struct mc_port), __VA_ARGS__})
+#define PARAM(...) (&(const struct mc_param){.size = sizeof(struct mc_param), __VA_ARGS__})
+
+#define ROWS "max(offsets - 1, 0)"
+#define COLUMNS "(max(columns, 0) + (columns < 0) * " ROWS ")"
+#define VERTICES "((partial == 2) * " COLUMNS " + (partial < 2) * " ROWS ")"
+#define TWO_ARCS_AWAY "((partial > 0) + (distance > 1) > 0)"
+
+/* All have what `fast` needs, which also holds a transpose and first fit. `two-stage` adds its
+ * oriented graph and tail, `fewest` its trial colouring, and two arcs' reach the weights. */
+#define SCRATCH_BYTES                                                                              \
+    "max(neighbors.bytes + offsets.bytes + 20 * " ROWS ", 262144)"                                 \
+    " + (algorithm == 1) * ((2 + balance) * neighbors.bytes + 28 * offsets + 1048576)"             \
+    " + (algorithm == 2) * (16 * offsets + 65536) + balance * (18 * offsets + 1048576)"            \
+    " + (partial > 0) * (9 + (partial == 2) * (24 + 18 * balance)) * max(columns, 0)"              \
+    " + " TWO_ARCS_AWAY " * 65536"
+
+static const struct mc_port *const ports[] = {
+    [COLOR_PORT_OFFSETS] =
+        PORT(.name = "offsets", .kind = MC_KIND_GRAPH,
+             .types = MC_TYPE_BIT(MC_I32) | MC_TYPE_BIT(MC_I64),
+             .help = "where each row starts among the neighbors, and where the last one ends"),
+    [COLOR_PORT_NEIGHBORS] =
+        PORT(.name = "neighbors", .kind = MC_KIND_GRAPH, .types = MC_TYPE_BIT(MC_I32),
+             .help = "each row's neighbours or columns, from 0, in any order"),
+    [COLOR_PORT_COLORS] = PORT(.name = "colors", .kind = MC_KIND_COLORS, .flags = MC_PORT_OUTPUT,
+                               .types = MC_TYPE_BIT(MC_I32), .max_length = VERTICES,
+                               .help = "a colour from 0 for each vertex"),
+    NULL,
+};
+
+enum {
+    PARAM_ALGORITHM,
+    PARAM_ORDER,
+    PARAM_SERIAL_BELOW,
+    PARAM_SEED,
+    PARAM_PASSES,
+    PARAM_DISTANCE,
+    PARAM_PARTIAL,
+    PARAM_COLUMNS,
+    PARAM_BALANCE,
+    PARAM_VERBOSE,
+};
+
+#ifdef COLOR_HAVE_FAST
+#define DEFAULT_ALGORITHM "fast"
+#else
+#define DEFAULT_ALGORITHM "two-stage"
+#endif
+
+static const struct mc_param *const params[] = {
+    [PARAM_ALGORITHM] =
+        PARAM(.name = "algorithm", .type = MC_PARAM_CHOICE, .choices = "fast|two-stage|fewest",
+              .default_value = DEFAULT_ALGORITHM,
+              .help = "the quickest, the two-stage one, or the fewest colours"),
+    [PARAM_ORDER] = PARAM(.name = "order", .type = MC_PARAM_CHOICE,
+                          .choices = "degree|hashed|natural", .default_value = "degree",
+                          .help = "how vertices are numbered, for two-stage and for distance 2"),
+    [PARAM_SERIAL_BELOW] =
+        PARAM(.name = "serial_below", .type = MC_PARAM_REAL, .min = 0, .max = 1,
+              .default_value = "0.001",
+              .help =
+                  "two-stage turns serial once the active vertices hold this share of the arcs"),
+    [PARAM_SEED] = PARAM(.name = "seed", .type = MC_PARAM_INTEGER, .min = 0, .max = UINT32_MAX,
+                         .default_value = "0", .help = "breaks ties; one seed, one colouring"),
+    [PARAM_PASSES] = PARAM(.name = "passes", .type = MC_PARAM_INTEGER, .min = 0, .max = 1000000,
+                           .default_value = "8", .help = "passes of recolouring, for fewest"),
+    [PARAM_DISTANCE] = PARAM(.name = "distance", .type = MC_PARAM_INTEGER, .min = 1, .max = 2,
+                             .default_value = "1",
+                             .help = "vertices up to this many edges apart get different colours"),
+    [PARAM_PARTIAL] =
+        PARAM(.name = "partial", .type = MC_PARAM_CHOICE, .choices = "none|rows|columns",
+              .default_value = "none",
+              .help = "colour a matrix's rows that share a column, or columns that share a row"),
+    [PARAM_COLUMNS] =
+        PARAM(.name = "columns", .type = MC_PARAM_INTEGER, .min = -1, .max = INT32_MAX - 1,
+              .default_value = "-1", .help = "the matrix's count of columns; -1 if it is square"),
+    [PARAM_BALANCE] = PARAM(.name = "balance", .type = MC_PARAM_BOOLEAN, .default_value = "no",
+                            .help = "even out the classes without adding colours"),
+    [PARAM_VERBOSE] = PARAM(.name = "verbose", .type = MC_PARAM_BOOLEAN, .default_value = "no",
+                            .help = "report each round"),
+    NULL,
+};
+
+static int run_on(const struct mc_call *call, const struct color_engine *engine)
+{
+    const union mc_value *values = call->params;
+    struct color_options options = {
+        .algorithm = (enum color_algorithm)values[PARAM_ALGORITHM].integer,
+        .order = (enum color_order)values[PARAM_ORDER].integer,
+        .partial = (enum color_partial)values[PARAM_PARTIAL].integer,
+        .serial_below = values[PARAM_SERIAL_BELOW].real,
+        .seed = (uint32_t)values[PARAM_SEED].integer,
+        .passes = (int32_t)values[PARAM_PASSES].integer,
+        .distance = (int32_t)values[PARAM_DISTANCE].integer,
+        .columns = (int32_t)values[PARAM_COLUMNS].integer,
+        .balance = values[PARAM_BALANCE].integer != 0,
+        .verbose = values[PARAM_VERBOSE].integer != 0,
+    };
+    return color_task(call, &options, engine);
+}
+
+static int run_on_cpu(const struct mc_call *call)
+{
+    return run_on(call, &color_cpu_engine);
+}
+
+#ifdef MC_HAVE_CUDA
+static int run_on_cuda(const struct mc_call *call)
+{
+    return run_on(call, &color_cuda_engine);
+}
+#endif
+
+static const struct mc_function graph = {
+    .size = sizeof graph,
+    .flags = MC_FUNCTION_BLOCKING,
+    .name = "graph",
+    .help = "Colour a graph so that neighbours differ, or a sparse matrix's rows or columns",
+    .ports = ports,
+    .params = params,
+#ifdef MC_HAVE_CUDA
+    .cuda = run_on_cuda,
+#endif
+    .cpu = run_on_cpu,
+    .scratch_bytes = SCRATCH_BYTES,
+    .cpu_scratch_bytes = SCRATCH_BYTES,
+    .pinned_bytes = "4096 + 65536 + (algorithm == 1) * min(neighbors.bytes, 1048576)",
+};
+
+const struct mc_plugin mc_plugin_entry = {
+    .size = sizeof mc_plugin_entry,
+    .abi = MC_PLUGIN_ABI,
+    .name = "color",
+    .version = MC_VERSION,
+    .help = "Graph colouring",
+    .functions = (const struct mc_function *const[]){&graph, NULL},
+};

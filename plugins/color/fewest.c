@@ -1,0 +1,100 @@
+/* `fewest`: the best of several orders, improved by passes of recolouring. */
+#include "algorithms.h"
+
+struct search {
+    struct color_run *run;
+    uint32_t *keys;
+    int32_t *trial;
+    int32_t best;        /* the count of the job's colours */
+    int32_t lower_bound; /* no colouring has fewer */
+};
+
+static bool two_colors_suffice(struct color_run *run)
+{
+    struct color_arena before = run->job.scratch;
+    struct color_forest forest = {.graph = run->job.graph,
+                                  .symmetric = run->reach.side_count == 1,
+                                  .colors = run->job.colors};
+    forest.links = color_allocate(run, run->vertices, sizeof *forest.links);
+    forest.odd_cycle = color_allocate(run, 1, sizeof *forest.odd_cycle);
+    run->engine->fill(run, forest.odd_cycle, 0, sizeof *forest.odd_cycle);
+    color_each(run, STEP_plant, &forest, run->vertices);
+    color_tally(run, STEP_join, &forest, color_pieces(run, &forest.graph));
+    bool suffice = run->wave.peak == 0;
+    if (suffice)
+        color_each(run, STEP_take_side, &forest, run->vertices);
+    run->job.scratch = before;
+    return suffice;
+}
+
+static bool can_improve(const struct search *search)
+{
+    return search->run->status == 0 && search->best > search->lower_bound;
+}
+
+/* Keep the trial if it is the best so far. */
+static void judge(struct search *search, const char *stage, int32_t count)
+{
+    struct color_run *run = search->run;
+    bool better = count < search->best;
+    color_trace_round(&run->job, stage, run->vertices, better ? run->vertices : 0);
+    if (!better)
+        return;
+    search->best = count;
+    run->engine->copy(run, run->job.colors, search->trial, run->vertices * sizeof(int32_t));
+}
+
+static void try_largest_first(struct search *search)
+{
+    struct color_run *run = search->run;
+    struct color_job job = run->job;
+    job.colors = search->trial;
+    job.trace = NULL;
+    if (run->status == 0)
+        run->status = run->engine->fast(&job);
+    judge(search, "fast", color_count(run, search->trial));
+}
+
+static void try_orders(struct search *search)
+{
+    struct color_run *run = search->run;
+    if (color_suits_fast(run))
+        try_largest_first(search);
+    if (can_improve(search))
+        judge(search, "natural", color_first_fit(run, NULL, search->trial));
+    if (can_improve(search)) {
+        color_smallest_last(run, search->keys);
+        judge(search, "smallest-last", color_first_fit(run, search->keys, search->trial));
+    }
+}
+
+static void recolor(struct search *search)
+{
+    struct color_run *run = search->run;
+    const struct color_options *options = &run->job.options;
+    for (int32_t pass = 0; pass < options->passes && can_improve(search); pass++) {
+        uint32_t shuffle = pass % 4 == 3 ? color_hash(pass, options->seed) : 0;
+        struct color_reorder reorder = {run->job.colors, search->keys, shuffle};
+        color_each(run, STEP_reorder, &reorder, run->vertices);
+        search->best = color_first_fit(run, search->keys, run->job.colors);
+        color_trace_round(&run->job, "recolor", run->vertices, run->vertices);
+        if (run->job.trace)
+            run->job.trace->recolorings += run->vertices;
+    }
+}
+
+void color_fewest(struct color_run *run)
+{
+    bool adjacent = run->reach.rule == COLOR_ADJACENT;
+    if (adjacent && two_colors_suffice(run)) {
+        color_trace_round(&run->job, "bipartite", run->vertices, run->vertices);
+        return;
+    }
+    struct color_arena before = run->job.scratch;
+    struct search search = {.run = run, .best = INT32_MAX, .lower_bound = adjacent ? 3 : 1};
+    search.keys = color_allocate(run, run->vertices, sizeof *search.keys);
+    search.trial = color_allocate(run, run->vertices, sizeof *search.trial);
+    try_orders(&search);
+    recolor(&search);
+    run->job.scratch = before;
+}

@@ -1,0 +1,131 @@
+#include "algorithms.h"
+
+#include <sys/random.h>
+#include <time.h>
+
+static uint64_t draw_secret(void)
+{
+    uint64_t secret;
+    if (getrandom(&secret, sizeof secret, GRND_NONBLOCK) == sizeof secret)
+        return secret;
+    return ((uint64_t)clock() ^ (uintptr_t)&secret) * UINT64_C(0x9e3779b97f4a7c15);
+}
+
+static long long fetch_offset(struct color_run *run, int64_t index)
+{
+    const struct color_graph *graph = &run->job.graph;
+    int64_t wide = 0;
+    int32_t narrow = 0;
+    if (graph->wide)
+        run->engine->fetch(run, &wide, (const int64_t *)graph->offsets + index, sizeof wide);
+    else
+        run->engine->fetch(run, &narrow, (const int32_t *)graph->offsets + index, sizeof narrow);
+    return wide + narrow;
+}
+
+static int refuse_offset(struct color_run *run, long long index)
+{
+    const struct mc_call *call = run->job.call;
+    long long offset = fetch_offset(run, index), arcs = run->job.graph.arcs;
+    long long before = index > 0 ? fetch_offset(run, index - 1) : 0;
+    if (run->status != 0)
+        return run->status;
+    if (index == 0 && offset != 0)
+        return call->host->fail(call, MC_ERR_INVALID, "offsets[0] = %lld; offsets start at 0",
+                                offset);
+    if (offset < before)
+        return call->host->fail(call, MC_ERR_INVALID,
+                                "offsets[%lld] = %lld, after %lld; offsets never fall", index,
+                                offset, before);
+    return call->host->fail(call, MC_ERR_INVALID,
+                            "offsets[%lld] = %lld; offsets end at the count of neighbors, %lld",
+                            index, offset, arcs);
+}
+
+static int refuse_arc(struct color_run *run, long long arc, int32_t columns)
+{
+    const struct mc_call *call = run->job.call;
+    int32_t neighbor;
+    if (run->engine->fetch(run, &neighbor, run->job.graph.neighbors + arc, sizeof neighbor) != 0)
+        return run->status;
+    return call->host->fail(call, MC_ERR_INVALID, "neighbors[%lld] = %d; use 0 to %d", arc,
+                            neighbor, columns - 1);
+}
+
+bool color_check(struct color_run *run, int32_t columns)
+{
+    const struct color_graph *graph = &run->job.graph;
+    struct color_check check = {*graph, columns, draw_secret()};
+    color_clear(run);
+    color_each(run, STEP_check_offsets, &check, graph->vertices + 1);
+    if (graph->vertices > 0)
+        color_each(run, STEP_check_arcs, &check, color_pieces(run, graph));
+    if (color_read(run) != 0)
+        return false;
+    if (run->wave.peak == 0)
+        return run->wave.sum == 0 && columns == graph->vertices;
+    long long place = (long long)~run->wave.peak;
+    run->status = place <= graph->vertices ? refuse_offset(run, place)
+                                           : refuse_arc(run, place - graph->vertices - 1, columns);
+    return false;
+}
+
+/* Columns are counted two places late. Their running sums are then each column's start, one place
+ * late, and filling the columns moves each of those to its column's end. */
+static struct color_graph transpose(struct color_run *run, int32_t columns)
+{
+    const struct color_graph *graph = &run->job.graph;
+    size_t width = graph->wide ? sizeof(int64_t) : sizeof(int32_t);
+    int64_t count = (int64_t)columns + 2;
+    char *offsets = color_allocate(run, count, width);
+    int32_t *neighbors = color_allocate(run, graph->arcs, sizeof *neighbors);
+    if (run->status != 0)
+        return *graph;
+    struct color_transpose counting = {*graph, offsets + 2 * width, NULL};
+    struct color_transpose filling = {*graph, offsets + width, neighbors};
+    run->engine->fill(run, offsets, 0, count * width);
+    color_each(run, STEP_transpose, &counting, color_pieces(run, graph));
+    run->engine->scan(run, offsets, count, graph->wide);
+    color_each(run, STEP_transpose, &filling, color_pieces(run, graph));
+    return (struct color_graph){offsets, neighbors, graph->arcs, columns, graph->wide};
+}
+
+/* Weights are counted in 32 bits. Only repeats can take an adjacent one past them. */
+static void weigh(struct color_run *run)
+{
+    const struct mc_call *call = run->job.call;
+    run->total_weight = run->job.graph.arcs * run->reach.side_count;
+    if (run->reach.rule != COLOR_ADJACENT)
+        run->reach.weights = color_allocate(run, run->vertices, sizeof(int32_t));
+    else if (run->total_weight < INT32_MAX)
+        return;
+    if (color_tally(run, STEP_weigh, &run->reach, run->vertices) != 0)
+        return;
+    run->total_weight = (int64_t)run->wave.sum;
+    if (run->wave.peak >= INT32_MAX)
+        run->status = call->host->fail(call, MC_ERR_TOO_LARGE,
+                                       "a vertex has 2^31 paths or more to those that must differ "
+                                       "from it; drop repeated entries");
+}
+
+void color_prepare(struct color_run *run, int32_t columns, bool symmetric)
+{
+    const struct color_options *options = &run->job.options;
+    struct color_reach *reach = &run->reach;
+    struct color_graph mirrored = symmetric ? run->job.graph : transpose(run, columns);
+    bool by_columns = options->partial == COLOR_COLUMNS;
+    reach->sides[by_columns] = run->job.graph;
+    reach->sides[!by_columns] = mirrored;
+    reach->rule = options->distance == 2 ? COLOR_WITHIN_TWO : COLOR_ADJACENT;
+    if (options->partial != COLOR_WHOLE)
+        reach->rule = COLOR_SHARING;
+    reach->side_count = symmetric && reach->rule != COLOR_SHARING ? 1 : 2;
+    run->list.capacity = run->vertices;
+    run->list.items = color_allocate(run, run->vertices, 2 * sizeof(int32_t));
+    weigh(run);
+}
+
+bool color_suits_fast(const struct color_run *run)
+{
+    return run->engine->fast && run->reach.rule == COLOR_ADJACENT && run->reach.side_count == 1;
+}

@@ -1,0 +1,203 @@
+/* What steps share: who must differ from whom, the order of vertices, and walks over both. */
+#ifndef COLOR_STEPS_COMMON_H
+#define COLOR_STEPS_COMMON_H
+
+#ifdef __CUDACC__
+#include "../cuda_team.cuh"
+#else
+#include "../cpu_team.h"
+#endif
+
+enum color_rule {
+    COLOR_ADJACENT,   /* one arc of any side */
+    COLOR_WITHIN_TWO, /* one or two arcs of any side */
+    COLOR_SHARING,    /* an arc of the first side, then one of the second */
+};
+
+/* Which vertices must differ in colour. The relation is symmetric, repeats included, and is never
+ * stored: a walk over the sides finds it. */
+struct color_reach {
+    struct color_graph sides[2]; /* a pattern and its transpose; one side if they are the same */
+    int32_t side_count;
+    enum color_rule rule;
+    int32_t *weights; /* NULL for COLOR_ADJACENT */
+};
+
+/* The summed offsets of the sides, which are offsets of their union. */
+COLOR_STEP int64_t color_joint_offset(const struct color_reach *reach, int64_t vertex)
+{
+    int64_t offset = color_offset(&reach->sides[0], vertex);
+    return reach->side_count == 1 ? offset : offset + color_offset(&reach->sides[1], vertex);
+}
+
+COLOR_STEP int64_t color_joint_degree(const struct color_reach *reach, int64_t vertex)
+{
+    return color_joint_offset(reach, vertex + 1) - color_joint_offset(reach, vertex);
+}
+
+COLOR_STEP int64_t color_weight(const struct color_reach *reach, int32_t vertex)
+{
+    return reach->weights ? reach->weights[vertex] : color_joint_degree(reach, vertex);
+}
+
+typedef void color_visitor(void *context, struct color_team *team, int32_t other);
+
+struct color_visit {
+    color_visitor *visitor;
+    void *context;
+    int32_t vertex;
+};
+
+COLOR_STEP void color_visit_row(const struct color_visit *visit, struct color_team *team,
+                                const struct color_graph *side, int32_t row, int lanes)
+{
+    int64_t end = color_offset(side, row + 1);
+    int64_t first = color_offset(side, row) + (color_team_rank(team) & (lanes - 1));
+    for (int64_t arc = first; arc < end; arc += lanes)
+        if (side->neighbors[arc] != visit->vertex)
+            visit->visitor(visit->context, team, side->neighbors[arc]);
+}
+
+/* Groups of up to eight members share out the first arcs, and a group's members the second. */
+COLOR_STEP void color_visit_beyond(const struct color_visit *visit, struct color_team *team,
+                                   const struct color_reach *reach, const struct color_graph *side)
+{
+    int lanes = color_team_size(team) < 8 ? color_team_size(team) : 8;
+    int64_t end = color_offset(side, visit->vertex + 1);
+    int64_t first = color_offset(side, visit->vertex) + color_team_rank(team) / 8;
+    for (int64_t arc = first; arc < end; arc += (color_team_size(team) + 7) / 8)
+        for (int next = reach->rule == COLOR_SHARING; next < reach->side_count; next++)
+            color_visit_row(visit, team, &reach->sides[next], side->neighbors[arc], lanes);
+}
+
+/* Some member of the team calls the visitor for each path from `vertex` to one that must differ. */
+COLOR_STEP void color_visit(struct color_team *team, const struct color_reach *reach,
+                            int32_t vertex, color_visitor *visitor, void *context)
+{
+    const struct color_visit visit = {visitor, context, vertex};
+    for (int side = 0; side < (reach->rule == COLOR_SHARING ? 1 : reach->side_count); side++) {
+        if (reach->rule != COLOR_SHARING)
+            color_visit_row(&visit, team, &reach->sides[side], vertex, color_team_size(team));
+        if (reach->rule != COLOR_ADJACENT)
+            color_visit_beyond(&visit, team, reach, &reach->sides[side]);
+    }
+}
+
+/* Vertices are numbered by rising key, and those with one key by their hash. */
+struct color_numbering {
+    uint32_t *keys;
+    uint32_t seed;
+};
+
+COLOR_STEP uint64_t color_number(const struct color_numbering *numbering, int32_t vertex)
+{
+    return (uint64_t)numbering->keys[vertex] << 32 | color_hash(vertex, numbering->seed);
+}
+
+/* The inverse of color_number(): it undoes color_hash() line by line. */
+COLOR_STEP int32_t color_numbered(const struct color_numbering *numbering, uint64_t number)
+{
+    uint32_t value = (uint32_t)number;
+    value = (value ^ (value >> 16)) * UINT32_C(0x7ed1b41d);
+    value = (value ^ (value >> 13) ^ (value >> 26)) * UINT32_C(0xa5cb9243);
+    return (int32_t)(value ^ (value >> 16) ^ numbering->seed * UINT32_C(0x9e3779b9));
+}
+
+/* A walk over one piece of all arcs, which costs the same whatever the degrees. It stays within
+ * the arrays even if the offsets are wrong. */
+struct color_arcs {
+    int64_t arc, end, row_end;
+    int32_t row, neighbor;
+};
+
+COLOR_STEP struct color_arcs color_arcs_of(const struct color_graph *graph, int64_t piece)
+{
+    int64_t begin = piece * COLOR_PIECE_ARCS, end = begin + COLOR_PIECE_ARCS;
+    struct color_arcs walk = {begin - 1, end < graph->arcs ? end : graph->arcs, 0, -1, 0};
+    return walk;
+}
+
+/* The first row from `low` on that ends after the arc, or else the last. */
+COLOR_STEP int32_t color_row_of(const struct color_graph *graph, int64_t arc, int32_t low)
+{
+    int32_t high = graph->vertices - 1;
+    if (low < high && color_offset(graph, low + 1) > arc)
+        return low;
+    while (low < high) {
+        int32_t middle = low + (high - low) / 2;
+        if (color_offset(graph, middle + 1) > arc)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return high;
+}
+
+COLOR_STEP bool color_next_arc(const struct color_graph *graph, struct color_arcs *walk)
+{
+    if (++walk->arc >= walk->end)
+        return false;
+    /* A few empty rows are stepped over; a search crosses more. */
+    for (int tries = 0; walk->arc >= walk->row_end && tries < 4; tries++) {
+        bool near = tries < 3 && walk->row >= 0 && walk->row + 1 < graph->vertices;
+        walk->row = near ? walk->row + 1 : color_row_of(graph, walk->arc, walk->row + 1);
+        walk->row_end = color_offset(graph, walk->row + 1);
+    }
+    walk->neighbor = graph->neighbors[walk->arc];
+    return true;
+}
+
+COLOR_STEP void color_note_peak(struct color_team *team, uint64_t value)
+{
+    team->peak = value > team->peak ? value : team->peak;
+}
+
+/* Together: set the team's counters to zero. */
+COLOR_STEP void color_team_reset(struct color_team *team)
+{
+    color_team_sync(team);
+    if (color_team_rank(team) == 0)
+        color_team_counters(team)[0] = color_team_counters(team)[1] = 0;
+    color_team_sync(team);
+}
+
+/* A colour's bit among the 64 from `base`, or 0 if it is not one of them. */
+COLOR_STEP uint64_t color_bit(int32_t color, int32_t base)
+{
+    uint32_t bit = (uint32_t)color - (uint32_t)base;
+    return (uint64_t)(bit < 64) << (bit & 63);
+}
+
+struct color_survey {
+    struct color_reach reach;
+    struct color_numbering numbering;
+    enum color_order order;
+    const int32_t *colors;
+};
+
+/* For each vertex. */
+COLOR_STEP void color_step_enlist_all(const struct color_survey *survey, struct color_team *team,
+                                      int64_t vertex)
+{
+    color_enlist(team, (int32_t)vertex, color_weight(&survey->reach, (int32_t)vertex));
+}
+
+/* For each vertex: its key in the order asked for. */
+COLOR_STEP void color_step_number(const struct color_survey *survey, struct color_team *team,
+                                  int64_t vertex)
+{
+    (void)team;
+    uint32_t key = survey->order == COLOR_NATURAL ? (uint32_t)vertex : 0;
+    if (survey->order == COLOR_BY_DEGREE)
+        key = ~(uint32_t)color_weight(&survey->reach, (int32_t)vertex);
+    survey->numbering.keys[vertex] = key;
+}
+
+/* For each vertex. The peak is the count of colours. */
+COLOR_STEP void color_step_count_colors(const struct color_survey *survey, struct color_team *team,
+                                        int64_t vertex)
+{
+    color_note_peak(team, (uint64_t)survey->colors[vertex] + 1);
+}
+
+#endif

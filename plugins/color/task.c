@@ -1,0 +1,137 @@
+#include "task.h"
+
+#include "algorithms.h"
+
+enum { ROUND_TEXT_BYTES = 80 };
+
+struct outcome {
+    int32_t colors;
+    double check_ms, color_ms;
+};
+
+static int check_shape(const struct mc_call *call, const struct color_options *options)
+{
+    unsigned long long offsets = call->ports[COLOR_PORT_OFFSETS]->length;
+    if (offsets == 0)
+        return call->host->fail(call, MC_ERR_INVALID,
+                                "offsets is empty; it holds one entry more than there are rows");
+    if (offsets > INT32_MAX)
+        return call->host->fail(call, MC_ERR_TOO_LARGE, "there are %llu rows; the most is %d",
+                                offsets - 1, INT32_MAX - 1);
+    if (options->partial == COLOR_WHOLE && options->columns >= 0 &&
+        options->columns + 1ULL != offsets)
+        return call->host->fail(call, MC_ERR_INVALID,
+                                "a matrix of %llu rows and %d columns is no graph; set partial to "
+                                "rows or columns",
+                                offsets - 1, options->columns);
+    return 0;
+}
+
+static struct color_job make_job(const struct mc_call *call, const struct color_options *options)
+{
+    const struct mc_array *offsets = call->ports[COLOR_PORT_OFFSETS];
+    const struct mc_array *neighbors = call->ports[COLOR_PORT_NEIGHBORS];
+    struct color_job job = {
+        .call = call,
+        .graph = {offsets->data, neighbors->data, (int64_t)neighbors->length,
+                  (int32_t)(offsets->length - 1), offsets->type == MC_I64},
+        .options = *options,
+        .scratch = {.next = call->scratch, .left_bytes = call->scratch_bytes},
+        .pinned = {.next = call->pinned, .left_bytes = call->pinned_bytes},
+        .colors = call->ports[COLOR_PORT_COLORS]->data,
+    };
+    color_take(&job.pinned, COLOR_MAILBOX_BYTES, 1);
+    return job;
+}
+
+/* `fast` keeps nothing, and nothing of the run is in use meanwhile, so it gets all the scratch. */
+static void color_fast(struct color_run *run)
+{
+    struct color_job job = run->job;
+    job.scratch = (struct color_arena){job.call->scratch, job.call->scratch_bytes, false};
+    if (run->status == 0)
+        run->status = run->engine->fast(&job);
+}
+
+static void color_prepared(struct color_run *run)
+{
+    const struct color_options *options = &run->job.options;
+    if (options->algorithm == COLOR_FEWEST)
+        color_fewest(run);
+    else if (options->algorithm == COLOR_FAST && color_suits_fast(run))
+        color_fast(run);
+    else if (options->algorithm == COLOR_TWO_STAGE && run->reach.rule == COLOR_ADJACENT)
+        color_two_stage(run);
+    else
+        color_first_fit_by(run, options->order);
+    if (options->balance)
+        color_balance(run);
+}
+
+static struct outcome check_and_color(struct color_run *run, int32_t columns)
+{
+    struct outcome outcome = {0};
+    run->engine->start_clock(run);
+    bool symmetric = color_check(run, columns);
+    outcome.check_ms = run->engine->stop_clock(run);
+    if (run->status != 0 || run->vertices == 0)
+        return outcome;
+    run->engine->start_clock(run);
+    color_prepare(run, columns, symmetric);
+    if (run->status == 0)
+        color_prepared(run);
+    outcome.color_ms = run->engine->stop_clock(run);
+    color_free_mirror(run);
+    outcome.colors = color_count(run, run->job.colors);
+    return outcome;
+}
+
+static void report_trace(const struct color_run *run)
+{
+    const struct mc_call *call = run->job.call;
+    const struct color_trace *trace = run->job.trace;
+    char text[COLOR_TRACE_ROUNDS * ROUND_TEXT_BYTES] = "";
+    size_t used = 0;
+    for (int32_t i = 0; i < trace->round_count && used < sizeof text; i++) {
+        const struct color_round *round = &trace->rounds[i];
+        used += snprintf(text + used, sizeof text - used,
+                         "%s{\"stage\":\"%s\",\"active\":%lld,\"settled\":%lld}", i ? "," : "",
+                         round->stage, (long long)round->active, (long long)round->settled);
+    }
+    call->host->report(call, "rounds", "[%s]", text);
+    call->host->report(call, "recolorings_per_vertex", "%.6g",
+                       run->vertices ? (double)trace->recolorings / run->vertices : 0);
+    call->host->report(call, "serial_from_round", "%d", trace->serial_from_round);
+    call->host->report(call, "serial_vertices", "%lld", (long long)trace->serial_vertices);
+}
+
+static void report(const struct color_run *run, const struct outcome *outcome)
+{
+    static const char *const names[] = {"fast", "two-stage", "fewest"};
+    const struct mc_call *call = run->job.call;
+    call->host->report(call, "colors", "%d", outcome->colors);
+    call->host->report(call, "algorithm", "%s", names[run->job.options.algorithm]);
+    call->host->report(call, "check_ms", "%.4f", outcome->check_ms);
+    call->host->report(call, "color_ms", "%.4f", outcome->color_ms);
+    if (run->job.trace)
+        report_trace(run);
+}
+
+int color_task(const struct mc_call *call, const struct color_options *options,
+               const struct color_engine *engine)
+{
+    int status = check_shape(call, options);
+    if (status != 0)
+        return status;
+    struct color_trace trace = {0};
+    struct color_run run = {.job = make_job(call, options), .engine = engine};
+    int32_t columns = options->columns >= 0 ? options->columns : run.job.graph.vertices;
+    run.job.trace = options->verbose ? &trace : NULL;
+    run.vertices = options->partial == COLOR_COLUMNS ? columns : run.job.graph.vertices;
+    run.waves = color_allocate(&run, COLOR_WAVES, sizeof *run.waves);
+    call->ports[COLOR_PORT_COLORS]->length = run.vertices;
+    struct outcome outcome = check_and_color(&run, columns);
+    if (run.status == 0)
+        report(&run, &outcome);
+    return run.status;
+}

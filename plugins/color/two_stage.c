@@ -1,0 +1,86 @@
+/* The parallel stage of the two-stage algorithm. */
+#include "algorithms.h"
+
+/* The rounds are too slow once this many of them keep more than this share of the active arcs. */
+enum { PATIENCE_ROUNDS = 4 };
+static const double slow_share = 0.95;
+
+static int64_t flag_items(const struct color_run *run)
+{
+    return ((int64_t)run->vertices + COLOR_FLAGS_PER_ITEM - 1) / COLOR_FLAGS_PER_ITEM;
+}
+
+static struct color_rounds allocate_rounds(struct color_run *run)
+{
+    struct color_rounds rounds = {.graph.reach = run->reach,
+                                  .numbering.seed = run->job.options.seed};
+    rounds.graph.ends = color_allocate(run, run->total_weight, sizeof(int32_t));
+    rounds.graph.in_degrees = color_allocate(run, run->vertices, sizeof(int32_t));
+    rounds.graph.out_degrees = color_allocate(run, run->vertices, sizeof(int32_t));
+    rounds.numbering.keys = color_allocate(run, run->vertices, sizeof(uint32_t));
+    rounds.last = color_allocate(run, run->vertices, 1);
+    rounds.latest = color_allocate(run, run->vertices, 1);
+    rounds.active = color_allocate(run, flag_items(run), COLOR_FLAGS_PER_ITEM);
+    return rounds;
+}
+
+static void run_first_round(struct color_run *run, const struct color_rounds *rounds)
+{
+    struct color_survey survey = {run->reach, rounds->numbering, run->job.options.order, NULL};
+    run->engine->fill(run, rounds->last, 0, run->vertices);
+    run->engine->fill(run, rounds->latest, 0, run->vertices);
+    run->engine->fill(run, rounds->active, 0, flag_items(run) * COLOR_FLAGS_PER_ITEM);
+    color_each(run, STEP_number, &survey, run->vertices);
+    color_enlist_all(run);
+    color_teams(run, STEP_orient, rounds);
+}
+
+/* `arcs` holds the active vertices' arcs at the start and after each round. */
+static bool rounds_go_on(const struct color_run *run, const double *arcs, int round)
+{
+    if (arcs[round] == 0 || round == COLOR_MAX_ROUNDS ||
+        arcs[round] < run->job.options.serial_below * arcs[0])
+        return false;
+    return round < PATIENCE_ROUNDS || arcs[round] <= slow_share * arcs[round - PATIENCE_ROUNDS];
+}
+
+static void trace_serial_stage(const struct color_run *run, int round, int64_t vertices)
+{
+    if (!run->job.trace || vertices == 0)
+        return;
+    color_trace_round(&run->job, "serial", vertices, vertices);
+    run->job.trace->serial_from_round = round;
+    run->job.trace->serial_vertices = vertices;
+}
+
+/* Leaves the vertices that are still active as the current wave. */
+static void run_rounds(struct color_run *run, const struct color_rounds *rounds)
+{
+    double arcs[COLOR_MAX_ROUNDS + 1] = {(double)run->total_weight};
+    int64_t active = run->vertices;
+    run_first_round(run, rounds);
+    for (int round = 1; color_tally(run, STEP_gather, rounds, flag_items(run)) == 0; round++) {
+        int64_t left = color_wave_size(&run->wave);
+        color_trace_round(&run->job, "parallel", active, active - left);
+        if (run->job.trace)
+            run->job.trace->recolorings += left;
+        active = left;
+        arcs[round] = (double)run->wave.sum;
+        if (!rounds_go_on(run, arcs, round)) {
+            trace_serial_stage(run, round + 1, left);
+            return;
+        }
+        color_teams(run, STEP_pick, rounds);
+        color_teams(run, STEP_correct, rounds);
+    }
+}
+
+void color_two_stage(struct color_run *run)
+{
+    struct color_arena before = run->job.scratch;
+    struct color_rounds rounds = allocate_rounds(run);
+    run_rounds(run, &rounds);
+    if (run->status == 0)
+        color_finish_rounds(run, &rounds);
+    run->job.scratch = before;
+}
