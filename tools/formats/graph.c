@@ -1,0 +1,126 @@
+#include "tools/formats/graph.h"
+
+#include "config/value.h"
+#include "tools/formats/graph/layout.h"
+#include "tools/formats/graph/parsers.h"
+#include "tools/formats/input/load.h"
+
+#include <stdlib.h>
+
+static const struct {
+    const char *name;
+    int (*parse)(struct mc_job *job, struct mc_edges *edges, struct mc_error *err);
+} parsers[] = {
+    [MC_FORMAT_MTX] = {"mtx", mc_mtx_parse},
+    [MC_FORMAT_DIMACS] = {"dimacs", mc_dimacs_parse},
+    [MC_FORMAT_METIS] = {"metis", mc_metis_parse},
+    [MC_FORMAT_EDGES] = {"edgelist", mc_edgelist_parse},
+};
+
+int mc_graph_options_check(const struct mc_graph_options *options, struct mc_error *err)
+{
+    uint32_t choice;
+    struct mc_span columns[2];
+    int rc = 0;
+    if (options && options->format)
+        rc = mc_value_choice("--format", options->format, MC_GRAPH_FORMATS, &choice, err);
+    if (!rc && options && options->header)
+        rc = mc_value_choice("--header", options->header, MC_GRAPH_HEADERS, &choice, err);
+    if (!rc && options && options->fields)
+        rc = mc_layout_split_fields(options->fields, columns, err);
+    return rc;
+}
+
+static void admit_guess(struct mc_error *err)
+{
+    if (err) {
+        size_t used = strlen(err->message);
+        mc_text_copy(err->message + used, sizeof err->message - used,
+                     " (read as METIS; for an edge list, use --format edgelist)");
+    }
+}
+
+static int parse(struct mc_job *job, struct mc_edges *edges, const char **format_out,
+                 struct mc_error *err)
+{
+    int asked = mc_format_asked(job), rc;
+    mc_job_stage(job, "parsing", 3);
+    if ((!asked || asked == MC_FORMAT_DIMACS) && mc_dimacs_matches_binary(job->text)) {
+        *format_out = parsers[MC_FORMAT_DIMACS].name;
+        return mc_dimacs_parse_binary(job, edges, err);
+    }
+    if ((rc = mc_load_decode(job, err)))
+        return rc;
+    int format = asked ? asked : mc_format_detect(job, edges, err);
+    if (format < 0)
+        return format;
+    *format_out = parsers[format].name;
+    rc = parsers[format].parse(job, edges, err);
+    if (rc == MC_ERR_INVALID && !asked && format == MC_FORMAT_METIS)
+        admit_guess(err);
+    return rc;
+}
+
+static int read_graph(struct mc_job *job, struct mc_graph *graph_out, struct mc_error *err)
+{
+    struct mc_edges edges = {0};
+    struct mc_graph graph = {.owns_arrays = !job->options.allocate};
+    int rc = mc_load_unwrap(job, err);
+    if (!rc)
+        rc = parse(job, &edges, &graph.format, err);
+    mc_job_set_text(job, NULL, 0);
+    if (rc || (rc = mc_edges_build_csr(job, &edges, &graph, err)) ||
+        (edges.check && (rc = edges.check(job, &edges, &graph, err)))) {
+        mc_names_destroy(edges.names);
+        return rc;
+    }
+    if (graph.owns_arrays) {
+        mc_job_keep(job, graph.offsets);
+        mc_job_keep(job, graph.neighbors);
+    }
+    graph.names = edges.names;
+    *graph_out = graph;
+    return 0;
+}
+
+/* From the file at `path` or, if that is NULL, from `bytes`. */
+static int read_from(const char *name, const char *path, struct mc_span bytes,
+                     const struct mc_graph_options *options, struct mc_graph *graph,
+                     struct mc_error *err)
+{
+    *graph = (struct mc_graph){0};
+    int rc = mc_graph_options_check(options, err);
+    if (rc)
+        return rc;
+    struct mc_job job;
+    mc_job_begin(&job, name, options);
+    job.text = bytes;
+    if (!path || !(rc = mc_load_file(&job, path, err)))
+        rc = read_graph(&job, graph, err);
+    mc_job_end(&job);
+    return rc;
+}
+
+int mc_graph_read(const char *path, const struct mc_graph_options *options, struct mc_graph *graph,
+                  struct mc_error *err)
+{
+    return read_from(mc_input_name(path), path, mc_span_of(""), options, graph, err);
+}
+
+int mc_graph_read_memory(const char *name, const void *data, size_t size_bytes,
+                         const struct mc_graph_options *options, struct mc_graph *graph,
+                         struct mc_error *err)
+{
+    const char *bytes = size_bytes ? data : "";
+    return read_from(name, NULL, (struct mc_span){bytes, bytes + size_bytes}, options, graph, err);
+}
+
+void mc_graph_release(struct mc_graph *graph)
+{
+    if (graph->owns_arrays) {
+        free(graph->offsets);
+        free(graph->neighbors);
+    }
+    mc_names_destroy(graph->names);
+    *graph = (struct mc_graph){0};
+}

@@ -1,0 +1,302 @@
+/* Edge lists: a row an edge. The ends are read as numbers until one is not, and then all as names.
+ */
+#include "tools/formats/graph/layout.h"
+#include "tools/formats/graph/numbering.h"
+#include "tools/formats/graph/parsers.h"
+#include "tools/formats/graph/preamble.h"
+
+#include <inttypes.h>
+
+/* A piece's reasons to have the list read again. */
+enum { AGAIN_AS_NAMES = 1, AGAIN_IN_ONE_PIECE };
+
+/* What a piece, or the whole list, has seen. */
+struct summary {
+    uint64_t least, most; /* of the keys of numbers */
+    uint64_t rows_with_words;
+    struct mc_span first_word;
+};
+
+struct list {
+    struct mc_job *job;
+    struct mc_edges *edges;
+    struct mc_layout layout;
+    bool named;
+    uint64_t *keys;
+    struct summary summaries[MC_PIECES_MAX];
+};
+
+static bool take_plain_number(struct mc_span *text, uint64_t *key)
+{
+    const char *start = text->at;
+    int64_t number;
+    bool found = mc_take_digits(text, &number);
+    *key = mc_key_of_number(number);
+    return found && (*start != '0' || text->at == start + 1);
+}
+
+/* The row that most large files are made of: two plain numbers and nothing else. */
+static bool take_plain_row(struct mc_span *rest, char separator, uint64_t keys[2])
+{
+    struct mc_span text = *rest;
+    if (!take_plain_number(&text, &keys[0]) || mc_span_is_empty(text) || *text.at++ != separator ||
+        !take_plain_number(&text, &keys[1]) || mc_span_is_empty(text) || !mc_is_line_end(*text.at))
+        return false;
+    rest->at = text.at + 1;
+    rest->at += *text.at == '\r' && mc_span_has_at(*rest, 0, "\n", 1);
+    return true;
+}
+
+/* As numbers, 007 would lose its zeros, and 1.000 may be a thousand; so they are names. */
+static bool parse_id(struct mc_span text, int64_t *number)
+{
+    size_t size = mc_span_size(text), sign = *text.at == '-';
+    bool padded = size > sign + 1 && text.at[sign] == '0' && mc_is_digit(text.at[sign + 1]);
+    bool grouped = size > 4 && mc_span_has_at(text, size - 4, ".000", 4);
+    bool unsigned_exponent = false; /* as in the hexadecimal name 12e4 */
+    for (size_t i = 1; i + 1 < size; i++)
+        unsigned_exponent |=
+            text.at[i] > '9' && mc_is_digit(text.at[i + 1]) && !memchr(text.at, '.', i);
+    return *text.at != '+' && !padded && !grouped && !unsigned_exponent &&
+           mc_parse_integer(text, number);
+}
+
+static int read_number(const struct list *list, struct mc_span text, uint64_t *key,
+                       struct mc_error *err)
+{
+    int64_t number;
+    if (!parse_id(text, &number))
+        return AGAIN_AS_NAMES;
+    *key = mc_key_of_number(number);
+    /* A spreadsheet shows twelve digits or more as 1.23457E+11, and saves what it shows. */
+    if (number >= INT64_C(100000000000) && mc_span_size(text) <= strlen("1.23457E+11"))
+        return mc_job_fail(list->job, text.at, err,
+                           "'%s' is an id that has lost its last digits; save the column as text",
+                           mc_span_excerpt(text).text);
+    return 0;
+}
+
+static int read_name(const struct list *list, struct mc_field name, uint64_t *key,
+                     struct mc_error *err)
+{
+    if (mc_span_size(name.text) > MC_NAME_BYTES_MAX)
+        return mc_job_fail(list->job, name.text.at, err, "a name has %zu bytes; the limit is %d",
+                           mc_span_size(name.text), MC_NAME_BYTES_MAX);
+    for (const char *at = name.text.at; at < name.text.end; at++)
+        if ((unsigned char)*at < ' ')
+            return mc_job_fail(list->job, at, err,
+                               "the name '%s' holds a tab, a line break or a control character",
+                               mc_span_excerpt(name.text).text);
+    *key = mc_key_of_name(list->job, name);
+    return 0;
+}
+
+static bool is_word(struct mc_span text)
+{
+    int64_t number;
+    for (const char *at = text.at + (*text.at == '-'); at < text.end; at++)
+        if (!mc_is_digit(*at))
+            return !mc_parse_integer(text, &number);
+    return false;
+}
+
+/* An extra field may be half of a name that lacks its quotes. Between blanks, a weight is not. */
+static bool is_too_wide(const struct list *list, const struct mc_row *row)
+{
+    const struct mc_layout *layout = &list->layout;
+    if (!layout->width || row->filled <= layout->width)
+        return false;
+    struct mc_span text = row->text;
+    size_t columns[2] = {row->filled - 1, SIZE_MAX};
+    struct mc_span last = mc_take_row(&text, layout->separator, columns).ends[0].text;
+    if (layout->separator == MC_BLANKS || layout->separator == '\t')
+        return !mc_is_real(last) || (list->named && layout->width > 2);
+    return layout->has_header || !mc_is_real(last) || !memchr(last.at, '.', mc_span_size(last));
+}
+
+static int check_row(const struct list *list, const struct mc_row *row, struct mc_error *err)
+{
+    const struct mc_job *job = list->job;
+    const struct mc_layout *layout = &list->layout;
+    if ((row->spans_lines || row->unclosed) && list->edges->piece_count > 1)
+        return AGAIN_IN_ONE_PIECE;
+    if (row->unclosed)
+        return mc_job_fail(job, row->text.at, err, "a quote is opened and never closed");
+    for (int end = 0; end < 2; end++) {
+        struct mc_span text = row->text;
+        if (mc_span_is_empty(row->ends[end].text))
+            return mc_job_fail(job, text.at, err,
+                               "an edge needs two vertices, but '%s' has no field %zu",
+                               mc_span_excerpt(mc_take_line(&text)).text, layout->columns[end] + 1);
+    }
+    if (layout->uniform && row->count < layout->width && !mc_is_line_end(row->text.end[-1]))
+        return mc_job_fail(job, row->text.at, err,
+                           "the file is cut off: its last row has %zu fields of %zu", row->count,
+                           layout->width);
+    if (is_too_wide(list, row))
+        return mc_job_fail(job, row->text.at, err,
+                           "this row has %zu fields, and the others %zu; quote a name that holds "
+                           "the separator, or use --fields %zu,%zu to ignore the rest",
+                           row->filled, layout->width, layout->columns[0] + 1,
+                           layout->columns[1] + 1);
+    return 0;
+}
+
+static int read_ends(const struct list *list, const struct mc_row *row, uint64_t keys[2],
+                     struct summary *summary, struct mc_error *err)
+{
+    int rc = check_row(list, row, err);
+    for (int end = 0; end < 2 && !rc; end++)
+        rc = list->named ? read_name(list, row->ends[end], &keys[end], err)
+                         : read_number(list, row->ends[end].text, &keys[end], err);
+    for (int end = 0; end < 2 && !rc && list->named; end++) {
+        if (is_word(row->ends[end].text)) {
+            if (!summary->rows_with_words++)
+                summary->first_word = row->ends[end].text;
+            break;
+        }
+    }
+    return rc;
+}
+
+/* Among names, "#tag,#other" is more likely an edge than a comment, and "#N/A,1" is an error. */
+static int skip_comment(const struct list *list, struct mc_span *rest, struct mc_error *err)
+{
+    struct mc_span line = mc_span_trim(mc_take_line(rest));
+    char separator = list->layout.separator;
+    bool tight = mc_span_size(line) > 1 && line.at[1] != ' ' && line.at[1] != line.at[0] &&
+                 separator != MC_BLANKS && memchr(line.at, separator, mc_span_size(line));
+    if (tight && (list->named || (separator != '\t' && line.at[1] > '9')))
+        return mc_job_fail(list->job, line.at, err,
+                           "'%s' may be a comment or an edge; put a space after the %c, or the "
+                           "name in quotes",
+                           mc_span_excerpt(line).text, *line.at);
+    return 0;
+}
+
+/* Files that were joined repeat their header. */
+static bool is_header(const struct mc_layout *layout, const struct mc_row *row)
+{
+    return layout->has_header && mc_span_equals(row->ends[0].text, layout->headings[0]) &&
+           mc_span_equals(row->ends[1].text, layout->headings[1]) && is_word(layout->headings[0]);
+}
+
+/* Take a row, and say whether it gave two keys. */
+static int take_any_row(const struct list *list, struct mc_span *rest, uint64_t keys[2],
+                        struct summary *summary, bool *found, struct mc_error *err)
+{
+    if (mc_starts_comment(*rest))
+        return skip_comment(list, rest, err);
+    struct mc_row row = mc_take_row(rest, list->layout.separator, list->layout.columns);
+    *found = row.filled && !is_header(&list->layout, &row);
+    return *found ? read_ends(list, &row, keys, summary, err) : 0;
+}
+
+static int parse_piece(void *context, size_t index, struct mc_error *err)
+{
+    struct list *list = context;
+    const struct mc_layout *layout = &list->layout;
+    struct mc_piece *piece = &list->edges->pieces[index];
+    struct summary summary = {.least = UINT64_MAX};
+    bool plain = !list->named && layout->columns[0] == 0 && layout->columns[1] == 1;
+    uint64_t count = 0;
+    for (struct mc_span rest = piece->text; !mc_span_is_empty(rest);) {
+        uint64_t keys[2] = {0};
+        bool found = plain && take_plain_row(&rest, layout->separator, keys);
+        int rc = found ? 0 : take_any_row(list, &rest, keys, &summary, &found, err);
+        if (rc)
+            return rc;
+        if (found) {
+            memcpy(&list->keys[2 * (piece->first + count++)], keys, sizeof keys);
+            summary.least = mc_min(summary.least, mc_min(keys[0], keys[1]));
+            summary.most = mc_max(summary.most, mc_max(keys[0], keys[1]));
+        }
+    }
+    piece->count = count;
+    list->summaries[index] = summary;
+    return 0;
+}
+
+static int read_keys(struct list *list, size_t pieces, struct mc_error *err)
+{
+    struct mc_job *job = list->job;
+    struct mc_edges *edges = list->edges;
+    int rc = mc_edges_cut(job, edges, list->layout.body, pieces, err);
+    if (rc || (rc = mc_edges_count_lines(job, edges, err)))
+        return rc;
+    mc_job_free(job, list->keys);
+    if (!(list->keys = mc_job_alloc(job, 2 * edges->room, sizeof *list->keys, err)))
+        return MC_ERR_NO_MEMORY;
+    while ((rc = mc_job_run(job, edges->piece_count, parse_piece, list, err)) == AGAIN_AS_NAMES)
+        list->named = true;
+    return rc == AGAIN_IN_ONE_PIECE ? read_keys(list, 1, err) : rc;
+}
+
+static struct summary sum_up(const struct list *list)
+{
+    struct summary all = {.least = UINT64_MAX};
+    for (size_t i = 0; i < list->edges->piece_count; i++) {
+        const struct summary *part = &list->summaries[i];
+        all.least = mc_min(all.least, part->least);
+        all.most = mc_max(all.most, part->most);
+        if (!all.rows_with_words)
+            all.first_word = part->first_word;
+        all.rows_with_words += part->rows_with_words;
+    }
+    return all;
+}
+
+static int read_numbers(struct list *list, struct summary all, struct mc_error *err)
+{
+    uint64_t others = mc_edges_count(list->edges) - 1;
+    if (list->layout.guessed && others >= 3 && list->keys[0] == all.most &&
+        list->keys[1] == mc_key_of_number((int64_t)others))
+        return mc_layout_ask_header(list->job, list->layout.body,
+                                    "it has the counts of the vertices and edges below it", err);
+    return mc_number_by_value(list->job, list->edges, list->keys, all.least, all.most, err);
+}
+
+/* The first edge has the first vertices. */
+static bool first_edge_stands_alone(const struct mc_edges *edges)
+{
+    uint32_t last = edges->pairs[0].column;
+    for (size_t p = 0; p < edges->piece_count; p++) {
+        const struct mc_piece *piece = &edges->pieces[p];
+        for (uint64_t i = piece->first + (p == 0); i < piece->first + piece->count; i++)
+            if (edges->pairs[i].row <= last || edges->pairs[i].column <= last)
+                return false;
+    }
+    return true;
+}
+
+static int read_names(struct list *list, struct summary all, struct mc_error *err)
+{
+    uint64_t rows = mc_edges_count(list->edges);
+    bool stray = all.rows_with_words == 1 ? rows >= 3 : all.rows_with_words * 100 < rows;
+    if (all.rows_with_words && stray && !mc_format_asked(list->job))
+        return mc_job_fail(list->job, all.first_word.at, err,
+                           "'%s' is not a whole number, as the other vertices are; if it is a "
+                           "name, use --format edgelist",
+                           mc_span_excerpt(all.first_word).text);
+    int rc = mc_number_by_name(list->job, list->edges, list->keys, err);
+    /* Tables often have a header. Lists between blanks seldom do, and nor is one a single letter.
+     */
+    bool lettered = (list->keys[0] & MC_NAME_BYTES_MAX) == 1;
+    if (!rc && list->layout.guessed && list->layout.separator != MC_BLANKS && rows > 1 &&
+        all.rows_with_words && !lettered && first_edge_stands_alone(list->edges))
+        return mc_layout_ask_header(list->job, list->layout.body, "no other row has its names",
+                                    err);
+    return rc;
+}
+
+int mc_edgelist_parse(struct mc_job *job, struct mc_edges *edges, struct mc_error *err)
+{
+    struct list list = {job, .edges = edges};
+    int rc = mc_layout_find(job, &list.layout, err);
+    if (rc || (rc = read_keys(&list, MC_PIECES_MAX, err)))
+        return rc;
+    list.layout.guessed = list.layout.guessed && edges->piece_count && edges->pieces[0].count;
+    rc = (list.named ? read_names : read_numbers)(&list, sum_up(&list), err);
+    mc_job_free(job, list.keys);
+    return rc ? rc : mc_preamble_check(job, edges, err);
+}

@@ -1,0 +1,167 @@
+#include "tools/formats/graph/edges.h"
+
+#include <inttypes.h>
+
+/* Tiny pieces let a fuzzer's tiny inputs reach the seams between them. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define PIECE_BYTES_MIN 48
+#else
+#define PIECE_BYTES_MIN (64 * MC_KIB)
+#endif
+
+/* A file cannot mention more vertices than it has bytes. This many may go unmentioned. */
+#define UNMENTIONED_MAX (UINT64_C(1) << 28)
+enum { BYTES_A_VERTEX = 16 }; /* an offset and a colour, here and in the pool */
+
+int mc_edges_declare(struct mc_job *job, struct mc_edges *edges, const char *at, int64_t rows,
+                     int64_t columns, struct mc_error *err)
+{
+    const struct {
+        uint64_t most;
+        const char *reason;
+    } limits[] = {
+        {MC_GRAPH_MAX_VERTICES, ""},
+        {UNMENTIONED_MAX + mc_span_size(job->text), " for a file of this size"},
+        {job->options.memory_bytes / BYTES_A_VERTEX, " for the memory at hand"},
+    };
+    uint64_t vertices = mc_max((uint64_t)rows, (uint64_t)columns);
+    for (size_t i = 0; i < MC_COUNT(limits); i++)
+        if (vertices > limits[i].most)
+            return mc_fail(
+                err, MC_ERR_TOO_LARGE,
+                "%s:%" PRIu64 ": the header promises %" PRIu64 " vertices; the limit%s is %" PRIu64,
+                job->name, mc_job_line(job, at), vertices, limits[i].reason, limits[i].most);
+    edges->rows = (uint32_t)rows;
+    edges->columns = (uint32_t)columns;
+    return 0;
+}
+
+int mc_edges_cut(struct mc_job *job, struct mc_edges *edges, struct mc_span text, size_t most,
+                 struct mc_error *err)
+{
+    size_t step = mc_max(mc_span_size(text) / most + 1, PIECE_BYTES_MIN);
+    mc_job_free(job, edges->pieces);
+    edges->piece_count = 0;
+    edges->pieces = mc_job_alloc(job, mc_span_size(text) / step + 1, sizeof *edges->pieces, err);
+    if (!edges->pieces)
+        return MC_ERR_NO_MEMORY;
+    while (!mc_span_is_empty(text)) {
+        const char *start = text.at;
+        text.at += mc_min(step, mc_span_size(text));
+        mc_take_line(&text);
+        edges->pieces[edges->piece_count++].text = (struct mc_span){start, text.at};
+    }
+    return 0;
+}
+
+static int count_lines(void *context, size_t index, struct mc_error *err)
+{
+    (void)err;
+    struct mc_piece *piece = (struct mc_piece *)context + index;
+    uint64_t shortest_lines = mc_span_size(piece->text) / strlen("1 2\n");
+    piece->room = mc_min(mc_count_line_ends(piece->text), shortest_lines) + 1;
+    return 0;
+}
+
+static int count_words(void *context, size_t index, struct mc_error *err)
+{
+    (void)err;
+    struct mc_piece *piece = (struct mc_piece *)context + index;
+    struct mc_census census = {0};
+    for (struct mc_span rest = piece->text; !mc_span_is_empty(rest);) {
+        struct mc_span line = mc_take_line(&rest);
+        bool filled = mc_skip_gaps(&line);
+        if (filled && mc_is_comment(*line.at))
+            continue;
+        census.lines++;
+        census.filled_lines += filled;
+        census.words += mc_count_words(line);
+    }
+    piece->own = census;
+    piece->room = census.words;
+    return 0;
+}
+
+static struct mc_census place_pieces(struct mc_edges *edges)
+{
+    struct mc_census total = {0};
+    edges->room = 0;
+    for (size_t i = 0; i < edges->piece_count; i++) {
+        struct mc_piece *piece = &edges->pieces[i];
+        piece->first = edges->room;
+        piece->before = total;
+        edges->room += piece->room;
+        total.lines += piece->own.lines;
+        total.filled_lines += piece->own.filled_lines;
+        total.words += piece->own.words;
+    }
+    return total;
+}
+
+int mc_edges_count_lines(struct mc_job *job, struct mc_edges *edges, struct mc_error *err)
+{
+    int rc = mc_job_run(job, edges->piece_count, count_lines, edges->pieces, err);
+    place_pieces(edges);
+    return rc;
+}
+
+int mc_edges_count_words(struct mc_job *job, struct mc_edges *edges, struct mc_census *total,
+                         struct mc_error *err)
+{
+    int rc = mc_job_run(job, edges->piece_count, count_words, edges->pieces, err);
+    *total = place_pieces(edges);
+    return rc;
+}
+
+int mc_edges_fill(struct mc_job *job, struct mc_edges *edges, mc_job_task *task, void *context,
+                  struct mc_error *err)
+{
+    if (!edges->pairs)
+        edges->pairs = mc_job_alloc(job, edges->room, sizeof *edges->pairs, err);
+    if (!edges->pairs)
+        return MC_ERR_NO_MEMORY;
+    return mc_job_run(job, edges->piece_count, task, context, err);
+}
+
+uint64_t mc_edges_count(const struct mc_edges *edges)
+{
+    uint64_t count = 0;
+    for (size_t i = 0; i < edges->piece_count; i++)
+        count += edges->pieces[i].count;
+    return count;
+}
+
+const char *mc_edges_find_line(const struct mc_job *job, const struct mc_edges *edges,
+                               uint64_t index)
+{
+    struct mc_span rest = {edges->pieces[0].text.at, job->text.end}, line = rest;
+    while (mc_take_filled_line(&rest, &line) && index)
+        index--;
+    return line.at;
+}
+
+void mc_edges_blame_index(const struct mc_job *job, struct mc_span line, uint32_t limit,
+                          const char *what, struct mc_error *err)
+{
+    struct mc_span word = mc_take_word(&line);
+    uint64_t place = mc_job_line(job, word.at);
+    int64_t number;
+    if (mc_span_is_empty(word))
+        mc_job_blame(job, place, err, "the line ends where a %s should be", what);
+    else if (!mc_parse_integer(word, &number))
+        mc_job_blame(job, place, err, "'%s' is not the number of a %s", mc_span_excerpt(word).text,
+                     what);
+    else
+        mc_job_blame(job, place, err, "%s %" PRId64 " is outside the header's 1 to %" PRIu32, what,
+                     number, limit);
+}
+
+int mc_edges_skip_value(const struct mc_job *job, struct mc_span *line, struct mc_error *err)
+{
+    struct mc_span word = mc_take_word(line);
+    if (mc_span_is_empty(word))
+        return mc_job_fail(job, word.at, err, "the line ends where a value should be");
+    if (!mc_is_real(word))
+        return mc_job_fail(job, word.at, err, "'%s' is not a number", mc_span_excerpt(word).text);
+    return 0;
+}

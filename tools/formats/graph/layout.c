@@ -1,0 +1,291 @@
+#include "tools/formats/graph/layout.h"
+
+#include "tools/formats/graph/headings.h"
+
+enum header { HEADER_AUTO, HEADER_YES, HEADER_NO }; /* in the order of MC_GRAPH_HEADERS */
+enum { TYPED_COLUMNS = 16 }; /* those that are compared with their headings */
+
+struct finder {
+    struct mc_job *job;
+    struct mc_layout *layout;
+    struct mc_span text;
+    struct mc_sample sample;
+    enum header header;
+    size_t first; /* the sample's first edge; a header is the row before it */
+};
+
+int mc_layout_split_fields(const char *text, struct mc_span parts[2], struct mc_error *err)
+{
+    struct mc_span rest = mc_span_of(text);
+    struct mc_row row = mc_take_row(&rest, ',', (size_t[]){0, 1});
+    int64_t numbers[2] = {1, 2};
+    int numbered = 0;
+    for (int i = 0; i < 2; i++) {
+        parts[i] = row.ends[i].text;
+        numbered += mc_parse_integer(parts[i], &numbers[i]);
+    }
+    if (row.count != 2 || row.filled != 2 || mc_span_is_empty(parts[0]) || numbered == 1 ||
+        numbers[0] < 1 || numbers[1] < 1 || numbers[0] == numbers[1] ||
+        mc_span_equals(parts[0], parts[1]))
+        return mc_fail(
+            err, MC_ERR_INVALID,
+            "--fields = %s; use two columns, by number from 1 (2,3) or by name (from,to)",
+            mc_span_excerpt(mc_span_of(text)).text);
+    return 0;
+}
+
+int mc_layout_ask_header(const struct mc_job *job, struct mc_span from_row, const char *reason,
+                         struct mc_error *err)
+{
+    struct mc_span line = mc_take_line(&from_row);
+    return mc_job_fail(job, line.at, err,
+                       "'%s' may be a header or an edge, since %s; use --header yes or --header no",
+                       mc_span_excerpt(line).text, reason);
+}
+
+static void choose_columns(struct finder *finder, size_t from, size_t to)
+{
+    struct mc_layout *layout = finder->layout;
+    layout->columns[0] = from;
+    layout->columns[1] = to;
+    mc_sample_take(&finder->sample, finder->text, layout->separator, layout->columns);
+}
+
+static void accept_header(struct finder *finder, size_t row)
+{
+    finder->first = row + 1;
+    finder->layout->has_header = true;
+}
+
+/* R names no column for its row names, which it quotes. */
+static bool has_row_names(const struct mc_sample *sample, size_t header)
+{
+    return header + 1 < sample->count && mc_sample_field(sample, header, 0).quoted &&
+           mc_sample_field(sample, header + 1, 0).quoted &&
+           mc_sample_width(sample, header + 1) == sample->rows[header].count + 1;
+}
+
+/* "node1,node2" is an edge if "node3,node4" follows. */
+static bool is_in_series(const struct mc_sample *sample, size_t row)
+{
+    struct mc_span name = sample->rows[row].ends[0].text;
+    return row + 1 < sample->count && mc_span_size(name) > 1 && name.end[-1] == '1' &&
+           mc_span_has_at(sample->rows[row + 1].ends[0].text, 0, name.at, mc_span_size(name) - 1);
+}
+
+/* Rows of the table's own width that run straight into a row are not a title above it. */
+static size_t rows_joined_above(const struct mc_sample *sample, size_t row)
+{
+    size_t top = row;
+    while (top > 0 && !sample->after_blank[top] &&
+           sample->rows[top - 1].filled == sample->rows[row].filled)
+        top--;
+    return row - top;
+}
+
+static bool find_headings(struct finder *finder, const struct mc_span *wanted, bool chooses)
+{
+    struct mc_sample *sample = &finder->sample;
+    for (size_t row = 0; row < mc_min(sample->count, MC_TITLE_LINES_MAX + 1); row++) {
+        size_t columns[2];
+        if (!wanted && (mc_row_numbers(&sample->rows[row]) == 2 || mc_sample_recurs(sample, row)))
+            return false;
+        if (!mc_headings_find(sample, row, wanted, columns))
+            continue;
+        /* Between blanks, a title such as "Flights from A to B" has the words too. */
+        if (!wanted && sample->separator == MC_BLANKS && row + 1 < sample->count &&
+            columns[0] + 1 != columns[1] &&
+            sample->rows[row].filled != mc_sample_width(sample, row + 1))
+            continue;
+        if (!wanted && mc_max(columns[0], columns[1]) > mc_sample_width(sample, row + 1) - 1 &&
+            sample->separator == MC_BLANKS && row + 1 < sample->count)
+            continue;
+        if (!wanted && (is_in_series(sample, row) || rows_joined_above(sample, row) > 1))
+            return false;
+        size_t shift = has_row_names(sample, row);
+        if (chooses)
+            choose_columns(finder, columns[0] + shift, columns[1] + shift);
+        accept_header(finder, row);
+        return true;
+    }
+    return false;
+}
+
+/* The first row of a table of numbers below some rows of words, or 0. */
+static size_t find_numbers_below_words(const struct mc_sample *sample)
+{
+    size_t first = 0, numbers = 0;
+    while (first < sample->count && mc_row_numbers(&sample->rows[first]) < 2)
+        if (mc_sample_recurs(sample, first++) && mc_row_numbers(&sample->rows[first - 1]) == 0)
+            return 0;
+    for (size_t row = first; row < sample->count; row++)
+        numbers += mc_row_numbers(&sample->rows[row]) == 2;
+    if (first > MC_TITLE_LINES_MAX + 1 || 4 * numbers < 3 * (sample->count - first) || !numbers)
+        return 0;
+    for (size_t row = 0; row < first; row++)
+        if (sample->rows[row].filled == 1 && mc_row_numbers(&sample->rows[row]))
+            return 0;
+    return rows_joined_above(sample, first) <= 1 ? first : 0;
+}
+
+/* One cell of words, or a sentence that is wider than the table. */
+static bool is_title(const struct mc_sample *sample, size_t row)
+{
+    if (row + 1 >= sample->count || row >= MC_TITLE_LINES_MAX || mc_sample_recurs(sample, row))
+        return false;
+    size_t filled = sample->rows[row].filled, width = mc_sample_width(sample, row + 1);
+    if (filled == 1)
+        return !mc_is_real(mc_sample_field(sample, row, 0).text);
+    return sample->separator == MC_BLANKS && filled > width &&
+           !mc_row_numbers(&sample->rows[row]) &&
+           !mc_is_real(mc_sample_field(sample, row, width).text);
+}
+
+static bool has_number(const struct mc_sample *sample, size_t row)
+{
+    struct mc_fields fields = {sample->rows[row].text, .separator = sample->separator};
+    for (struct mc_field field; mc_fields_next(&fields, &field);)
+        if (mc_is_real(field.text))
+            return true;
+    return false;
+}
+
+/* Whether the row has a word above a column of numbers. */
+static bool heads_numbers(const struct mc_sample *sample, size_t row)
+{
+    for (size_t column = 0; column < mc_min(sample->rows[row].filled, TYPED_COLUMNS); column++) {
+        struct mc_span top = mc_sample_field(sample, row, column).text;
+        size_t below = row + 1;
+        while (below < sample->count && mc_is_real(mc_sample_field(sample, below, column).text))
+            below++;
+        if (below == sample->count && below > row + 1 &&
+            !mc_span_is(top, "|-|?|na|n/a|null|none") && *top.at != '#')
+            return true;
+    }
+    return false;
+}
+
+static int judge_row_above_numbers(struct finder *finder, size_t first, struct mc_error *err)
+{
+    const struct mc_sample *sample = &finder->sample;
+    const struct mc_row *above = &sample->rows[first - 1];
+    bool fits = above->filled == sample->rows[first].filled;
+    finder->first = first;
+    if (fits && finder->header == HEADER_AUTO && mc_row_numbers(above) &&
+        (!sample->after_blank[first] || mc_sample_recurs(sample, first - 1)))
+        return mc_layout_ask_header(finder->job, above->text,
+                                    "it has a word where the other rows have numbers", err);
+    if (fits)
+        accept_header(finder, first - 1);
+    return 0;
+}
+
+static int find_first_edge(struct finder *finder, struct mc_error *err)
+{
+    const struct mc_sample *sample = &finder->sample;
+    size_t row = finder->header == HEADER_NO ? 0 : find_numbers_below_words(sample);
+    if (row)
+        return judge_row_above_numbers(finder, row, err);
+    while (is_title(sample, row))
+        row++;
+    finder->first = row;
+    if (row == sample->count || finder->header == HEADER_NO)
+        return 0;
+    bool words = !has_number(sample, row) && !mc_sample_recurs(sample, row);
+    if (finder->header == HEADER_YES || (words && heads_numbers(sample, row)))
+        accept_header(finder, row);
+    else
+        finder->layout->guessed = words || mc_row_numbers(&sample->rows[row]) == 2;
+    return 0;
+}
+
+/* pandas and R write their row numbers in a first column that has an empty heading. */
+static void skip_index_column(struct finder *finder)
+{
+    const struct mc_sample *sample = &finder->sample;
+    if (sample->count && sample->rows[0].filled >= 3 &&
+        mc_span_is_empty(sample->rows[0].ends[0].text) && sample->count > 1 &&
+        !mc_span_is_empty(sample->rows[1].ends[0].text) &&
+        !mc_span_is_empty(sample->rows[0].ends[1].text) &&
+        mc_is_real(sample->rows[1].ends[0].text) && !mc_sample_recurs(sample, 0)) {
+        choose_columns(finder, 1, 2);
+        accept_header(finder, 0);
+    }
+}
+
+static int find_columns(struct finder *finder, struct mc_error *err)
+{
+    const char *fields = finder->job->options.fields;
+    struct mc_span parts[2];
+    int64_t from = 1, to = 2;
+    int rc = fields ? mc_layout_split_fields(fields, parts, err) : 0;
+    if (rc)
+        return rc;
+    bool named = fields && !(mc_parse_integer(parts[0], &from) && mc_parse_integer(parts[1], &to));
+    choose_columns(finder, (size_t)from - 1, (size_t)to - 1);
+    if (named && !find_headings(finder, parts, true))
+        return mc_job_fail(finder->job,
+                           finder->sample.count ? finder->sample.rows[0].text.at : finder->text.at,
+                           err,
+                           "no header names both '%s' and '%s'; give --fields two of its names, or "
+                           "two numbers such as 1,2",
+                           mc_span_excerpt(parts[0]).text, mc_span_excerpt(parts[1]).text);
+    if (!named && finder->header != HEADER_NO && !find_headings(finder, NULL, !fields) && !fields)
+        skip_index_column(finder);
+    return finder->layout->has_header ? 0 : find_first_edge(finder, err);
+}
+
+/* Rows of whole numbers in three or more widths are lists of neighbours. */
+static int refuse_adjacency_lists(const struct finder *finder, struct mc_error *err)
+{
+    const struct mc_sample *sample = &finder->sample;
+    uint64_t widths = 0;
+    for (size_t row = finder->first; row < sample->count; row++) {
+        struct mc_span rest = sample->rows[row].text, line = mc_take_line(&rest);
+        for (int64_t number; mc_skip_gaps(&line);)
+            if (!mc_take_integer(&line, &number))
+                return 0;
+        widths |= sample->rows[row].filled > 1 ? 1ULL << sample->rows[row].filled % 64 : 0;
+        if (__builtin_popcountll(widths) > 2)
+            return mc_job_fail(finder->job, sample->rows[row].text.at, err,
+                               "the rows differ in length, like lists of neighbours; use --format "
+                               "metis, or --fields 1,2 if each row is one edge");
+    }
+    return 0;
+}
+
+static void measure_body(const struct finder *finder)
+{
+    const struct mc_sample *sample = &finder->sample;
+    struct mc_layout *layout = finder->layout;
+    layout->body = (struct mc_span){finder->text.end, finder->text.end};
+    if (finder->first < sample->count)
+        layout->body.at = sample->rows[finder->first].text.at;
+    layout->width = mc_sample_width(sample, finder->first);
+    layout->uniform = true;
+    for (size_t row = finder->first; row + 1 < sample->count; row++)
+        layout->uniform &= sample->rows[row].filled == layout->width;
+    if (layout->has_header) {
+        const struct mc_row *header = &sample->rows[finder->first - 1];
+        layout->body.at = header->text.end;
+        layout->uniform &= header->filled <= layout->width;
+        layout->width = mc_max(layout->width, header->filled);
+        for (int end = 0; end < 2; end++)
+            layout->headings[end] = header->ends[end].text;
+    }
+}
+
+int mc_layout_find(struct mc_job *job, struct mc_layout *layout, struct mc_error *err)
+{
+    const char *header = job->options.header;
+    struct finder finder = {job, layout, .text = job->text};
+    finder.header = header ? mc_span_index(mc_span_of(header), MC_GRAPH_HEADERS) : HEADER_AUTO;
+    *layout = (struct mc_layout){.separator = mc_sample_find_separator(&finder.text)};
+    int rc = find_columns(&finder, err);
+    if (rc)
+        return rc;
+    measure_body(&finder);
+    if (job->options.fields)
+        layout->width = 0;
+    return layout->width && !layout->has_header ? refuse_adjacency_lists(&finder, err) : 0;
+}

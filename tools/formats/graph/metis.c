@@ -1,0 +1,198 @@
+/* METIS: a line "VERTICES EDGES [FMT [NCON]]", then a line of neighbours for each vertex. */
+#include "tools/formats/graph/parsers.h"
+
+#include <inttypes.h>
+
+struct lists {
+    struct mc_job *job;
+    struct mc_edges *edges;
+    struct mc_span header, body;
+    uint64_t vertices, promised_edges;
+    uint64_t leading; /* numbers before a vertex's neighbours: its size and its weights */
+    bool weighted;    /* a weight follows each neighbour */
+    struct mc_census census;
+    bool skips_blanks;
+};
+
+static bool read_header(struct lists *lists)
+{
+    lists->body = lists->header = lists->job->text;
+    int titles = 0;
+    do {
+        if (!mc_take_filled_line(&lists->body, &lists->header))
+            return false;
+    } while (!mc_is_digit(*lists->header.at) && titles++ < MC_TITLE_LINES_MAX);
+    int64_t numbers[4] = {0};
+    if (mc_parse_counts(lists->header, numbers, 4) < 2)
+        return false;
+    int64_t sized = numbers[2] / 100, vertex_weights = numbers[2] / 10 % 10;
+    lists->vertices = (uint64_t)numbers[0];
+    lists->promised_edges = (uint64_t)numbers[1];
+    lists->leading = (uint64_t)sized + (vertex_weights ? mc_max((uint64_t)numbers[3], 1) : 0);
+    lists->weighted = numbers[2] % 10;
+    return sized <= 1 && vertex_weights <= 1 && numbers[2] % 10 <= 1 && numbers[3] <= INT16_MAX;
+}
+
+/* Without a piece, it only checks the line. */
+static int parse_list(const struct lists *lists, struct mc_span line, uint64_t vertex,
+                      struct mc_piece *piece, struct mc_error *err)
+{
+    const struct mc_job *job = lists->job;
+    uint32_t limit = mc_min(lists->vertices, UINT32_MAX);
+    int rc = 0;
+    for (uint64_t i = 0; i < lists->leading && !rc; i++)
+        rc = mc_edges_skip_value(job, &line, err);
+    while (!rc && mc_skip_gaps(&line)) {
+        struct mc_pair pair = {(uint32_t)vertex, 0};
+        rc = mc_edges_take_index(job, &line, limit, "vertex", &pair.column, err);
+        if (!rc && lists->weighted)
+            rc = mc_edges_skip_value(job, &line, err);
+        if (!rc && piece)
+            lists->edges->pairs[piece->first + piece->count++] = pair;
+    }
+    return rc;
+}
+
+static int parse_piece(void *context, size_t index, struct mc_error *err)
+{
+    const struct lists *lists = context;
+    struct mc_piece piece = lists->edges->pieces[index];
+    uint64_t vertex = lists->skips_blanks ? piece.before.filled_lines : piece.before.lines;
+    for (struct mc_span rest = piece.text; !mc_span_is_empty(rest);) {
+        struct mc_span line = mc_take_line(&rest);
+        if (!mc_skip_gaps(&line)) {
+            vertex += !lists->skips_blanks;
+        } else if (!mc_is_comment(*line.at)) {
+            if (vertex >= lists->vertices)
+                return mc_job_fail(lists->job, line.at, err,
+                                   "there are more lines than the header's %" PRIu64
+                                   " vertices (a blank line counts as one)",
+                                   lists->vertices);
+            int rc = parse_list(lists, line, vertex++, &piece, err);
+            if (rc)
+                return rc;
+        }
+    }
+    lists->edges->pieces[index].count = piece.count;
+    return 0;
+}
+
+static int take_census(struct lists *lists, struct mc_error *err)
+{
+    int rc = mc_edges_cut(lists->job, lists->edges, lists->body, MC_PIECES_MAX, err);
+    return rc ? rc : mc_edges_count_words(lists->job, lists->edges, &lists->census, err);
+}
+
+/* Editors drop blank lines from the end, so lists of every edge from both ends may stop early. */
+static bool is_complete(const struct lists *lists, uint64_t neighbors)
+{
+    return neighbors == 2 * lists->promised_edges ||
+           (neighbors == lists->promised_edges && lists->census.lines >= lists->vertices);
+}
+
+/* A lost or added line gives the lists after it to the wrong vertices, which makes new edges. */
+static int check_symmetry(const struct mc_job *job, const struct mc_edges *edges,
+                          const struct mc_graph *graph, struct mc_error *err)
+{
+    if (job->options.rectangular || graph->edges <= edges->promised)
+        return 0;
+    return mc_job_fail_line(job, edges->promise_line, err,
+                            "the header promises %" PRIu64 " edges, but the lists give %" PRIu64
+                            " because they do not mirror each other; is a line missing or added?",
+                            edges->promised, graph->edges);
+}
+
+static int check_counts(const struct lists *lists, struct mc_error *err)
+{
+    struct mc_job *job = lists->job;
+    struct mc_edges *edges = lists->edges;
+    uint64_t neighbors = mc_edges_count(edges);
+    edges->promised = lists->promised_edges;
+    edges->promise_line = mc_job_line(job, lists->header.at);
+    edges->both_ways = neighbors == 2 * edges->promised;
+    edges->check = check_symmetry;
+    if (is_complete(lists, neighbors))
+        return 0;
+    if (lists->census.lines < lists->vertices)
+        return mc_job_fail(job, job->text.end, err,
+                           "the file is cut off: it ends after %" PRIu64 " of %" PRIu64 " vertices",
+                           lists->census.lines, lists->vertices);
+    return mc_job_fail_line(job, edges->promise_line, err,
+                            "the header's %" PRIu64 " edges need %" PRIu64
+                            " neighbours in the lists, but there are %" PRIu64,
+                            edges->promised, 2 * edges->promised, neighbors);
+}
+
+int mc_metis_parse(struct mc_job *job, struct mc_edges *edges, struct mc_error *err)
+{
+    struct lists lists = {job, .edges = edges};
+    if (!read_header(&lists))
+        return mc_job_fail(job, lists.header.at, err,
+                           "the header is '%s', not VERTICES EDGES [FMT [NCON]]",
+                           mc_span_excerpt(lists.header).text);
+    int64_t vertices = (int64_t)lists.vertices;
+    int rc = mc_edges_declare(job, edges, lists.header.at, vertices, vertices, err);
+    if (rc || (rc = take_census(&lists, err)))
+        return rc;
+    lists.skips_blanks = lists.census.filled_lines == lists.vertices;
+    rc = mc_edges_fill(job, edges, parse_piece, &lists, err);
+    return rc ? rc : check_counts(&lists, err);
+}
+
+/* What the first lines look like. */
+struct looks {
+    bool valid;
+    size_t other_widths; /* lines that are not as wide as the header */
+    size_t single_words;
+};
+
+static struct looks look_at(const struct lists *lists)
+{
+    struct looks looks = {.valid = true};
+    struct mc_span rest = lists->body, line;
+    for (int i = 0; i < MC_SAMPLE_LINES && mc_take_filled_line(&rest, &line); i++) {
+        looks.valid = looks.valid && parse_list(lists, line, 0, NULL, NULL) == 0;
+        looks.other_widths += mc_count_words(line) != mc_count_words(lists->header);
+        looks.single_words += mc_count_words(line) == 1;
+    }
+    return looks;
+}
+
+/* Every line is as wide as the header, so the text is a good edge list. */
+static int break_tie(const struct lists *lists, bool complete, enum mc_format named,
+                     struct mc_error *err)
+{
+    if (named == MC_FORMAT_METIS)
+        return complete || (lists->census.filled_lines < lists->vertices &&
+                            lists->promised_edges <= lists->vertices);
+    if (!complete || named == MC_FORMAT_EDGES || lists->census.lines < lists->vertices)
+        return 0;
+    return mc_job_fail(lists->job, lists->header.at, err,
+                       "'%s' may be a METIS header or an edge, and the other lines fit both; use "
+                       "--format metis or --format edgelist",
+                       mc_span_excerpt(lists->header).text);
+}
+
+/* A broken METIS file must not pass for an edge list, so it is claimed and then refused. */
+int mc_metis_matches(struct mc_job *job, struct mc_edges *edges, enum mc_format named,
+                     struct mc_error *err)
+{
+    struct lists lists = {job, .edges = edges};
+    if (!read_header(&lists))
+        return 0;
+    struct looks looks = look_at(&lists);
+    if (!looks.valid)
+        return named == MC_FORMAT_METIS && looks.other_widths;
+    int rc = take_census(&lists, err);
+    if (rc)
+        return rc;
+    const struct mc_census *census = &lists.census;
+    uint64_t neighbors = (census->words - census->filled_lines * lists.leading) >> lists.weighted;
+    bool fits = census->filled_lines <= lists.vertices;
+    if (!looks.other_widths && census->words == census->filled_lines * mc_count_words(lists.header))
+        return break_tie(&lists, fits && neighbors == 2 * lists.promised_edges, named, err);
+    if (named == MC_FORMAT_METIS || (fits && is_complete(&lists, neighbors)))
+        return 1;
+    bool torn_edge_list = looks.other_widths == looks.single_words && looks.single_words <= 1;
+    return fits && named != MC_FORMAT_EDGES && !torn_edge_list;
+}

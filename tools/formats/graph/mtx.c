@@ -1,0 +1,261 @@
+/* Matrix Market: coordinates or an array, of any field and symmetry. */
+#include "tools/formats/graph/parsers.h"
+
+#include <inttypes.h>
+
+struct matrix {
+    struct mc_job *job;
+    struct mc_edges *edges;
+    bool array, skew;
+    unsigned values; /* in an entry */
+    uint64_t entries;
+};
+
+/* Take the text up to the banner's end, and give the words after its mark. Some archives write one
+ * percent sign. */
+static bool take_banner(struct mc_span *text, struct mc_span *words)
+{
+    struct mc_span rest = *text;
+    for (int titles = 0; titles <= MC_TITLE_LINES_MAX && !mc_span_is_empty(rest);) {
+        *words = mc_take_line(&rest);
+        struct mc_span mark = mc_take_word(words);
+        if (mc_span_is(mark, "%%MatrixMarket|%MatrixMarket")) {
+            *text = rest;
+            return true;
+        }
+        if (!mc_span_is_empty(mark) && mc_is_digit(*mark.at))
+            return false;
+        titles += !mc_span_is_empty(mark);
+    }
+    return false;
+}
+
+/* Edge lists that were made from a matrix keep its banner, and comment its size line out. */
+bool mc_mtx_has_banner(struct mc_span text)
+{
+    struct mc_span words, line;
+    if (!take_banner(&text, &words))
+        return false;
+    int64_t size[3];
+    struct mc_span comment = mc_take_line(&text);
+    comment.at += !mc_span_is_empty(comment);
+    mc_take_word(&words);
+    return !mc_span_is(mc_take_word(&words), "coordinate") ||
+           mc_parse_counts(comment, size, 3) != 3 || !mc_take_filled_line(&text, &line) ||
+           mc_count_words(line) != 2 || (mc_parse_counts(line, size, 3) != 2);
+}
+
+int mc_mtx_matches_bare(struct mc_job *job, struct mc_edges *edges, enum mc_format named,
+                        struct mc_error *err)
+{
+    struct mc_span rest = job->text, line;
+    int64_t size[3];
+    if (!mc_take_filled_line(&rest, &line) || mc_parse_counts(line, size, 3) != 3 ||
+        (named != MC_FORMAT_MTX && (size[0] != size[1] || size[2] < 3)))
+        return 0;
+    struct mc_span sample = rest;
+    for (int i = 0; i < MC_SAMPLE_LINES && mc_take_filled_line(&sample, &line); i++)
+        for (int64_t axis = 0, index; axis < 2; axis++)
+            if (!mc_take_integer(&line, &index) || index < 1 || index > size[axis])
+                return 0;
+    struct mc_census census;
+    int rc = mc_edges_cut(job, edges, rest, MC_PIECES_MAX, err);
+    if (rc || (rc = mc_edges_count_words(job, edges, &census, err)))
+        return rc;
+    bool only_line_of_three = census.words && census.words == 2 * census.filled_lines;
+    return census.filled_lines == (uint64_t)size[2] || (only_line_of_three && size[0] == size[1]);
+}
+
+static int take_choice(struct mc_job *job, struct mc_span *words, const char *choices,
+                       struct mc_error *err)
+{
+    struct mc_span word = mc_take_word(words);
+    int index = mc_span_index(word, choices);
+    return index >= 0 ? index
+                      : mc_job_fail(job, word.at, err, "the banner has '%s' where %s should be",
+                                    mc_span_excerpt(word).text, choices);
+}
+
+static int read_banner(struct matrix *matrix, struct mc_span words, struct mc_error *err)
+{
+    struct mc_job *job = matrix->job;
+    int layout, field, symmetry = 0, rc = take_choice(job, &words, "matrix", err);
+    if (rc < 0 || (rc = layout = take_choice(job, &words, "coordinate|array", err)) < 0 ||
+        (rc = field = take_choice(job, &words,
+                                  "pattern|complex|real|double|integer|unsigned-integer", err)) < 0)
+        return rc;
+    if (mc_skip_gaps(&words))
+        symmetry = take_choice(job, &words, "general|skew-symmetric|symmetric|hermitian", err);
+    if (symmetry < 0)
+        return symmetry;
+    matrix->array = layout == 1;
+    matrix->values = field == 0 ? 0 : field == 1 ? 2 : 1;
+    matrix->skew = symmetry == 1;
+    matrix->edges->undirected = symmetry > 0;
+    if (matrix->array && !matrix->values)
+        return mc_job_fail(job, words.at, err, "an array cannot be a pattern");
+    return 0;
+}
+
+/* An array lists columns; a symmetric one from the diagonal down, and a skew one from below it. */
+static uint64_t first_row(const struct matrix *matrix, uint64_t column)
+{
+    return matrix->edges->undirected ? column + matrix->skew : 0;
+}
+
+static uint64_t entries_before(const struct matrix *matrix, uint64_t column)
+{
+    uint64_t rows = matrix->edges->rows;
+    if (!matrix->edges->undirected || !column)
+        return column * rows;
+    return column * (rows - matrix->skew) - column * (column - 1) / 2;
+}
+
+static int read_size(struct matrix *matrix, struct mc_span *text, struct mc_error *err)
+{
+    struct mc_job *job = matrix->job;
+    struct mc_span line;
+    int64_t size[3] = {0};
+    if (!mc_take_filled_line(text, &line))
+        return mc_job_fail(job, text->end, err, "the file ends before its size line");
+    if (mc_parse_counts(line, size, 3) != (matrix->array ? 2 : 3))
+        return mc_job_fail(job, line.at, err, "the size line is '%s', not %s",
+                           mc_span_excerpt(line).text,
+                           matrix->array ? "ROWS COLUMNS"
+                                         : "ROWS COLUMNS ENTRIES; for an edge list, use --format "
+                                           "edgelist");
+    if (size[0] != size[1] && (matrix->edges->undirected || !job->options.rectangular))
+        return mc_job_fail(
+            job, line.at, err, "the matrix is %" PRId64 " by %" PRId64 ", %s", size[0], size[1],
+            matrix->edges->undirected ? "so it cannot be symmetric"
+                                      : "not square; use --partial rows or --partial columns");
+    int rc = mc_edges_declare(job, matrix->edges, line.at, size[0], size[1], err);
+    matrix->entries =
+        matrix->array ? entries_before(matrix, matrix->edges->columns) : (uint64_t)size[2];
+    return rc;
+}
+
+static int check_count(const struct matrix *matrix, uint64_t found, struct mc_error *err)
+{
+    struct mc_job *job = matrix->job;
+    if (found < matrix->entries)
+        return mc_job_fail(job, job->text.end, err,
+                           "the file is cut off: it ends after %" PRIu64 " of %" PRIu64 " entries",
+                           found, matrix->entries);
+    if (found > matrix->entries)
+        return mc_job_fail(job, mc_edges_find_line(job, matrix->edges, matrix->entries), err,
+                           "there are more entries than the %" PRIu64
+                           " that the size line promises",
+                           matrix->entries);
+    return 0;
+}
+
+static int parse_coordinates(void *context, size_t index, struct mc_error *err)
+{
+    const struct matrix *matrix = context;
+    const struct mc_job *job = matrix->job;
+    const struct mc_edges *edges = matrix->edges;
+    struct mc_piece *piece = &edges->pieces[index];
+    struct mc_pair *pairs = edges->pairs + piece->first;
+    uint64_t count = 0;
+    for (struct mc_span rest = piece->text, line; mc_take_filled_line(&rest, &line);) {
+        struct mc_pair pair;
+        int rc = mc_edges_take_index(job, &line, edges->rows, "row", &pair.row, err);
+        if (!rc)
+            rc = mc_edges_take_index(job, &line, edges->columns, "column", &pair.column, err);
+        for (unsigned i = 0; i < matrix->values && !rc; i++)
+            rc = mc_edges_skip_value(job, &line, err);
+        if (rc)
+            return rc;
+        pairs[count++] = pair;
+    }
+    piece->count = count;
+    return 0;
+}
+
+static int read_coordinates(struct matrix *matrix, struct mc_span body, struct mc_error *err)
+{
+    /* Some writers say "real" of a pattern, so the first entry settles what the others need. */
+    struct mc_span line;
+    if (matrix->entries > 1 && mc_take_filled_line(&body, &line) && mc_count_words(line) == 2)
+        matrix->values = 0;
+    int rc = mc_edges_count_lines(matrix->job, matrix->edges, err);
+    if (rc || (rc = mc_edges_fill(matrix->job, matrix->edges, parse_coordinates, matrix, err)))
+        return rc;
+    return check_count(matrix, mc_edges_count(matrix->edges), err);
+}
+
+/* The place of the entry at an index, which is below the matrix's count of them. */
+static struct mc_pair locate(const struct matrix *matrix, uint64_t index)
+{
+    uint64_t low = 0, high = matrix->edges->columns;
+    while (high - low > 1) {
+        uint64_t middle = (low + high) / 2;
+        *(entries_before(matrix, middle) <= index ? &low : &high) = middle;
+    }
+    return (struct mc_pair){first_row(matrix, low) + index - entries_before(matrix, low), low};
+}
+
+static bool is_zero(struct mc_span number)
+{
+    while (number.at < number.end && strchr("+-0.", *number.at))
+        number.at++;
+    return mc_span_is_empty(number) || strchr("eEdD", *number.at);
+}
+
+static int read_array_entry(const struct matrix *matrix, struct mc_span line, bool *zero,
+                            struct mc_error *err)
+{
+    *zero = true;
+    for (unsigned i = 0; i < matrix->values; i++) {
+        struct mc_span before = line;
+        int rc = mc_edges_skip_value(matrix->job, &line, err);
+        if (rc)
+            return rc;
+        *zero = *zero && is_zero(mc_take_word(&before));
+    }
+    if (mc_skip_gaps(&line))
+        return mc_job_fail(matrix->job, line.at, err,
+                           "'%s' follows the entry; an array has one entry a line",
+                           mc_span_excerpt(line).text);
+    return 0;
+}
+
+static int parse_array(void *context, size_t index, struct mc_error *err)
+{
+    const struct matrix *matrix = context;
+    struct mc_piece *piece = &matrix->edges->pieces[index];
+    struct mc_pair place = locate(matrix, piece->before.filled_lines);
+    for (struct mc_span rest = piece->text, line; mc_take_filled_line(&rest, &line);) {
+        bool zero;
+        int rc = read_array_entry(matrix, line, &zero, err);
+        if (rc)
+            return rc;
+        if (!zero)
+            matrix->edges->pairs[piece->first + piece->count++] = place;
+        if (++place.row == matrix->edges->rows)
+            place.row = first_row(matrix, ++place.column);
+    }
+    return 0;
+}
+
+/* Pairs beyond the matrix do no harm: the count is checked before they are used. */
+static int read_array(struct matrix *matrix, struct mc_error *err)
+{
+    struct mc_census census;
+    int rc = mc_edges_count_words(matrix->job, matrix->edges, &census, err);
+    if (rc || (rc = mc_edges_fill(matrix->job, matrix->edges, parse_array, matrix, err)))
+        return rc;
+    return check_count(matrix, census.filled_lines, err);
+}
+
+int mc_mtx_parse(struct mc_job *job, struct mc_edges *edges, struct mc_error *err)
+{
+    struct matrix matrix = {job, .edges = edges};
+    struct mc_span text = job->text, words;
+    int rc = take_banner(&text, &words) ? read_banner(&matrix, words, err) : 0;
+    if (rc || (rc = read_size(&matrix, &text, err)) ||
+        (rc = mc_edges_cut(job, edges, text, MC_PIECES_MAX, err)))
+        return rc;
+    return matrix.array ? read_array(&matrix, err) : read_coordinates(&matrix, text, err);
+}

@@ -1,0 +1,277 @@
+/* Numbers that lie close together are marked in a bitmap and ranked by counting. Other numbers, and
+ * names, go through a hash table that the threads share. Joining the threads orders their relaxed
+ * accesses before the next pass. */
+#include "tools/formats/graph/numbering.h"
+
+#include "tools/formats/graph/name_table.h"
+#include "tools/formats/graph/sort.h"
+
+#include <stdatomic.h>
+
+enum { TABLE_FULL = 1 };
+#define SLOTS_MAX (UINT64_C(1) << 32)
+
+struct numbering {
+    struct mc_job *job;
+    struct mc_edges *edges;
+    const uint64_t *keys;
+    bool named;
+    uint64_t least;
+
+    /* The bitmap, with the vertices before each word; or the table of keys, with each one's vertex
+     * from 1. */
+    _Atomic uint64_t *cells;
+    uint32_t *ranks;
+    uint64_t cell_count;
+    atomic_uint_fast64_t distinct;
+    uint64_t *sorted; /* each vertex's key */
+};
+
+static uint64_t load_cell(const struct numbering *work, uint64_t index)
+{
+    return atomic_load_explicit(&work->cells[index], memory_order_relaxed);
+}
+
+static struct mc_span name_of(const struct numbering *work, uint64_t key, char *buffer)
+{
+    const char *at = work->job->text.at + (key >> (MC_NAME_BITS + 1));
+    struct mc_field field = {{at, at + (key & MC_NAME_BYTES_MAX)}, key >> MC_NAME_BITS & 1};
+    return mc_field_name(field, buffer);
+}
+
+static int mark_piece(void *context, size_t index, struct mc_error *err)
+{
+    (void)err;
+    const struct numbering *work = context;
+    const struct mc_piece *piece = &work->edges->pieces[index];
+    for (uint64_t i = 2 * piece->first; i < 2 * (piece->first + piece->count); i++) {
+        uint64_t place = work->keys[i] - work->least, bit = UINT64_C(1) << place % 64;
+        if (!(load_cell(work, place / 64) & bit))
+            atomic_fetch_or_explicit(&work->cells[place / 64], bit, memory_order_relaxed);
+    }
+    return 0;
+}
+
+static uint32_t rank_in_bitmap(const struct numbering *work, uint64_t key)
+{
+    uint64_t place = key - work->least, below = (UINT64_C(1) << place % 64) - 1;
+    return work->ranks[place / 64] + __builtin_popcountll(load_cell(work, place / 64) & below);
+}
+
+static int rank_piece(void *context, size_t index, struct mc_error *err)
+{
+    (void)err;
+    const struct numbering *work = context;
+    const struct mc_piece *piece = &work->edges->pieces[index];
+    for (uint64_t i = piece->first; i < piece->first + piece->count; i++)
+        work->edges->pairs[i] = (struct mc_pair){rank_in_bitmap(work, work->keys[2 * i]),
+                                                 rank_in_bitmap(work, work->keys[2 * i + 1])};
+    return 0;
+}
+
+static int refuse_count(const struct numbering *work, struct mc_error *err)
+{
+    return mc_fail(err, MC_ERR_TOO_LARGE, "%s: it names more vertices than the limit of %d",
+                   work->job->name, MC_GRAPH_MAX_VERTICES);
+}
+
+/* Make room for the ranks and the sorted keys, now that the vertices are counted. */
+static int prepare_ranks(struct numbering *work, struct mc_error *err)
+{
+    if (work->distinct > MC_GRAPH_MAX_VERTICES)
+        return refuse_count(work, err);
+    work->edges->rows = work->edges->columns = (uint32_t)work->distinct;
+    if (!(work->ranks = mc_job_alloc(work->job, work->cell_count, sizeof *work->ranks, err)) ||
+        !(work->sorted = mc_job_alloc(work->job, work->distinct, sizeof *work->sorted, err)))
+        return MC_ERR_NO_MEMORY;
+    return 0;
+}
+
+static int number_by_bitmap(struct numbering *work, struct mc_error *err)
+{
+    if (!(work->cells = mc_job_alloc(work->job, work->cell_count, sizeof *work->cells, err)))
+        return MC_ERR_NO_MEMORY;
+    int rc = mc_job_run(work->job, work->edges->piece_count, mark_piece, work, err);
+    uint64_t distinct = 0, vertex = 0;
+    for (uint64_t i = 0; i < work->cell_count; i++)
+        distinct += (unsigned)__builtin_popcountll(load_cell(work, i));
+    work->distinct = distinct;
+    if (rc || (rc = prepare_ranks(work, err)))
+        return rc;
+    for (uint64_t i = 0; i < work->cell_count; i++) {
+        work->ranks[i] = (uint32_t)vertex;
+        for (uint64_t bits = load_cell(work, i); bits; bits &= bits - 1)
+            work->sorted[vertex++] = work->least + 64 * i + (unsigned)__builtin_ctzll(bits);
+    }
+    return mc_edges_fill(work->job, work->edges, rank_piece, work, err);
+}
+
+/* Find or claim the slot of a key's vertex, and leave the least of its keys there. Whichever key of
+ * a vertex a thread sees in a slot, it spells the same name. False if the table is full. */
+static bool intern(const struct numbering *work, uint64_t key, uint32_t *slot_out, uint64_t *added)
+{
+    char buffer[MC_NAME_BYTES_MAX], other[MC_NAME_BYTES_MAX];
+    struct mc_span name = {(const char *)&key, (const char *)(&key + 1)};
+    if (work->named)
+        name = name_of(work, key, buffer);
+    uint64_t slot = mc_names_hash(name);
+    for (uint64_t probes = 0; probes < work->cell_count; probes++, slot++) {
+        *slot_out = slot &= work->cell_count - 1;
+        uint64_t held = load_cell(work, slot);
+        if (!held && atomic_compare_exchange_strong(&work->cells[slot], &held, key))
+            return ++*added;
+        if (held == key || (work->named && mc_span_equals(name, name_of(work, held, other)))) {
+            while (key < held && !atomic_compare_exchange_weak(&work->cells[slot], &held, key))
+                continue;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* For now, the pairs hold slots. */
+static int intern_piece(void *context, size_t index, struct mc_error *err)
+{
+    (void)err;
+    struct numbering *work = context;
+    const struct mc_piece *piece = &work->edges->pieces[index];
+    for (uint64_t i = piece->first, end = i + piece->count, added = 0; i < end; i++) {
+        struct mc_pair *pair = &work->edges->pairs[i];
+        if (!intern(work, work->keys[2 * i], &pair->row, &added) ||
+            !intern(work, work->keys[2 * i + 1], &pair->column, &added))
+            return TABLE_FULL;
+        if (added >= 64 || i + 1 == end) {
+            if ((work->distinct += added) > work->cell_count / 2)
+                return TABLE_FULL;
+            added = 0;
+        }
+    }
+    return 0;
+}
+
+/* Most graphs have far fewer vertices than ends, so the table starts small. */
+static int fill_table(struct numbering *work, struct mc_error *err)
+{
+    uint64_t ends = 2 * mc_edges_count(work->edges);
+    uint64_t enough = mc_min(UINT64_C(2) << mc_bit_width(ends), SLOTS_MAX);
+    for (work->cell_count = mc_max(enough / 16, 2);; work->cell_count *= 4) {
+        work->cell_count = mc_min(work->cell_count, enough);
+        work->distinct = 0;
+        if (!(work->cells = mc_job_alloc(work->job, work->cell_count, sizeof *work->cells, err)))
+            return MC_ERR_NO_MEMORY;
+        int rc = mc_edges_fill(work->job, work->edges, intern_piece, work, err);
+        if (rc != TABLE_FULL)
+            return rc;
+        if (work->cell_count == enough)
+            return refuse_count(work, err);
+        mc_job_free(work->job, (void *)work->cells);
+    }
+}
+
+static int sort_keys(struct numbering *work, struct mc_error *err)
+{
+    uint64_t *spare = mc_job_alloc(work->job, work->distinct, sizeof *spare, err);
+    if (!spare)
+        return MC_ERR_NO_MEMORY;
+    uint64_t count = 0, differing = 0;
+    for (uint64_t i = 0; i < work->cell_count; i++) {
+        if (load_cell(work, i)) {
+            work->sorted[count++] = load_cell(work, i);
+            differing |= load_cell(work, i) ^ work->sorted[0];
+        }
+    }
+    mc_sort_distinct(work->sorted, spare, count, mc_bit_width(differing));
+    mc_job_free(work->job, spare);
+    return 0;
+}
+
+/* The vertices are shared out in as many parts as there are pieces. */
+static int rank_slots(void *context, size_t index, struct mc_error *err)
+{
+    (void)err;
+    const struct numbering *work = context;
+    uint64_t vertices = work->edges->rows, parts = work->edges->piece_count, added = 0;
+    for (uint64_t v = vertices * index / parts; v < vertices * (index + 1) / parts; v++) {
+        uint32_t slot = 0;
+        intern(work, work->sorted[v], &slot, &added);
+        work->ranks[slot] = (uint32_t)v + 1;
+    }
+    return 0;
+}
+
+static int replace_slots(void *context, size_t index, struct mc_error *err)
+{
+    (void)err;
+    const struct numbering *work = context;
+    const struct mc_piece *piece = &work->edges->pieces[index];
+    struct mc_pair *pair = work->edges->pairs + piece->first, *end = pair + piece->count;
+    for (; pair < end; pair++)
+        *pair = (struct mc_pair){work->ranks[pair->row] - 1, work->ranks[pair->column] - 1};
+    return 0;
+}
+
+static int number_by_table(struct numbering *work, struct mc_error *err)
+{
+    size_t pieces = work->edges->piece_count;
+    int rc = fill_table(work, err);
+    if (rc || (rc = prepare_ranks(work, err)) || (rc = sort_keys(work, err)) ||
+        (rc = mc_job_run(work->job, pieces, rank_slots, work, err)))
+        return rc;
+    return mc_job_run(work->job, pieces, replace_slots, work, err);
+}
+
+/* Copy the names out of the file's text, and put each one's place where its key was. */
+static char *gather_text(struct numbering *work, struct mc_error *err)
+{
+    uint64_t size = 0;
+    for (uint32_t v = 0; v < work->edges->rows; v++)
+        size += (work->sorted[v] & MC_NAME_BYTES_MAX) + 1;
+    char *text = mc_job_alloc(work->job, size, 1, err), *at = text, buffer[MC_NAME_BYTES_MAX];
+    for (uint32_t v = 0; text && v < work->edges->rows; v++) {
+        struct mc_span name = name_of(work, work->sorted[v], buffer);
+        work->sorted[v] = (uint64_t)(at - text);
+        at = (char *)mempcpy(at, name.at, mc_span_size(name)) + 1;
+    }
+    return text;
+}
+
+static int make_names(struct numbering *work, struct mc_error *err)
+{
+    struct mc_job *job = work->job;
+    mc_job_free(job, (void *)work->cells);
+    struct mc_names *names = mc_job_alloc(job, 1, sizeof *names, err);
+    if (!names || (work->named && !(names->text = gather_text(work, err))))
+        return MC_ERR_NO_MEMORY;
+    if (work->named) {
+        names->slots = work->ranks;
+        names->slot_mask = work->cell_count - 1;
+    } else {
+        mc_job_free(job, work->ranks);
+        for (uint32_t v = 0; v < work->edges->rows; v++)
+            work->sorted[v] ^= MC_KEY_SIGN;
+    }
+    names->values = (int64_t *)work->sorted;
+    void *blocks[] = {names, names->values, names->text, names->slots};
+    for (size_t i = 0; i < MC_COUNT(blocks); i++)
+        mc_job_keep(job, blocks[i]);
+    work->edges->names = names;
+    return 0;
+}
+
+int mc_number_by_value(struct mc_job *job, struct mc_edges *edges, const uint64_t *keys,
+                       uint64_t least, uint64_t most, struct mc_error *err)
+{
+    struct numbering work = {job, edges, keys, .least = least};
+    work.cell_count = least <= most ? (most - least) / 64 + 1 : 0;
+    bool dense = work.cell_count <= mc_edges_count(edges);
+    int rc = dense ? number_by_bitmap(&work, err) : number_by_table(&work, err);
+    return rc ? rc : make_names(&work, err);
+}
+
+int mc_number_by_name(struct mc_job *job, struct mc_edges *edges, const uint64_t *keys,
+                      struct mc_error *err)
+{
+    struct numbering work = {job, edges, keys, .named = true};
+    int rc = number_by_table(&work, err);
+    return rc ? rc : make_names(&work, err);
+}

@@ -1,0 +1,29 @@
+/* Numbers the vertices of an edge list, on all threads. Each end of an edge comes as a key that is
+ * not 0, and the vertices follow the order of their keys. */
+#ifndef MC_FORMATS_NUMBERING_H
+#define MC_FORMATS_NUMBERING_H
+
+#include "tools/formats/graph/edges.h"
+#include "tools/formats/graph/fields.h"
+
+#define MC_KEY_SIGN (UINT64_C(1) << 63)
+
+static inline uint64_t mc_key_of_number(int64_t number)
+{
+    return (uint64_t)number ^ MC_KEY_SIGN;
+}
+
+/* A name's place comes first, so a vertex's least key is where it first appears. */
+static inline uint64_t mc_key_of_name(const struct mc_job *job, struct mc_field name)
+{
+    uint64_t place = (uint64_t)(name.text.at - job->text.at);
+    return (place << 1 | name.quoted) << MC_NAME_BITS | mc_span_size(name.text);
+}
+
+/* `keys` has two for each pair of the edges. Each sets their pairs, size and names. */
+int mc_number_by_value(struct mc_job *job, struct mc_edges *edges, const uint64_t *keys,
+                       uint64_t least, uint64_t most, struct mc_error *err);
+int mc_number_by_name(struct mc_job *job, struct mc_edges *edges, const uint64_t *keys,
+                      struct mc_error *err);
+
+#endif

@@ -1,0 +1,168 @@
+#include "tools/formats/input/job.h"
+
+#include "config/machine.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+static unsigned usable_cores(void)
+{
+    cpu_set_t cores;
+    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
+        return (unsigned)CPU_COUNT(&cores);
+    return (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
+void mc_job_begin(struct mc_job *job, const char *name, const struct mc_graph_options *options)
+{
+    *job = (struct mc_job){.lock = PTHREAD_MUTEX_INITIALIZER, .text = mc_span_of("")};
+    mc_text_copy(job->name, sizeof job->name, name);
+    if (options)
+        job->options = *options;
+    if (!job->options.threads)
+        job->options.threads = usable_cores();
+    job->options.threads = mc_min(job->options.threads, MC_JOB_THREADS_MAX);
+    if (!job->options.memory_bytes)
+        job->options.memory_bytes = mc_machine_memory_bytes() / 4 * 3;
+    mc_job_stage(job, "reading", 1);
+}
+
+void mc_job_end(struct mc_job *job)
+{
+    mc_job_set_text(job, NULL, 0);
+    for (size_t i = 0; i < MC_COUNT(job->blocks); i++)
+        free(job->blocks[i].data);
+    pthread_mutex_destroy(&job->lock);
+}
+
+/* A block's entry or, for NULL, a free one. A thread holds one block, and the reader a handful. */
+static struct mc_job_block *find_block(struct mc_job *job, const void *data)
+{
+    size_t i = 0;
+    while (job->blocks[i].data != data) {
+        i++;
+        assert(i < MC_COUNT(job->blocks));
+    }
+    return &job->blocks[i];
+}
+
+/* Huge pages spare most of the faults and TLB misses of scattering into a large array. */
+static void *allocate_zeroed(size_t size_bytes)
+{
+    const uint64_t huge = 2 * MC_MIB;
+    char *data = calloc(1, size_bytes);
+    if (data && size_bytes >= 16 * huge) {
+        size_t skipped = mc_round_up((uintptr_t)data, huge) - (uintptr_t)data;
+        madvise(data + skipped, (size_bytes - skipped) / huge * huge, MADV_HUGEPAGE);
+    }
+    return data;
+}
+
+static void *resize(struct mc_job *job, void *old, uint64_t size_bytes, bool zeroed,
+                    struct mc_error *err)
+{
+    pthread_mutex_lock(&job->lock);
+    struct mc_job_block *block = find_block(job, old);
+    uint64_t others = job->used_bytes - block->size_bytes;
+    bool allowed = size_bytes <= job->options.memory_bytes - others;
+    void *data = !allowed ? NULL : zeroed ? allocate_zeroed(size_bytes) : realloc(old, size_bytes);
+    if (data) {
+        *block = (struct mc_job_block){data, size_bytes};
+        job->used_bytes = others + size_bytes;
+    }
+    pthread_mutex_unlock(&job->lock);
+    if (!allowed)
+        mc_error_set(err, MC_ERR_NO_MEMORY, "%s: reading it takes more memory than the limit of %s",
+                     job->name, mc_text_bytes(job->options.memory_bytes).text);
+    else if (!data)
+        mc_error_set(err, MC_ERR_NO_MEMORY, "%s: out of memory for another %s", job->name,
+                     mc_text_bytes(size_bytes).text);
+    return data;
+}
+
+void *mc_job_alloc(struct mc_job *job, uint64_t count, size_t size, struct mc_error *err)
+{
+    uint64_t size_bytes;
+    if (__builtin_mul_overflow(count, size, &size_bytes))
+        size_bytes = UINT64_MAX;
+    return resize(job, NULL, mc_max(size_bytes, 1), true, err);
+}
+
+int mc_job_grow(struct mc_job *job, char **data, size_t *size_bytes, struct mc_error *err)
+{
+    size_t larger = *size_bytes + mc_max(*size_bytes / 4, 64 * MC_KIB);
+    char *moved = resize(job, *data, larger, false, err);
+    if (!moved)
+        return MC_ERR_NO_MEMORY;
+    *data = moved;
+    *size_bytes = larger;
+    return 0;
+}
+
+static void forget(struct mc_job *job, void *data, bool still_used)
+{
+    pthread_mutex_lock(&job->lock);
+    struct mc_job_block *block = find_block(job, data);
+    job->used_bytes -= still_used ? 0 : block->size_bytes;
+    *block = (struct mc_job_block){0};
+    pthread_mutex_unlock(&job->lock);
+}
+
+void mc_job_free(struct mc_job *job, void *data)
+{
+    forget(job, data, false);
+    free(data);
+}
+
+void mc_job_keep(struct mc_job *job, void *data)
+{
+    forget(job, data, true);
+}
+
+void mc_job_set_text(struct mc_job *job, char *buffer, size_t size_bytes)
+{
+    if (job->mapping.at)
+        munmap((void *)job->mapping.at, mc_span_size(job->mapping));
+    job->mapping = (struct mc_span){0};
+    mc_job_free(job, job->buffer);
+    job->buffer = buffer;
+    job->text = buffer ? (struct mc_span){buffer, buffer + size_bytes} : mc_span_of("");
+}
+
+uint64_t mc_job_line(const struct mc_job *job, const char *at)
+{
+    return 1 + mc_count_line_ends((struct mc_span){job->text.at, at + (at < job->text.end)});
+}
+
+void mc_job_blame(const struct mc_job *job, uint64_t line, struct mc_error *err, const char *format,
+                  ...)
+{
+    char cause[sizeof err->message];
+    va_list args;
+    va_start(args, format);
+    vsnprintf(cause, sizeof cause, format, args);
+    va_end(args);
+    if (line)
+        mc_error_set(err, MC_ERR_INVALID, "%s:%" PRIu64 ": %s", job->name, line, cause);
+    else
+        mc_error_set(err, MC_ERR_INVALID, "%s: %s", job->name, cause);
+}
+
+void mc_job_stage(struct mc_job *job, const char *stage, unsigned passes)
+{
+    job->stage = stage;
+    job->pass = 0;
+    job->passes = passes;
+}
+
+int mc_job_progress(struct mc_job *job, uint64_t done, uint64_t total, struct mc_error *err)
+{
+    const struct mc_graph_options *options = &job->options;
+    if (options->progress && !options->progress(options->context, job->stage, done, total))
+        return mc_fail(err, MC_ERR_CANCELLED, "%s: reading was cancelled", job->name);
+    return 0;
+}

@@ -1,0 +1,26 @@
+/* From a file to plain UTF-8 text. Each step replaces the job's text. */
+#ifndef MC_FORMATS_LOAD_H
+#define MC_FORMATS_LOAD_H
+
+#include "tools/formats/input/job.h"
+
+/* What messages call a path. */
+static inline const char *mc_input_name(const char *path)
+{
+    return strcmp(path, "-") == 0 ? "standard input" : path;
+}
+
+/* A file's bytes, or those of standard input for "-". */
+int mc_load_file(struct mc_job *job, const char *path, struct mc_error *err);
+
+/* Take off every layer of compression and tar. */
+int mc_load_unwrap(struct mc_job *job, struct mc_error *err);
+
+/* One layer each. They return 1 if they took it off, and 0 if it is not there. */
+int mc_load_decompress(struct mc_job *job, struct mc_error *err);
+int mc_load_untar(struct mc_job *job, struct mc_error *err);
+
+/* Turn UTF-16 and UTF-32 into UTF-8, drop a byte order mark, and refuse what is not text. */
+int mc_load_decode(struct mc_job *job, struct mc_error *err);
+
+#endif

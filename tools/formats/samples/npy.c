@@ -1,0 +1,142 @@
+/* The header of a .npy file: a mark, a version, a length and a Python dictionary. */
+#include "tools/formats/samples/source.h"
+
+#include <inttypes.h>
+
+#define MARK "\x93NUMPY"
+#define RECORD(part) "[('re', '" part "'), ('im', '" part "')]"
+enum { MARK_BYTES = 6, DICTIONARY_BYTES_MAX = 16384 };
+
+static const char *const descriptions[] = {
+    [MC_U8] = "'|u1'",        [MC_I8] = "'|i1'",         [MC_U16] = "'<u2'",   [MC_I16] = "'<i2'",
+    [MC_U32] = "'<u4'",       [MC_I32] = "'<i4'",        [MC_U64] = "'<u8'",   [MC_I64] = "'<i8'",
+    [MC_F16] = "'<f2'",       [MC_F32] = "'<f4'",        [MC_F64] = "'<f8'",   [MC_CF32] = "'<c8'",
+    [MC_CI8] = RECORD("|i1"), [MC_CI16] = RECORD("<i2"), [MC_CF64] = "'<c16'",
+};
+
+bool mc_npy_matches(struct mc_span start)
+{
+    return mc_span_has_at(start, 0, MARK, MARK_BYTES);
+}
+
+/* Drop blanks, and make all quotes single. */
+static void compact(char *text, size_t size)
+{
+    char *to = text;
+    for (size_t i = 0; i < size; i++)
+        if ((unsigned char)text[i] > ' ')
+            *to++ = text[i] == '"' ? '\'' : text[i];
+    *to = '\0';
+}
+
+/* From the key's value to the dictionary's end, or empty. */
+static struct mc_span find_value(const char *dictionary, const char *key)
+{
+    const char *at = strstr(dictionary, key);
+    return mc_span_of(at ? at + strlen(key) : "");
+}
+
+/* Whether the value starts with the description, in one byte order or the other. */
+static bool describes(struct mc_span value, const char *description, bool big_endian)
+{
+    for (; *description; description++) {
+        if (*description == ' ')
+            continue;
+        const char *allowed = *description == '|' ? "|<>=" : big_endian ? ">" : "<=";
+        bool order = *description == '|' || *description == '<';
+        if (mc_span_is_empty(value) ||
+            (order ? !strchr(allowed, *value.at) : *value.at != *description))
+            return false;
+        value.at++;
+    }
+    return true;
+}
+
+static int read_type(struct mc_source *source, struct mc_span value,
+                     struct mc_sample_layout *layout, struct mc_error *err)
+{
+    for (size_t type = MC_U8; type < MC_COUNT(descriptions); type++) {
+        layout->big_endian = !describes(value, descriptions[type], false);
+        layout->info.type = type;
+        if (describes(value, descriptions[type], layout->big_endian) ||
+            (type == MC_U8 && describes(value, "'|b1'", false)))
+            return 0;
+    }
+    const char *next_key = strstr(value.at, ",'fortran_order'");
+    value.end = next_key ? next_key : value.end;
+    return mc_source_fail(source, err,
+                          "its dtype is %s; save an array of integers, floats or complex numbers",
+                          mc_span_excerpt(value).text);
+}
+
+/* Gives the count of dimensions longer than 1, or -1. */
+static int read_shape(struct mc_span shape, struct mc_samples_info *info)
+{
+    if (!mc_span_starts(shape, "("))
+        return -1;
+    int dimensions = 0, long_ones = 0;
+    int64_t length, count = 1;
+    for (shape.at++; mc_take_digits(&shape, &length); shape.at += mc_span_starts(shape, ",")) {
+        shape.at += mc_span_starts(shape, "L"); /* as Python 2 wrote it */
+        if (__builtin_mul_overflow(count, length, &count) || count > INT64_MAX / 16)
+            return -1;
+        info->width = dimensions++ ? (uint64_t)length : 0;
+        long_ones += length > 1;
+    }
+    info->count = (uint64_t)count;
+    return mc_span_starts(shape, ")") ? long_ones : -1;
+}
+
+static int read_dictionary(struct mc_source *source, const char *dictionary,
+                           struct mc_sample_layout *layout, struct mc_error *err)
+{
+    struct mc_span type = find_value(dictionary, "'descr':");
+    struct mc_span order = find_value(dictionary, "'fortran_order':");
+    int dimensions = read_shape(find_value(dictionary, "'shape':"), &layout->info);
+    if (dimensions < 0 || mc_span_is_empty(type) || mc_span_is_empty(order))
+        return mc_source_fail(source, err, "its .npy header is damaged");
+    if (dimensions > 1 && !mc_span_starts(order, "False"))
+        return mc_source_fail(
+            source, err, "the array is in Fortran order; save numpy.ascontiguousarray() of it");
+    return read_type(source, type, layout, err);
+}
+
+int mc_npy_read_header(struct mc_source *source, struct mc_sample_layout *layout,
+                       struct mc_error *err)
+{
+    unsigned char head[MARK_BYTES + 2] = {0}, length[4] = {0};
+    char dictionary[DICTIONARY_BYTES_MAX + 1] = "";
+    layout->info.format = "npy";
+    int rc = mc_source_read(source, head, sizeof head, err), version = head[MARK_BYTES];
+    if (!rc && (version < 1 || version > 3))
+        return mc_source_fail(source, err, "it is of .npy version %d, not 1 to 3", version);
+    if (rc || (rc = mc_source_read(source, length, version == 1 ? 2 : 4, err)))
+        return rc;
+    uint64_t size = mc_decode_unsigned(length, sizeof length, false);
+    if (size > DICTIONARY_BYTES_MAX)
+        return mc_source_fail(source, err, "its .npy header has %" PRIu64 " bytes; the limit is %d",
+                              size, DICTIONARY_BYTES_MAX);
+    if ((rc = mc_source_read(source, dictionary, size, err)))
+        return rc;
+    compact(dictionary, size);
+    return read_dictionary(source, dictionary, layout, err);
+}
+
+/* Elements that do not fill their last row make a flat array, so that none is lost. */
+void mc_npy_format_header(char header[MC_NPY_HEADER_BYTES], enum mc_type type, uint64_t count,
+                          uint64_t width)
+{
+    static const char start[] = {'\x93', 'N', 'U', 'M', 'P', 'Y', 1, 0, MC_NPY_HEADER_BYTES - 10,
+                                 0};
+    char shape[48], dictionary[2 * MC_NPY_HEADER_BYTES];
+    if (width && count % width == 0)
+        snprintf(shape, sizeof shape, "%" PRIu64 ", %" PRIu64, count / width, width);
+    else
+        snprintf(shape, sizeof shape, "%" PRIu64 ",", count);
+    int length = snprintf(dictionary, sizeof dictionary,
+                          "{'descr': %s, 'fortran_order': False, 'shape': (%s), }",
+                          descriptions[type], shape);
+    memset(header, ' ', MC_NPY_HEADER_BYTES);
+    memcpy(mempcpy(header, start, sizeof start), dictionary, (size_t)length);
+    header[MC_NPY_HEADER_BYTES - 1] = '\n';
+}

@@ -1,0 +1,264 @@
+#include "config/value.h"
+#include "tools/formats/input/codecs.h"
+#include "tools/formats/input/load.h"
+#include "tools/formats/samples/source.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define TYPE_WORD(name, text, size) "|" text
+#define FORMATS "auto|wav|npy" MC_TYPES(TYPE_WORD)
+
+struct mc_sample_reader {
+    struct mc_source source;
+    struct mc_sample_layout layout;
+    bool owns_fd, ended;
+    uint64_t delivered;  /* elements */
+    size_t filled_bytes; /* in the caller's buffer, from a call that a signal cut short */
+};
+
+static size_t parts_of(enum mc_type type)
+{
+    return mc_type_is_complex(type) ? 2 : 1;
+}
+
+static size_t stored_bytes(const struct mc_sample_layout *layout)
+{
+    enum mc_type type = layout->info.type;
+    return layout->coding == MC_CODING_PCM24 ? 3 * parts_of(type) : mc_type_size(type);
+}
+
+/* A type's own name, or what programs for software radio call it. */
+static enum mc_type type_of_ending(const char *name)
+{
+    static const char *const others[] = {
+        [MC_I8] = "s8",          [MC_I16] = "s16",         [MC_CI8] = "cs8|sc8",
+        [MC_CI16] = "cs16|sc16", [MC_CF32] = "cfile|fc32", [MC_CF64] = "fc64"};
+    struct mc_span ending = mc_span_ending(mc_span_of(name));
+    for (size_t type = MC_U8; type < MC_COUNT(others); type++)
+        if (mc_span_is(ending, mc_type_name(type)) ||
+            (others[type] && mc_span_is(ending, others[type])))
+            return type;
+    return MC_NO_TYPE;
+}
+
+static enum mc_type complex_of(enum mc_type type)
+{
+    return type == MC_I8 ? MC_CI8 : type == MC_I16 ? MC_CI16 : type == MC_F32 ? MC_CF32 : MC_CF64;
+}
+
+static int reconcile(struct mc_sample_reader *reader, enum mc_type asked, struct mc_error *err)
+{
+    struct mc_samples_info *info = &reader->layout.info;
+    bool stereo = strcmp(info->format, "wav") == 0 && info->width == 2;
+    if (stereo && asked == complex_of(info->type)) {
+        info->type = asked;
+        info->width = 0;
+        info->count = info->count == MC_SAMPLES_UNKNOWN ? info->count : info->count / 2;
+    }
+    if (asked && asked != info->type)
+        return mc_source_fail(&reader->source, err, "it holds %s samples%s%s, but format = %s",
+                              mc_type_name(info->type), stereo ? ", or as I and Q " : "",
+                              stereo ? mc_type_name(complex_of(info->type)) : "",
+                              mc_type_name(asked));
+    return 0;
+}
+
+static int choose_raw(struct mc_sample_reader *reader, enum mc_type asked, struct mc_error *err)
+{
+    struct mc_source *source = &reader->source;
+    const struct mc_codec *codec = mc_codec_find(source->peeked);
+    struct mc_span ending = mc_span_ending(mc_span_of(source->name));
+    reader->layout.info.format = "raw";
+    reader->layout.info.type = asked ? asked : type_of_ending(source->name);
+    /* Raw samples can start with any bytes, so only a name can confirm a compressor's mark. */
+    if (codec && (!reader->layout.info.type || mc_span_is(ending, "gz|bz2|xz|zst")))
+        return mc_source_fail(source, err, "it is compressed; pipe it in through %s -dc",
+                              codec->name);
+    if (!reader->layout.info.type)
+        return mc_source_fail(
+            source, err, "it is %s; for raw samples, set format to their type, such as f32 or ci16",
+            mc_span_is_empty(source->peeked) ? "empty" : "not a WAV or .npy file");
+    return 0;
+}
+
+static int read_header(struct mc_sample_reader *reader, const char *format, struct mc_error *err)
+{
+    struct mc_source *source = &reader->source;
+    enum mc_type asked = mc_type_from_name(format);
+    bool wav = mc_wav_matches(source->peeked), npy = mc_npy_matches(source->peeked);
+    if ((!wav && strcmp(format, "wav") == 0) || (!npy && strcmp(format, "npy") == 0))
+        return mc_source_fail(source, err, "format = %s, but it does not start as such a file does",
+                              format);
+    reader->layout.info.count = MC_SAMPLES_UNKNOWN;
+    if (!wav && !npy)
+        return choose_raw(reader, asked, err);
+    int rc = (wav ? mc_wav_read_header : mc_npy_read_header)(source, &reader->layout, err);
+    return rc ? rc : reconcile(reader, asked, err);
+}
+
+/* Hold the input to its header, now that it is known to have `bytes` more than were delivered. */
+static int check_length(struct mc_sample_reader *reader, uint64_t bytes, struct mc_error *err)
+{
+    const struct mc_samples_info *info = &reader->layout.info;
+    uint64_t count = reader->delivered + bytes / stored_bytes(&reader->layout);
+    if (info->count != MC_SAMPLES_UNKNOWN && count < info->count)
+        return mc_source_fail(&reader->source, err,
+                              "the file is cut off: it ends after %" PRIu64 " of %" PRIu64
+                              " samples",
+                              count, info->count);
+    if (info->count == MC_SAMPLES_UNKNOWN &&
+        (bytes % stored_bytes(&reader->layout) || (info->width && count % info->width)))
+        return mc_source_fail(&reader->source, err,
+                              "it ends in the middle of a sample, after %" PRIu64
+                              " of type %s; it is cut off, or of another type",
+                              count, mc_type_name(info->type));
+    return 0;
+}
+
+static int start(struct mc_sample_reader *reader, int fd, const char *name, const char *format,
+                 struct mc_error *err)
+{
+    uint32_t choice;
+    int rc = mc_value_choice("format", format, FORMATS, &choice, err);
+    if (rc || (rc = mc_source_open(&reader->source, fd, name, err)) ||
+        (rc = read_header(reader, format, err)))
+        return rc;
+    uint64_t left = reader->source.left_bytes;
+    if (left == MC_SAMPLES_UNKNOWN || (rc = check_length(reader, left, err)))
+        return rc;
+    if (reader->layout.info.count == MC_SAMPLES_UNKNOWN)
+        reader->layout.info.count = left / stored_bytes(&reader->layout);
+    return 0;
+}
+
+int mc_sample_reader_open_fd(int fd, const char *name, const char *format,
+                             struct mc_sample_reader **reader_out, struct mc_error *err)
+{
+    struct mc_sample_reader *reader = calloc(1, sizeof *reader);
+    if (!reader)
+        return mc_fail_memory(err);
+    int rc = start(reader, fd, name, format ? format : "auto", err);
+    if (rc)
+        free(reader);
+    else
+        *reader_out = reader;
+    return rc;
+}
+
+int mc_sample_reader_open(const char *path, const char *format,
+                          struct mc_sample_reader **reader_out, struct mc_error *err)
+{
+    bool standard = strcmp(path, "-") == 0;
+    int fd = standard ? STDIN_FILENO : open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return mc_fail_errno(err, "%s", path);
+    int rc = mc_sample_reader_open_fd(fd, mc_input_name(path), format, reader_out, err);
+    if (!rc)
+        (*reader_out)->owns_fd = !standard;
+    else if (!standard)
+        close(fd);
+    return rc;
+}
+
+const struct mc_samples_info *mc_sample_reader_info(const struct mc_sample_reader *reader)
+{
+    return &reader->layout.info;
+}
+
+/* From the end, since the floats take more room than 24-bit integers. */
+static void pcm_to_float(char *data, size_t count, size_t size, bool big_endian)
+{
+    while (count--) {
+        uint32_t bits = mc_decode_unsigned(data + count * size, size, big_endian)
+                        << (32 - 8 * size);
+        /* Rounding would take the largest integers to 1. */
+        float value = (float)(int32_t)bits * 0x1p-31F;
+        value = value < 1 ? value : 0x1.fffffep-1F;
+        memcpy(data + count * sizeof value, &value, sizeof value);
+    }
+}
+
+static void reverse_bytes(char *data, size_t count, size_t size)
+{
+    for (char *number = data; number < data + count * size; number += size) {
+        for (size_t i = 0; i < size / 2; i++) {
+            char byte = number[i];
+            number[i] = number[size - 1 - i];
+            number[size - 1 - i] = byte;
+        }
+    }
+}
+
+static void convert(const struct mc_sample_layout *layout, char *data, uint64_t elements)
+{
+    size_t parts = parts_of(layout->info.type), count = elements * parts;
+    size_t size = stored_bytes(layout) / parts;
+    if (layout->coding == MC_CODING_OFFSET)
+        for (size_t i = 0; i < count; i++)
+            data[i] ^= (char)0x80;
+    else if (layout->coding != MC_CODING_PLAIN)
+        pcm_to_float(data, count, size, layout->big_endian);
+    else if (layout->big_endian != (BYTE_ORDER == BIG_ENDIAN))
+        reverse_bytes(data, count, size);
+}
+
+int mc_sample_reader_read(struct mc_sample_reader *reader, void *data, uint64_t capacity,
+                          uint64_t *count_out, struct mc_error *err)
+{
+    size_t size = stored_bytes(&reader->layout);
+    uint64_t wanted = mc_min(capacity, reader->layout.info.count - reader->delivered) * size;
+    *count_out = 0;
+    int rc = reader->ended
+                 ? 0
+                 : mc_source_fill(&reader->source, data, wanted, &reader->filled_bytes, err);
+    if (!rc && reader->filled_bytes < wanted) {
+        reader->ended = true;
+        rc = check_length(reader, reader->filled_bytes, err);
+    }
+    if (rc)
+        return rc;
+    *count_out = reader->filled_bytes / size;
+    reader->delivered += *count_out;
+    reader->filled_bytes = 0;
+    if (*count_out)
+        convert(&reader->layout, data, *count_out);
+    return 0;
+}
+
+/* It grows with what arrives, since the header of a pipe may promise anything. */
+int mc_sample_reader_read_all(struct mc_sample_reader *reader, void **data_out, uint64_t *count_out,
+                              struct mc_error *err)
+{
+    size_t size = mc_type_size(reader->layout.info.type);
+    char *data = NULL;
+    uint64_t count = 0, capacity = 0;
+    int rc = 0;
+    while (!rc && count == capacity) {
+        uint64_t got = 0, left = reader->layout.info.count - reader->delivered;
+        capacity += mc_min(mc_max(capacity, 16 * MC_KIB) - 1, left) + 1;
+        char *larger = realloc(data, capacity * size);
+        rc = larger
+                 ? mc_sample_reader_read(reader, larger + count * size, capacity - count, &got, err)
+                 : mc_fail(err, MC_ERR_NO_MEMORY, "%s: out of memory after %s", reader->source.name,
+                           mc_text_bytes(count * size).text);
+        data = larger ? larger : data;
+        count += got;
+    }
+    if (rc) {
+        free(data);
+        return rc;
+    }
+    *data_out = data;
+    *count_out = count;
+    return 0;
+}
+
+void mc_sample_reader_close(struct mc_sample_reader *reader)
+{
+    if (reader && reader->owns_fd)
+        close(reader->source.fd);
+    free(reader);
+}

@@ -1,0 +1,127 @@
+/* The header of a WAV file: RIFF, big-endian RIFX, or RF64 with its 64-bit sizes. */
+#include "tools/formats/samples/source.h"
+
+#include <inttypes.h>
+
+enum { TAG_PCM = 1, TAG_FLOAT = 3, TAG_EXTENSIBLE = 0xfffe };
+
+struct wav {
+    struct mc_source *source;
+    struct mc_sample_layout *layout;
+    uint64_t riff_bytes, header_bytes;
+    uint64_t long_data_bytes; /* from RF64's ds64 chunk */
+    uint64_t channels, sample_bytes;
+};
+
+bool mc_wav_matches(struct mc_span start)
+{
+    return mc_span_has_at(start, 8, "WAVE", 4) &&
+           mc_span_is((struct mc_span){start.at, start.at + 4}, "RIFF|RIFX|RF64|BW64");
+}
+
+static uint64_t number(const struct wav *wav, const char *bytes, size_t size)
+{
+    return mc_decode_unsigned(bytes, size, wav->layout->big_endian);
+}
+
+static int choose_coding(struct wav *wav, uint64_t tag, uint64_t bits, struct mc_error *err)
+{
+    static const struct {
+        uint64_t tag, sample_bytes;
+        enum mc_type type;
+        enum mc_sample_coding coding;
+    } kinds[] = {
+        {TAG_PCM, 1, MC_I8, MC_CODING_OFFSET},   {TAG_PCM, 2, MC_I16, MC_CODING_PLAIN},
+        {TAG_PCM, 3, MC_F32, MC_CODING_PCM24},   {TAG_PCM, 4, MC_F32, MC_CODING_PCM32},
+        {TAG_FLOAT, 4, MC_F32, MC_CODING_PLAIN}, {TAG_FLOAT, 8, MC_F64, MC_CODING_PLAIN},
+    };
+    for (size_t i = 0; i < MC_COUNT(kinds); i++) {
+        if (kinds[i].tag == tag && kinds[i].sample_bytes == wav->sample_bytes) {
+            wav->layout->info.type = kinds[i].type;
+            wav->layout->coding = kinds[i].coding;
+            return 0;
+        }
+    }
+    return mc_source_fail(wav->source, err,
+                          "its samples have %" PRIu64 " bits in WAV encoding %" PRIu64
+                          "; convert it to PCM of 8 to 32 bits, or to floats",
+                          bits, tag);
+}
+
+static int read_format(struct wav *wav, const char *chunk, struct mc_error *err)
+{
+    uint64_t tag = number(wav, chunk, 2), frame_bytes = number(wav, chunk + 12, 2);
+    uint64_t bits = number(wav, chunk + 14, 2);
+    wav->channels = number(wav, chunk + 2, 2);
+    wav->sample_bytes = (bits + 7) / 8;
+    wav->layout->info.rate_hz = (double)number(wav, chunk + 4, 4);
+    wav->layout->info.width = wav->channels > 1 ? wav->channels : 0;
+    int rc =
+        choose_coding(wav, tag == TAG_EXTENSIBLE ? number(wav, chunk + 24, 4) : tag, bits, err);
+    if (!rc && (!wav->channels || frame_bytes != wav->channels * wav->sample_bytes))
+        return mc_source_fail(wav->source, err,
+                              "its header is damaged: %" PRIu64 " channels of %" PRIu64
+                              " bits in frames of %" PRIu64 " bytes",
+                              wav->channels, bits, frame_bytes);
+    return rc;
+}
+
+/* A recorder that cannot go back to its header leaves zero there, or about 2 or 4 GiB. */
+static bool is_placeholder(const struct wav *wav, uint64_t size_bytes)
+{
+    if (size_bytes == 0)
+        return wav->riff_bytes <= wav->header_bytes || wav->riff_bytes >= 0x7f000000;
+    uint64_t left = wav->source->left_bytes;
+    bool borne_out = left >= size_bytes && left - size_bytes < MC_MIB;
+    return !borne_out && (size_bytes >> 16 == 0x7fff || size_bytes == 0x80000000 ||
+                          (size_bytes >> 16 == 0xffff) || (size_bytes >> 8 == 0x7ffeff));
+}
+
+static int read_data(struct wav *wav, uint64_t size_bytes, struct mc_error *err)
+{
+    if (!wav->channels)
+        return mc_source_fail(wav->source, err, "its samples come before their 'fmt ' chunk");
+    if (size_bytes == UINT32_MAX && wav->long_data_bytes)
+        size_bytes = wav->long_data_bytes;
+    else if (is_placeholder(wav, size_bytes))
+        size_bytes = MC_SAMPLES_UNKNOWN;
+    if (size_bytes == MC_SAMPLES_UNKNOWN)
+        return 0;
+    if (size_bytes % (wav->channels * wav->sample_bytes))
+        return mc_source_fail(wav->source, err,
+                              "its %" PRIu64 " bytes of samples are not a whole number of frames",
+                              size_bytes);
+    wav->layout->info.count = size_bytes / wav->sample_bytes;
+    return 0;
+}
+
+static int read_chunk(struct wav *wav, const char *id, uint64_t size_bytes, struct mc_error *err)
+{
+    char start[40] = {0};
+    uint64_t kept = mc_min(size_bytes, sizeof start), padded = mc_round_up(size_bytes, 2);
+    int rc = mc_source_read(wav->source, start, kept, err);
+    if (rc || (rc = mc_source_read(wav->source, NULL, padded - kept, err)))
+        return rc;
+    wav->header_bytes += padded;
+    if (memcmp(id, "ds64", 4) == 0)
+        wav->long_data_bytes = number(wav, start + 8, 8);
+    return memcmp(id, "fmt ", 4) == 0 ? read_format(wav, start, err) : 0;
+}
+
+int mc_wav_read_header(struct mc_source *source, struct mc_sample_layout *layout,
+                       struct mc_error *err)
+{
+    char head[12] = {0};
+    int rc = mc_source_read(source, head, sizeof head, err);
+    layout->info.format = "wav";
+    layout->big_endian = head[3] == 'X';
+    struct wav wav = {source, layout, .header_bytes = sizeof head};
+    wav.riff_bytes = number(&wav, head + 4, 4);
+    while (!rc && !(rc = mc_source_read(source, head, 8, err))) {
+        wav.header_bytes += 8;
+        if (memcmp(head, "data", 4) == 0)
+            return read_data(&wav, number(&wav, head + 4, 4), err);
+        rc = read_chunk(&wav, head, number(&wav, head + 4, 4), err);
+    }
+    return rc;
+}
