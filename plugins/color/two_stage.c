@@ -1,9 +1,15 @@
 /* The parallel stage of the two-stage algorithm. */
 #include "algorithms.h"
 
-/* The rounds are too slow once this many of them keep more than this share of the active arcs. */
+/* Rough costs, in units of one entry that the serial stage reads. They are constants, not timings,
+ * so that the colours are the same on every machine. */
+enum { SERIAL_VERTEX_COST = 16, ROUND_COST = 40000, ROUND_ARCS_PER_UNIT = 128 };
 enum { PATIENCE_ROUNDS = 4 };
-static const double slow_share = 0.95;
+
+/* What is active at the start, or after a round. */
+struct progress {
+    int64_t vertices, arcs;
+};
 
 static int64_t flag_items(const struct color_run *run)
 {
@@ -35,13 +41,27 @@ static void run_first_round(struct color_run *run, const struct color_rounds *ro
     color_teams(run, STEP_orient, rounds);
 }
 
-/* `arcs` holds the active vertices' arcs at the start and after each round. */
-static bool rounds_go_on(const struct color_run *run, const double *arcs, int round)
+/* The serial stage reads the edges whose ends are both active. */
+static int64_t serial_cost(const struct color_run *run, struct progress active)
 {
-    if (arcs[round] == 0 || round == COLOR_MAX_ROUNDS ||
-        arcs[round] < run->job.options.serial_below * arcs[0])
+    double share = (double)active.arcs / (double)run->total_weight;
+    return active.vertices * SERIAL_VERTEX_COST + (int64_t)(share * (double)active.arcs / 2);
+}
+
+/* The last few rounds did not halve the active arcs, and cost more than they saved. */
+static bool shrinks_slowly(const struct color_run *run, struct progress then, struct progress now)
+{
+    int64_t spent = PATIENCE_ROUNDS * (ROUND_COST + now.arcs / ROUND_ARCS_PER_UNIT);
+    return now.arcs > then.arcs / 2 && serial_cost(run, then) - serial_cost(run, now) < spent;
+}
+
+static bool rounds_go_on(const struct color_run *run, const struct progress *history, int round)
+{
+    struct progress now = history[round];
+    if (now.vertices == 0 || round == COLOR_MAX_ROUNDS ||
+        (double)now.arcs < run->job.options.serial_below * (double)run->total_weight)
         return false;
-    return round < PATIENCE_ROUNDS || arcs[round] <= slow_share * arcs[round - PATIENCE_ROUNDS];
+    return round < PATIENCE_ROUNDS || !shrinks_slowly(run, history[round - PATIENCE_ROUNDS], now);
 }
 
 static void trace_serial_stage(const struct color_run *run, int round, int64_t vertices)
@@ -56,17 +76,15 @@ static void trace_serial_stage(const struct color_run *run, int round, int64_t v
 /* Leaves the vertices that are still active as the current wave. */
 static void run_rounds(struct color_run *run, const struct color_rounds *rounds)
 {
-    double arcs[COLOR_MAX_ROUNDS + 1] = {(double)run->total_weight};
-    int64_t active = run->vertices;
+    struct progress history[COLOR_MAX_ROUNDS + 1] = {{run->vertices, run->total_weight}};
     run_first_round(run, rounds);
     for (int round = 1; color_tally(run, STEP_gather, rounds, flag_items(run)) == 0; round++) {
-        int64_t left = color_wave_size(&run->wave);
+        int64_t active = history[round - 1].vertices, left = color_wave_size(&run->wave);
         color_trace_round(&run->job, "parallel", active, active - left);
         if (run->job.trace)
             run->job.trace->recolorings += left;
-        active = left;
-        arcs[round] = (double)run->wave.sum;
-        if (!rounds_go_on(run, arcs, round)) {
+        history[round] = (struct progress){left, (int64_t)run->wave.sum};
+        if (!rounds_go_on(run, history, round)) {
             trace_serial_stage(run, round + 1, left);
             return;
         }
