@@ -1,5 +1,6 @@
 #include "tools/bench/options.h"
 #include "tools/bench/runtime/crowd.h"
+#include "tools/bench/sweep.h"
 #include "tools/bench/watchdog.h"
 
 #include <string.h>
@@ -20,5 +21,5 @@ int main(int argc, char **argv)
         bench_options_print_help();
         return 0;
     }
-    return bench_watchdog_run(&options);
+    return options.task ? bench_sweep_run(&options) : bench_watchdog_run(&options);
 }

@@ -10,17 +10,11 @@
 #include <string.h>
 
 static const struct option flags[] = {
-    {"backend", required_argument, NULL, 'b'},
-    {"graphs", required_argument, NULL, 'g'},
-    {"help", no_argument, NULL, 'h'},
-    {"json", no_argument, NULL, 'j'},
-    {"peer", required_argument, NULL, 'p'},
-    {"plugins", required_argument, NULL, 'P'},
-    {"set", required_argument, NULL, 'S'},
-    {"smoke", no_argument, NULL, 'm'},
-    {"socket", required_argument, NULL, 's'},
-    {"task", required_argument, NULL, 't'},
-    {0},
+    {"backend", required_argument, NULL, 'b'}, {"graphs", required_argument, NULL, 'g'},
+    {"help", no_argument, NULL, 'h'},          {"json", no_argument, NULL, 'j'},
+    {"peer", required_argument, NULL, 'p'},    {"set", required_argument, NULL, 'S'},
+    {"smoke", no_argument, NULL, 'm'},         {"socket", required_argument, NULL, 's'},
+    {"task", required_argument, NULL, 't'},    {0},
 };
 
 static const char usage[] =
@@ -37,7 +31,6 @@ static const char usage[] =
     "  --task FILE              measure a task file's function over a sweep of concurrency\n"
     "  --set SECTION.KEY=VALUE  override a line of that file\n"
     "  --socket PATH            the daemon for --task; with none running, one is started\n"
-    "  --plugins DIR            the plugin folder of that private daemon\n"
     "\n"
     "Rows and their targets:\n";
 
@@ -125,9 +118,6 @@ static int read_flag(struct bench_options *options, int flag, const char *word,
     case 'p':
         options->peer = optarg;
         return 0;
-    case 'P':
-        options->plugins = optarg;
-        return 0;
     case 's':
         options->socket = optarg;
         return 0;
@@ -145,10 +135,9 @@ static int check_combination(const struct bench_options *options, struct mc_erro
 {
     if (options->task && options->row_count)
         return mc_fail(err, MC_ERR_INVALID, "give either --task or the IDs of rows");
-    if (!options->task && (options->socket || options->plugins || options->sets[0]))
-        return mc_fail(
-            err, MC_ERR_INVALID,
-            "--set, --socket and --plugins go with --task; rows start their own daemons");
+    if (!options->task && (options->socket || options->sets[0]))
+        return mc_fail(err, MC_ERR_INVALID,
+                       "--set and --socket go with --task; rows start their own daemons");
     return 0;
 }
 

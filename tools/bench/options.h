@@ -21,7 +21,6 @@ struct bench_options {
     const char *peer;
     const char *task;
     const char *socket;
-    const char *plugins;
     const char *sets[BENCH_SETS_MAX + 1]; /* ends with NULL */
     const struct bench_row *rows[BENCH_ROWS_MAX];
     uint32_t row_count; /* all rows if none was named */

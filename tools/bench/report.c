@@ -1,7 +1,5 @@
 #include "tools/bench/report.h"
 
-#include "shm/base/text.h"
-
 #include <math.h>
 #include <string.h>
 
@@ -42,7 +40,7 @@ void bench_extra_text(struct bench_result *result, const char *name, const char 
     json_object_set_new(result->extra, name, printable_string(text));
 }
 
-static struct mc_text figure(double value)
+struct mc_text bench_report_figure(double value)
 {
     struct mc_text shown = {"-"};
     if (isfinite(value))
@@ -57,7 +55,7 @@ static void print_fields(FILE *out, json_t *object)
     const char *name;
     json_t *value;
     json_object_foreach (object, name, value) {
-        struct mc_text number = figure(json_number_value(value));
+        struct mc_text number = bench_report_figure(json_number_value(value));
         const char *text = json_is_number(value) ? number.text : json_string_value(value);
         if (json_is_boolean(value))
             text = json_is_true(value) ? "yes" : "no";
@@ -156,8 +154,9 @@ static void print_table_line(const struct bench_result *result, const struct mc_
     } else {
         json_t *met = verdict(result);
         const char *word = json_is_null(met) ? "-" : json_is_true(met) ? "met" : "MISSED";
-        printf(TABLE_LINE, row->id, figure(result->ours).text, figure(result->baseline).text,
-               row->unit, figure(result->ratio).text, word, row->target);
+        printf(TABLE_LINE, row->id, bench_report_figure(result->ours).text,
+               bench_report_figure(result->baseline).text, row->unit,
+               bench_report_figure(result->ratio).text, word, row->target);
         if (row->baseline && !isnan(result->baseline))
             printf("    baseline: %s\n", row->baseline);
     }

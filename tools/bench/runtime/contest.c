@@ -55,16 +55,14 @@ static int take_turn(struct side *side, struct schedule schedule, bool warm_up,
     int code = side->before ? side->before(side->context, err) : 0;
     if (code)
         return code;
-    struct turn turn = {.start_ns = mc_clock_ns(), .warm_up = warm_up};
-    turn.end_ns = turn.start_ns + schedule.turn_ms * MC_MS;
-    if (!warm_up && is_latency(schedule.figure))
-        turn.latencies_us = &side->latencies_us;
+    bool timed = !warm_up && is_latency(schedule.figure);
+    struct turn turn = turn_from_now(schedule.turn_ms * MC_MS, timed ? &side->latencies_us : NULL);
+    turn.warm_up = warm_up;
     code = side->runner->run(side->runner, &turn, err);
     int after = side->after ? side->after(side->context, code ? NULL : err) : 0;
     side->done += turn.done;
     if (!warm_up)
-        bench_samples_add(&side->rates,
-                          (double)turn.done * MC_SECOND / (double)(turn.finish_ns - turn.start_ns));
+        bench_samples_add(&side->rates, turn_rate(&turn));
     return code ? code : after;
 }
 

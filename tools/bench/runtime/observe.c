@@ -91,8 +91,7 @@ static int measure_duty(struct mc_client *client, double ms, struct bench_result
     struct runner *runner = NULL;
     double shown;
     int code = served_open(client, &work, &runner, err);
-    struct turn turn = {.start_ns = mc_clock_ns()};
-    turn.end_ns = turn.start_ns + bench_size(result->bench, 1500, 10) * MC_MS;
+    struct turn turn = turn_from_now(bench_size(result->bench, 1500, 10) * MC_MS, NULL);
     if (!code)
         code = runner->run(runner, &turn, err);
     if (!code)
@@ -100,7 +99,7 @@ static int measure_duty(struct mc_client *client, double ms, struct bench_result
     runner_close(runner);
     if (code)
         return code;
-    double known = 100 * ms * MC_MS * (double)turn.done / (double)(turn.finish_ns - turn.start_ns);
+    double known = 100 * turn_rate(&turn) * ms / 1000;
     bench_detail(result, json_pack("{so so}", "known_percent", bench_number(known), "shown_percent",
                                    bench_number(shown)));
     result->ours = fmax(result->ours, fabs(shown - known));

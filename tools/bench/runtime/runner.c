@@ -33,8 +33,10 @@ static int run(struct runner *runner, struct turn *turn, struct mc_error *err)
     int code = 0;
     for (uint32_t lane = 0; !code && lane < loop->lanes; lane++)
         code = begin(loop, lane, err);
+    uint32_t next = 0;
     for (uint64_t ended = 0, begun = loop->lanes; !code && ended < begun; ended++) {
-        uint32_t lane = (uint32_t)(ended % loop->lanes);
+        uint32_t lane = next;
+        next = next + 1 < loop->lanes ? next + 1 : 0;
         code = finish(loop, turn, &lane, err);
         if (!code && (turn->finish_ns < turn->end_ns || ended < loop->lanes)) {
             code = begin(loop, lane, err);
@@ -86,8 +88,7 @@ int runner_deliver(struct runner *runner, int code, struct runner **runner_out)
 int runner_run(struct runner *runner, uint64_t span_ns, struct bench_samples *latencies_us,
                struct mc_error *err)
 {
-    uint64_t now_ns = mc_clock_ns();
-    struct turn turn = {now_ns, now_ns + span_ns, .latencies_us = latencies_us};
+    struct turn turn = turn_from_now(span_ns, latencies_us);
     return runner->run(runner, &turn, err);
 }
 

@@ -19,6 +19,18 @@ struct turn {
     uint64_t finish_ns;                 /* out: when the last of them ended */
 };
 
+static inline struct turn turn_from_now(uint64_t span_ns, struct bench_samples *latencies_us)
+{
+    uint64_t now_ns = mc_clock_ns();
+    return (struct turn){now_ns, now_ns + span_ns, .latencies_us = latencies_us};
+}
+
+/* Tasks a second. */
+static inline double turn_rate(const struct turn *turn)
+{
+    return (double)turn->done * MC_SECOND / (double)(turn->finish_ns - turn->start_ns);
+}
+
 struct runner {
     int (*run)(struct runner *runner, struct turn *turn, struct mc_error *err);
     void (*close)(struct runner *runner); /* frees it; may be NULL */

@@ -71,11 +71,9 @@ static int add_all_busy(struct company *company, uint32_t count, const char *fie
         return mc_fail_memory(err);
     chorus->jobs = company->jobs;
     int code = gather(company, count, err);
-    struct turn turn = {.start_ns = mc_clock_ns()};
-    turn.end_ns = turn.start_ns + bench_size(result->bench, 150, 5) * MC_MS;
+    struct turn turn = turn_from_now(bench_size(result->bench, 150, 5) * MC_MS, NULL);
     if (!code && !(code = chorus->loop.runner.run(&chorus->loop.runner, &turn, err)))
-        bench_extra(result, field,
-                    (double)(turn.finish_ns - turn.start_ns) / MC_US / (double)turn.done);
+        bench_extra(result, field, 1e6 / turn_rate(&turn));
     runner_close(&chorus->loop.runner);
     return code;
 }

@@ -1,0 +1,76 @@
+"""manycore bench: every runtime row runs and checks its results. No figure is judged."""
+
+import json
+
+import numpy as np
+import pytest
+
+CUDA_BASELINES = {
+    *("roundtrip", "roundtrip-4k", "large-task", "hyperq", "small-tasks", "clients", "clients-mps"),
+    *("stream", "stream-small", "stream-latency", "swap", "reserved"),
+}
+OWN_BASELINES = {"switch", "sliding", "watching", "scale-clients", "scale-queued"}
+NO_BASELINE = {"idle", "occupancy", "stop", "kill"}
+# In the order that needs the fewest daemons.
+ROWS = sorted(
+    CUDA_BASELINES | OWN_BASELINES | NO_BASELINE,
+    key=lambda row: (row in ("sliding", "reserved"), row),
+)
+
+
+@pytest.fixture(scope="module")
+def rows(manycore_alone, backend):
+    done = manycore_alone("bench", "--smoke", "--json", "--backend", backend, *ROWS, status=None)
+    return {row["id"]: row for row in map(json.loads, done.stdout.splitlines())}
+
+
+@pytest.mark.parametrize("name", ROWS)
+def test_row_runs_beside_its_baseline(rows, name):
+    row = rows[name]
+    if name == "clients-mps" and row["status"] == "skipped":
+        pytest.skip(row["reason"])
+    assert row["status"] == "ok", row["reason"]
+    assert row["ours"] is not None
+    assert row["met"] is None, "a smoke run judges nothing"
+    has_baseline = name in OWN_BASELINES or (name in CUDA_BASELINES and row["backend"] == "cuda")
+    assert (row["baseline"] is not None, row["ratio"] is not None) == (has_baseline, has_baseline)
+
+
+def test_fixed_eighths_hold_one_task(rows):
+    assert rows["sliding"]["baseline_in_flight"] == 1
+
+
+def test_a_deaf_hog_is_killed_each_time(rows):
+    assert rows["kill"]["kills"] == 2
+
+
+def test_misspelt_row_gets_the_nearest_name(manycore_alone):
+    assert "did you mean 'roundtrip'" in manycore_alone("bench", "roundtrp", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "[task]\nfunction = probe.copy\ninput = in.npy\noutput = out.npy\n",
+        "[task]\nmode = stream\nbatch = 100\ninput = in.npy\n[step a]\nfunction = signal.power\n",
+    ],
+    ids=["tasks", "pipeline"],
+)
+def test_task_file_is_swept(manycore, tmp_path, text):
+    np.save(tmp_path / "in.npy", np.ones(1000, np.float32))
+    (tmp_path / "task.conf").write_text(text)
+    levels = manycore.json_lines("bench", "--smoke", "--task", tmp_path / "task.conf")
+    assert [level["concurrency"] for level in levels] == [1, 2, 4]
+    for level in levels:
+        assert level["tasks"] >= 2 * level["concurrency"]
+        assert level["tasks_per_s"] > 0
+        assert level["p50_us"] > 0
+        assert (level["p999_us"] is not None) == (level["tasks"] >= 1000)
+    assert not (tmp_path / "out.npy").exists()
+
+
+def test_sweep_stops_at_a_task_that_fails(manycore, tmp_path):
+    (tmp_path / "task.conf").write_text("[task]\nfunction = probe.spin\ntimeout = 1ms\n")
+    done = manycore("bench", "--task", tmp_path / "task.conf", "--set", "params.ms=9000", status=1)
+    assert done.stdout == ""
+    assert "1 ms" in done.stderr
