@@ -7,7 +7,7 @@ cd "$root"
 
 steps=(install format scripts release tidy tsan gpu asan)
 venv=$build/venv
-python_packages=(pytest numpy scipy networkx 'ruff==0.17.*' mypy)
+python_packages=(pytest numpy scipy networkx distributed 'ruff==0.17.*' mypy)
 ctest=(ctest --output-on-failure --no-tests=error)
 
 usage() {
@@ -44,16 +44,16 @@ python_tool() {
     "$python" -m "$@"
 }
 
-# run_suite FOLDER BACKEND
+# run_suite FOLDER BACKEND [PYTEST_OPTION]...
 run_suite() {
     export MANYCORE_BUILD=$1 MANYCORE_TEST_BACKEND=$2
     "${ctest[@]}" --test-dir "$1"
-    python_tool pytest -q tests
+    python_tool pytest -q tests "${@:3}"
 }
 
 step_install() {
     install_missing "${build_needs[@]}" clang-format:clang-format clang-tidy:clang-tidy \
-        shellcheck:shellcheck make:make python3:python3 tmux:tmux systemd:systemd-analyze \
+        shellcheck:shellcheck make:make python3:python3 python3-dev:python3-config tmux:tmux systemd:systemd-analyze \
         groff-base:groff dpkg-dev:dpkg-shlibdeps file:file
     if [[ $(cat "$venv/packages" 2>/dev/null) != "${python_packages[*]}" ]]; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
@@ -71,9 +71,7 @@ step_scripts() {
     sources '*.sh' '*.bash' | xargs -0 shellcheck .ci/run config/debian/p*
     python_tool ruff check -q
     python_tool ruff format -q --diff
-    if [[ -d tools/python/manycore ]]; then
-        python_tool mypy --strict tools/python/manycore
-    fi
+    python_tool mypy --strict tools/python/manycore
 }
 
 step_release() {
@@ -122,7 +120,12 @@ step_asan() {
     # Planted crashes must stay plain signals, and a report must not pass for an ordinary failure.
     export ASAN_OPTIONS=handle_segv=0:handle_sigbus=0:allocator_may_return_null=1:exitcode=99
     export UBSAN_OPTIONS=print_stacktrace=1:exitcode=99
-    run_suite "$tree" cpu
+    # Python takes a sanitized module only with the runtime preloaded, and frees little at exit.
+    local package=tests/python_suite/package
+    LD_PRELOAD="$(gcc -print-file-name=libasan.so) libstdc++.so.6" \
+        ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 MANYCORE_BUILD=$tree MANYCORE_TEST_BACKEND=cpu \
+        python_tool pytest -q "$package"
+    run_suite "$tree" cpu --ignore "$package"
 }
 
 for step; do

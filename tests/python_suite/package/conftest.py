@@ -1,0 +1,60 @@
+"""The Python package of the build tree or, if MANYCORE_TEST_INSTALLED is set, the installed one."""
+
+import importlib
+import os
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def package_path(build):
+    """The folders to import from."""
+    if os.environ.get("MANYCORE_TEST_INSTALLED"):
+        return []
+    native = build / "python" / "manycore" / "_native.abi3.so"
+    if not native.exists():
+        pytest.skip("the build has no Python package")
+    code = native.read_bytes()
+    if b"__tsan_init" in code or (b"__asan_init" in code and "LD_PRELOAD" not in os.environ):
+        pytest.skip("the package needs its sanitizer preloaded, as tools/test.sh does it")
+    return [str(build / "python")]
+
+
+@pytest.fixture(scope="session")
+def mc(package_path):
+    sys.path[:0] = package_path
+    return importlib.import_module("manycore")
+
+
+@pytest.fixture(scope="session")
+def client(mc, daemon):
+    with mc.Client(daemon.socket) as shared:
+        yield shared
+
+
+@pytest.fixture(scope="session")
+def python_env(package_path, daemon):
+    """For another Python that imports the package and finds the shared daemon."""
+    folders = package_path + os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    return {**daemon.cli.env, "PYTHONPATH": os.pathsep.join(filter(None, folders))}
+
+
+@pytest.fixture(scope="session")
+def python(python_env):
+    """python(ARGUMENT...) runs one to its end, and gives its output. It must say nothing else."""
+
+    def run(*args, env=python_env):
+        command = [sys.executable, *map(str, args)]
+        done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
+        assert (done.returncode, done.stderr) == (0, "")
+        return done.stdout
+
+    return run
+
+
+@pytest.fixture
+def idle(client, wait_for):
+    """idle() waits until the shared daemon has nothing left to do."""
+    return lambda: wait_for(lambda: client.tasks()["total"] == 0, "the tasks to end")

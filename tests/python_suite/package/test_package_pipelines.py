@@ -1,0 +1,77 @@
+"""Client.pipeline."""
+
+import concurrent.futures
+
+import numpy as np
+import pytest
+import scipy.signal
+
+
+def test_stream_keeps_state_and_order(client):
+    data = np.arange(100_000, dtype=np.uint32)
+    batches = np.array_split(data, 77)
+    out = np.concatenate(list(client.pipeline("probe.sum", "probe.copy").stream(batches)))
+    np.testing.assert_array_equal(out, np.cumsum(data, dtype=np.uint32))
+
+
+def test_steps_take_parameters_and_further_inputs(mc, client):
+    samples = np.random.default_rng(2).standard_normal(10_000)
+    taps = scipy.signal.firwin(31, 0.2)
+    pipeline = client.pipeline(mc.Step("signal.fir", taps=taps, decimate=4))
+    out = np.concatenate(list(pipeline.stream(np.split(samples, 8))))
+    np.testing.assert_allclose(out, scipy.signal.lfilter(taps, 1, samples)[::4], atol=1e-5)
+
+
+def test_push_and_pull_with_a_change_between_batches(client):
+    with client.pipeline("signal.power", max_length=4) as pipeline:
+        assert pipeline.pull() is None
+        pipeline.push(np.float32([10]), time_ns=123)
+        pipeline.set(-1, unit="linear")
+        pipeline.push(np.float32([10, 2]))
+        pipeline.finish()
+        first, second, last = iter(pipeline.pull, None)
+    assert (first.sequence, first.time_ns, first.dropped) == (0, 123, 0)
+    assert first.data == pytest.approx([20])
+    assert (second.data.tolist(), last.data.size) == ([100, 4], 0)
+
+
+def test_many_pushes_before_the_first_pull_lose_nothing(client):
+    with client.pipeline("probe.copy", depth=2) as pipeline:
+        for i in range(40):
+            pipeline.push([i])
+        assert [batch.data[0] for batch in iter(pipeline.pull, None)] == list(range(40))
+
+
+def test_one_thread_pushes_while_another_pulls(client):
+    with client.pipeline("probe.copy", depth=2) as pipeline:
+        with concurrent.futures.ThreadPoolExecutor(1) as pool:
+            pushing = pool.submit(lambda: [pipeline.push([i]) for i in range(300)])
+            got = []
+            while len(got) < 300 and not (pushing.done() and pushing.exception()):
+                if batch := pipeline.pull():
+                    got.append(batch.data[0])
+        assert got == list(range(300))
+
+
+def test_dropped_batches_are_counted(mc, client):
+    slow = mc.Step("probe.wait", ms=20)
+    with client.pipeline(slow, depth=2, overrun="drop-oldest") as pipeline:
+        for i in range(30):
+            pipeline.push([i])
+        batches = list(iter(pipeline.pull, None))
+    assert [batch.data[0] for batch in batches] == [batch.sequence for batch in batches]
+    assert len(batches) + sum(batch.dropped for batch in batches) == 30
+
+
+def test_wrong_pipelines_say_why_and_leave_nothing(mc, client, idle):
+    with pytest.raises(mc.InvalidError, match="takes an input"):
+        client.pipeline("probe.empty")
+    with pytest.raises(mc.InvalidError, match="did you mean 'size'"):
+        client.pipeline(mc.Step("signal.fft", sise=8))
+    with pytest.raises(mc.InvalidError, match="up to 1 "):
+        list(client.pipeline("probe.copy").stream([[1], [1, 2]]))
+    with pytest.raises(mc.Error) as caught:
+        list(client.pipeline(mc.Step("probe.sum", ms=9000), timeout="5ms").stream([[1]]))
+    assert caught.value.name == "timeout"
+    assert list(client.pipeline("probe.copy").stream([])) == []
+    idle()

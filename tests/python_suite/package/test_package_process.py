@@ -1,0 +1,140 @@
+"""Threads, Ctrl-C, fork, exit, a daemon's death, and the examples."""
+
+import concurrent.futures
+import re
+import signal
+import subprocess
+import sys
+import textwrap
+
+import numpy as np
+import pytest
+
+
+def test_threads_share_a_client(client):
+    def work(seed):
+        rng = np.random.default_rng(seed)
+        for _ in range(60):
+            data = rng.integers(0, 1000, rng.integers(1, 5000))
+            futures = [client.submit("probe.wait", data, ms=rng.choice([0, 0, 3])) for _ in "ab"]
+            if rng.random() < 0.5:
+                assert not concurrent.futures.wait(futures, timeout=60).not_done
+            assert all(np.array_equal(future.result(60), data) for future in futures)
+
+    with concurrent.futures.ThreadPoolExecutor(6) as pool:
+        list(pool.map(work, range(6)))
+
+
+def test_waiting_threads_hold_neither_the_gil_nor_the_client(mc, daemon, wait_for):
+    with concurrent.futures.ThreadPoolExecutor(2) as pool, mc.Client(daemon.socket, depth=2) as own:
+        endless = own.submit("probe.spin", ms=3_600_000)
+        waiter = pool.submit(endless.result)
+        assert own.submit("probe.copy", [1]).result().tolist() == [1]
+        second = own.submit("probe.spin", ms=3_600_000)
+        blocked = pool.submit(lambda: own.submit("probe.copy", [2]).result())
+        wait_for(blocked.running, "the submission to start")
+        second.cancel()
+        assert blocked.result(60).tolist() == [2]
+        own.close()
+        assert waiter.exception(60).name == "cancelled"
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "client.submit('probe.spin', ms=3e6).result()",
+        "[client.submit('probe.spin', ms=3e6) for _ in range(3)]",
+        "list(client.pipeline(manycore.Step('probe.sum', ms=3e6)).stream([[1]]))",
+    ],
+    ids=["result", "full-queue", "pipeline"],
+)
+def test_ctrl_c_ends_a_wait(client, python_env, wait_for, idle, call):
+    script = f"""
+import manycore, signal
+signal.signal(signal.SIGINT, signal.default_int_handler)
+client = manycore.Client(depth=1)
+try:
+    {call}
+except KeyboardInterrupt:
+    print("interrupted")
+"""
+    idle()
+    with subprocess.Popen(
+        [sys.executable, "-c", script], env=python_env, stdout=subprocess.PIPE
+    ) as child:
+        try:
+            wait_for(lambda: any(t["state"] == "running" for t in client.tasks()["tasks"]), "work")
+            child.send_signal(signal.SIGINT)
+            assert child.communicate(timeout=60)[0] == b"interrupted\n"
+        finally:
+            child.kill()
+    idle()
+
+
+def test_child_of_a_fork_connects_anew_and_disturbs_nothing(python):
+    script = """
+        import os, sys, manycore
+        client = manycore.Client()
+        pooled = client.empty(3, "i4")
+        pooled[:] = 1, 2, 3
+        endless = client.submit("probe.spin", ms=3e6)
+        watched = client.submit("probe.spin", ms=3e6)
+        watched.add_done_callback(lambda future: None)
+        pipeline = client.pipeline("probe.copy")
+        if (pid := os.fork()) == 0:
+            for use in (endless.result, watched.result, lambda: pipeline.push([1])):
+                try:
+                    use()
+                except manycore.ForkedError:
+                    print("refused")
+            print(client.submit("probe.wait", pooled, ms=5).result())
+            sys.exit()
+        print(os.waitpid(pid, 0)[1], endless.done(), watched.done())
+        print(client.submit("probe.wait", pooled, ms=5).result())
+    """
+    out = python("-W", "ignore::DeprecationWarning", "-c", textwrap.dedent(script))
+    assert out.splitlines() == [*["refused"] * 3, "[1 2 3]", "0 False False", "[1 2 3]"]
+
+
+def test_daemons_death_fails_what_is_unfinished(mc, start_daemon):
+    doomed = start_daemon(backend="cpu")
+    with mc.Client(doomed.socket) as own:
+        kept = own.submit("probe.copy", [4]).result()
+        futures = [own.submit("probe.spin", ms=3_600_000) for _ in range(3)]
+        futures[0].add_done_callback(lambda future: None)
+        doomed.process.kill()
+        doomed.process.wait()
+        assert all(isinstance(future.exception(60), mc.DisconnectedError) for future in futures)
+        assert kept.tolist() == [4]
+        with pytest.raises(mc.Error, match=re.escape(str(doomed.socket))):
+            own.submit("probe.empty")
+
+
+def test_private_daemon_ends_with_its_client(mc, wait_for):
+    with mc.Client(backend="cpu") as own:
+        assert own.is_private
+        pid = own.status()["pid"]
+    with pytest.raises(FileNotFoundError):
+        open(f"/proc/{pid}/stat").close()
+
+
+def test_first_example_of_the_docs_runs_without_a_daemon(root, python, python_env):
+    code = re.search(r"```python\n(.*?)```", (root / "docs/python.md").read_text(), re.DOTALL)[1]
+    alone = {key: value for key, value in python_env.items() if key != "MANYCORE_SOCKET"}
+    assert len([line for line in code.splitlines() if line]) == 5
+    assert python("-c", code, env=alone).endswith(" colours\n")
+
+
+def test_gauss_seidel_example_beats_jacobi(root, python):
+    out = python(root / "tools/python/examples/gauss_seidel.py")
+    colors, sweeps, jacobi_sweeps = map(int, re.findall(r"\d+", out))
+    assert colors <= 5
+    assert sweeps < 0.6 * jacobi_sweeps
+
+
+def test_spectrogram_example_follows_the_tone(root, python):
+    lines = python(root / "tools/python/examples/spectrogram.py").splitlines()
+    assert len(lines) >= 8
+    for line in lines:
+        seconds, hertz = map(float, re.findall(r"[\d.]+", line))
+        assert hertz == pytest.approx(500 + 500 * seconds, abs=40)

@@ -1,0 +1,34 @@
+# The Python package. python/ of the build tree can go on PYTHONPATH; pip installs it from here.
+find_package(Python 3.11 QUIET COMPONENTS Interpreter Development.Module)
+option(MANYCORE_PYTHON "Build the Python package" ${Python_FOUND})
+if(NOT MANYCORE_PYTHON)
+    return()
+elseif(NOT Python_FOUND)
+    message(FATAL_ERROR "The Python package needs Python 3.11 or later, with its headers")
+endif()
+
+set(package ${PROJECT_BINARY_DIR}/python/manycore)
+
+add_library(manycore_python MODULE
+            native/buffer.c native/channel.c native/connection.c native/graph.c native/module.c
+            native/pipeline.c native/queue.c native/ticket.c)
+target_compile_definitions(manycore_python PRIVATE Py_LIMITED_API=0x030b0000)
+target_link_libraries(manycore_python PRIVATE Python::Module manycore mc_formats)
+target_link_options(manycore_python PRIVATE LINKER:--exclude-libs=ALL)
+set_target_properties(manycore_python PROPERTIES
+                      OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
+                      LIBRARY_OUTPUT_DIRECTORY ${package}
+                      INSTALL_RPATH "$ORIGIN/${CMAKE_INSTALL_LIBDIR}")
+
+file(GLOB modules CONFIGURE_DEPENDS manycore/*.py manycore/*.pyi manycore/py.typed)
+add_custom_command(OUTPUT copied DEPENDS ${modules} COMMENT "Copying the Python package"
+                   COMMAND ${CMAKE_COMMAND} -E make_directory ${package}
+                   COMMAND ${CMAKE_COMMAND} -E copy ${modules} ${package}
+                   COMMAND ${CMAKE_COMMAND} -E touch copied)
+add_custom_target(manycore_python_modules DEPENDS copied)
+add_dependencies(manycore_python manycore_python_modules)
+
+# In a wheel the package's folder is the whole prefix.
+if(SKBUILD)
+    install(TARGETS manycore_python DESTINATION .)
+endif()

@@ -1,0 +1,30 @@
+"""Colour graphs, process signals and run your own plugins on a GPU that manycored shares out."""
+
+from ._client import Client, default_client
+from ._color import Graph, color, read_graph
+from ._errors import DisconnectedError, Error, ForkedError, InvalidError, NotFoundError
+from ._future import Future, Info
+from ._native import version as __version__
+from ._pipeline import Batch, Pipeline, Step
+from ._signature import ci8, ci16
+
+__all__ = [
+    "Batch",
+    "Client",
+    "DisconnectedError",
+    "Error",
+    "ForkedError",
+    "Future",
+    "Graph",
+    "Info",
+    "InvalidError",
+    "NotFoundError",
+    "Pipeline",
+    "Step",
+    "__version__",
+    "ci8",
+    "ci16",
+    "color",
+    "default_client",
+    "read_graph",
+]

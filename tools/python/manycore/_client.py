@@ -1,0 +1,253 @@
+"""The client."""
+
+from __future__ import annotations
+
+import math
+import operator
+import os
+import threading
+import weakref
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, Literal, Self, SupportsIndex, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ._errors import DisconnectedError, InvalidError
+from ._future import Future
+from ._link import Link
+from ._pipeline import Pipeline, Step
+from ._signature import CODES, Array, Signature, as_options, wrap
+
+Path: TypeAlias = str | os.PathLike[str]
+
+_clients: weakref.WeakSet[Client] = weakref.WeakSet()
+
+
+class Client:
+    """A connection to manycored, for any number of threads. After a fork it connects anew.
+
+    The daemon is found through `socket`, MANYCORE_SOCKET, then the user's and the system's runtime
+    folder. With private="fallback", a daemon is started for this client if none was named and none
+    is there. `backend`, `config` and `plugins` are that daemon's flags, and naming one asks for it.
+    `depth` is the most unfinished tasks; `tenant` and `max_memory` are as in a task file.
+    """
+
+    def __init__(
+        self,
+        socket: Path | None = None,
+        *,
+        private: Literal["never", "fallback", "always"] | None = None,
+        backend: Literal["auto", "cuda", "cpu"] | None = None,
+        config: Path | None = None,
+        plugins: Path | None = None,
+        depth: int | None = None,
+        tenant: str | None = None,
+        max_memory: int | str | None = None,
+    ) -> None:
+        flags = as_options({"backend": backend, "config": config, "plugins": plugins})
+        private = private or ("always" if flags and not socket else "fallback")
+        self._options = flags + as_options({"socket": socket, "private": private})
+        self._queue_options = as_options(
+            {"depth": depth, "tenant": tenant, "max_memory": max_memory}
+        )
+        self._closed = False
+        self._forget()
+        self._connect()
+        _clients.add(self)
+
+    def _forget(self) -> None:
+        self._link: Link | None = None
+        self._lock = threading.RLock()
+
+    def _connect(self, lost: Link | None = None) -> Link:
+        with self._lock:
+            if self._closed:
+                raise InvalidError("the client is closed")
+            if self._link is None or self._link is lost:
+                self._link = Link(self._options, self._queue_options)
+            return self._link
+
+    def _ask(self, kind: str, subject: Path = "") -> dict[str, Any]:
+        link = self._connect()
+        try:
+            return link.ask(kind, subject)
+        except DisconnectedError:
+            return self._connect(lost=link).ask(kind, subject)
+
+    def submit(
+        self,
+        function: str,
+        /,
+        *arrays: ArrayLike,
+        outputs: str | Sequence[str] | None = None,
+        params: Mapping[str, Any] | None = None,
+        **keywords: Any,
+    ) -> Future:
+        """Run "PLUGIN.FUNCTION" on arrays, which fill its inputs in order.
+
+        A keyword is a setting (mode, slots, priority, timeout, restart, preempt), an input or a
+        parameter; `params` takes parameters whose names are taken. `outputs` names the outputs to
+        give, by default those that are not optional. Waits while the queue or the pool is full.
+        """
+        wanted = (
+            None if outputs is None else (outputs,) if isinstance(outputs, str) else (*outputs,)
+        )
+        link = self._link or self._connect()
+        signature = link.signatures.get(function)
+        try:
+            return _send(link, signature or link.learn(function), arrays, keywords, params, wanted)
+        except DisconnectedError:
+            link = self._connect(lost=link)
+        except InvalidError:
+            # A swap may have changed the function since it was learnt.
+            if not signature or link.learn(function).ports == signature.ports:
+                raise
+        return _send(link, link.learn(function), arrays, keywords, params, wanted)
+
+    def map(
+        self, function: str, /, *iterables: Iterable[ArrayLike], window: int = 64, **keywords: Any
+    ) -> Iterator[Any]:
+        """Yield the results of a task for each item, in order, with `window` tasks under way.
+
+        Like the built-in map() it is lazy. When it fails or is dropped, its tasks are cancelled.
+        """
+        futures: deque[Future] = deque()
+        try:
+            for arrays in zip(*iterables, strict=True):
+                futures.append(self.submit(function, *arrays, **keywords))
+                if len(futures) >= window:
+                    yield _next_result(futures)
+            while futures:
+                yield _next_result(futures)
+        finally:
+            for future in futures:
+                future.cancel()
+
+    def pipeline(
+        self, *steps: Step | str, max_length: int | None = None, depth: int = 16, **options: Any
+    ) -> Pipeline:
+        """Steps for batches of up to `max_length` elements, by default as many as the first has.
+
+        Options: priority, timeout, restart, preempt, overrun, tenant and max_memory.
+        """
+        link = self._connect()
+        try:
+            return Pipeline(link, steps, max_length, depth, options)
+        except DisconnectedError:
+            return Pipeline(self._connect(lost=link), steps, max_length, depth, options)
+
+    def empty(self, shape: SupportsIndex | Sequence[int], dtype: DTypeLike = np.float32) -> Array:
+        """An array in the pool, not cleared, which tasks read in place."""
+        sizes = [*map(operator.index, shape if isinstance(shape, Sequence) else (shape,))]
+        code = CODES.get(np.dtype(dtype))
+        if code is None or any(size < 0 for size in sizes) or math.prod(sizes) >= 2**63:
+            raise InvalidError(
+                f"the pool holds no array of shape {shape} and type {np.dtype(dtype)}"
+            )
+        order = (code, math.prod(sizes), sizes[-1] if len(sizes) > 1 else 0)
+        link = self._connect()
+        try:
+            memory, _, _ = link.queue.allocate(*order)
+        except DisconnectedError:
+            memory, _, _ = self._connect(lost=link).queue.allocate(*order)
+        return wrap(memory, code, 0).reshape(sizes)
+
+    def resident(self, array: ArrayLike) -> Array:
+        """A read-only copy in the pool, which stays on the device from task to task."""
+        array = np.asarray(array)
+        copy = self.empty(array.shape, array.dtype)
+        copy[...] = array
+        flat: Any = copy.base
+        flat.base.make_resident()
+        copy.flags.writeable = flat.flags.writeable = False
+        return copy
+
+    def status(self) -> dict[str, Any]:
+        """What `manycore status --json` prints."""
+        return self._ask("status")
+
+    def tasks(self) -> dict[str, Any]:
+        return self._ask("tasks")
+
+    def trace(self) -> dict[str, Any]:
+        return self._ask("trace")
+
+    def plugins(self) -> dict[str, Any]:
+        return self._ask("plugins")
+
+    def describe(self, function: str) -> dict[str, Any]:
+        """A function's ports and parameters."""
+        return self._ask("describe", function)
+
+    def load_plugin(self, path: Path) -> dict[str, Any]:
+        """Load or swap a plugin, and describe it."""
+        plugin = self._ask("load", path)
+        self._connect().signatures.clear()
+        return plugin
+
+    def unload_plugin(self, name: str) -> None:
+        self._ask("unload", name)
+
+    @property
+    def is_private(self) -> bool:
+        """Whether the daemon was started for this client."""
+        return self._connect().connection.is_private()
+
+    def close(self) -> None:
+        """Cancel what is unfinished and hang up. Arrays stay valid."""
+        with self._lock:
+            self._closed = True
+            link, self._link = self._link, None
+        if link:
+            link.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+
+def _send(
+    link: Link,
+    signature: Signature,
+    arrays: Sequence[ArrayLike],
+    keywords: Mapping[str, Any],
+    params: Mapping[str, Any] | None,
+    outputs: tuple[str, ...] | None,
+) -> Future:
+    settings, texts, inputs = signature.arrange(arrays, keywords, params)
+    wanted = signature.outputs if outputs is None else outputs
+    return Future(link, link.queue.submit(signature.name, settings, texts, inputs, wanted))
+
+
+def _next_result(futures: deque[Future]) -> Any:
+    """The future stays listed while it is waited for, so that Ctrl-C cancels it too."""
+    result = futures[0].result()
+    futures.popleft()
+    return result
+
+
+_default: Client | None = None
+_default_lock = threading.RLock()
+
+
+def default_client() -> Client:
+    """The client that color() uses unless given another. It is made at the first call."""
+    global _default
+    with _default_lock:
+        if _default is None or _default._closed:
+            _default = Client()
+        return _default
+
+
+def _enter_child() -> None:
+    global _default_lock
+    _default_lock = threading.RLock()
+    for client in _clients:
+        client._forget()
+
+
+os.register_at_fork(after_in_child=_enter_child)

@@ -1,0 +1,119 @@
+"""A concurrent.futures.Future that costs next to nothing until its machinery is needed.
+
+Handing a result from one thread to another takes longer than a small task does. So result() first
+waits on the queue itself, and the base class's state does not exist yet. Whatever touches that
+state, such as a callback, concurrent.futures.wait() or a longer wait, brings it into being, and the
+link's thread then resolves the future in the ordinary way.
+"""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import json
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from . import _native
+from ._errors import Error
+from ._link import Link
+from ._signature import wrap
+
+_BASE_STATE = frozenset(vars(concurrent.futures.Future()))
+
+
+@dataclass(frozen=True)
+class Info:
+    """How a task or a batch ran."""
+
+    attempts: int
+    wait_s: float
+    """From its submission to its last start."""
+    run_s: float
+    version: str
+    """VERSION+HASH of the plugin."""
+    report: dict[str, Any]
+    """What the function reported."""
+
+
+def info_of(ticket: _native.Ticket) -> Info:
+    attempts, wait_ns, run_ns, version, report = ticket.facts()
+    return Info(attempts, wait_ns / 1e9, run_ns / 1e9, version, json.loads(report))
+
+
+class Future(concurrent.futures.Future[Any]):
+    """A task's outputs: None if it has none, an array for one, a tuple of arrays for several."""
+
+    _watched = False
+    _value: Any = None
+
+    def __init__(self, link: Link, ticket: _native.Ticket) -> None:
+        self._link = link
+        self._ticket = ticket
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name):
+            if name not in _BASE_STATE:
+                raise AttributeError(f"'Future' object has no attribute {name!r}", name=name)
+            self._watch()
+            return vars(self)[name]
+
+    def _watch(self) -> None:
+        """Any number of threads may be in here at once."""
+        self._link.start_pump()
+        for name, value in vars(concurrent.futures.Future()).items():
+            vars(self).setdefault(name, value)
+        self._watched = True
+        if self._link.queue.watch(self._ticket, self):
+            self._deliver()
+
+    def _outputs(self) -> Any:
+        if self._value is None and (outputs := self._ticket.outputs()):
+            one = len(outputs) == 1
+            self._value = wrap(*outputs[0]) if one else tuple(wrap(*each) for each in outputs)
+        return self._value
+
+    def _deliver(self) -> None:
+        if not self.set_running_or_notify_cancel():
+            return
+        try:
+            value = self._outputs()
+        except Exception as error:
+            self.set_exception(error.with_traceback(None))
+        else:
+            self.set_result(value)
+
+    def result(self, timeout: float | None = None) -> Any:
+        patient = timeout is None or timeout > 0
+        if self._link.queue.wait(self._ticket, patient) and not self._watched:
+            return self._outputs()
+        self._watch()
+        return super().result(timeout)
+
+    def exception(self, timeout: float | None = None) -> BaseException | None:
+        self._link.queue.wait(self._ticket, timeout is None or timeout > 0)
+        self._watch()
+        return super().exception(timeout)
+
+    def done(self) -> bool:
+        return super().done() if self._watched else self._link.queue.wait(self._ticket, False)
+
+    def cancel(self) -> bool:
+        """Cancel the task, even if it is running. False if its result is here already."""
+        self._link.queue.wait(self._ticket, False)
+        if not super().cancel():
+            return False
+        with contextlib.suppress(Error):  # the client is closed, so the task has ended
+            self._link.queue.cancel(self._ticket)
+        return True
+
+    @property
+    def id(self) -> int:
+        """The id that `manycore tasks` shows and `manycore cancel` takes."""
+        return self._ticket.id()
+
+    def info(self, timeout: float | None = None) -> Info:
+        """Wait for the task to end, well or badly, and say how it ran."""
+        self.exception(timeout)
+        return info_of(self._ticket)

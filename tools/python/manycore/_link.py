@@ -1,0 +1,63 @@
+"""One connection with its queue. A client makes a new one after a fork, or a daemon's death."""
+
+from __future__ import annotations
+
+import json
+import logging
+import os
+import threading
+import weakref
+from typing import Any
+
+from . import _native
+from ._signature import Signature
+
+_log = logging.getLogger("manycore")
+
+
+def _pump(queue: _native.Queue) -> None:
+    """Resolve the futures that somebody sleeps on, or has given a callback."""
+    while futures := queue.pump():
+        futures.reverse()
+        while futures:
+            try:
+                futures.pop()._deliver()
+            except BaseException:  # such as SystemExit, which a Future lets out of its callbacks
+                _log.exception("exception in a future's callback")
+
+
+def _end(connection: _native.Connection, channels: list[Any]) -> None:
+    for channel in channels[:]:
+        channel.close()
+    connection.close()
+
+
+class Link:
+    def __init__(self, options: tuple[str, ...], queue_options: tuple[str, ...]) -> None:
+        self.connection = _native.Connection(options)
+        self.queue = _native.Queue(self.connection, queue_options)
+        self.signatures: dict[str, Signature] = {}
+        self.channels: list[_native.Queue | _native.Pipeline] = [self.queue]
+        self._pump: threading.Thread | None = None
+        self._pump_lock = threading.Lock()
+        # Also at exit, and once nothing refers to the link.
+        self.close = weakref.finalize(self, _end, self.connection, self.channels)
+
+    def ask(self, kind: str, subject: str | os.PathLike[str] = "") -> dict[str, Any]:
+        answer: dict[str, Any] = json.loads(self.connection.request(kind, os.fsencode(subject)))
+        return answer
+
+    def learn(self, function: str) -> Signature:
+        signature = self.signatures[function] = Signature(self.ask("describe", function))
+        return signature
+
+    def start_pump(self) -> None:
+        if self._pump:
+            return
+        with self._pump_lock:
+            if not self._pump:
+                pump = threading.Thread(
+                    target=_pump, args=(self.queue,), name="manycore", daemon=True
+                )
+                pump.start()
+                self._pump = pump

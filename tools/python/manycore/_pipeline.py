@@ -1,0 +1,156 @@
+"""Steps that batches flow through, in order."""
+
+from __future__ import annotations
+
+import time
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._errors import Error, InvalidError
+from ._future import Info, info_of
+from ._link import Link
+from ._signature import Array, Input, as_options, wrap
+
+
+class Step:
+    """A function with its parameters and further inputs: Step("signal.fir", taps=h, decimate=4)."""
+
+    def __init__(self, function: str, /, **keywords: Any) -> None:
+        self.function = function
+        self.keywords = keywords
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    """What the last step made of one push."""
+
+    data: Array
+    sequence: int
+    """The number of its push, from 0."""
+    time_ns: int
+    dropped: int
+    """Batches that were dropped just before it."""
+    _ticket: _native.Ticket = field(repr=False)
+
+    def info(self) -> Info:
+        return info_of(self._ticket)
+
+
+class Pipeline:
+    """Made by Client.pipeline(). One thread may push while another pulls."""
+
+    def __init__(
+        self,
+        link: Link,
+        steps: Sequence[Step | str],
+        max_length: int | None,
+        depth: int,
+        options: Mapping[str, object],
+    ) -> None:
+        self._link = link
+        self._max_length = max_length
+        self._depth = depth
+        self._pushed = 0
+        self._pulled = 0  # dropped batches included
+        self._started = False
+        self._taken: deque[_native.Ticket] = deque()  # to make room, before anyone asked
+        self._native = _native.Pipeline(link.connection, as_options({**options, "depth": depth}))
+        link.channels.append(self._native)
+        try:
+            self._add([Step(step) if isinstance(step, str) else step for step in steps])
+        except BaseException:
+            self.close()
+            raise
+
+    def _add(self, steps: Sequence[Step]) -> None:
+        self._signatures = [self._link.learn(step.function) for step in steps]
+        if not steps or not self._signatures[0].inputs:
+            raise InvalidError("a pipeline needs a first step that takes an input")
+        for index, step in enumerate(steps):
+            self._native.add(step.function)
+            self.set(index, **step.keywords)
+
+    def set(self, step: int, /, **keywords: Any) -> None:
+        """Change parameters of the step with this index, from the next push on."""
+        index = range(len(self._signatures))[step]
+        settings, params, inputs = self._signatures[index].arrange((), keywords)
+        self._native.set(index, settings + params, inputs)
+
+    def push(self, batch: ArrayLike, time_ns: int = 0) -> None:
+        """Add a batch. `time_ns` comes back with its result, and 0 means time.monotonic_ns()."""
+        bound = self._signatures[0].inputs[0].bind(batch)
+        if not self._started:
+            _, array, code, _ = bound
+            self._native.start(code, self._max_length or array.size)
+            self._started = True
+        self._send((bound,), time_ns)
+
+    def finish(self) -> None:
+        """Push a last, empty batch, whose result holds what the steps had kept back."""
+        if not self._started:
+            raise InvalidError("nothing was pushed, so there is nothing to finish")
+        self._send((), 0)
+
+    def _send(self, batch: tuple[Input, ...], time_ns: int) -> None:
+        while True:
+            try:
+                self._native.push(batch, time_ns)
+                break
+            except Error as error:
+                if error.name != "full" or self._pulled == self._pushed:
+                    raise
+            if ticket := self._receive(patient=True):
+                self._taken.append(ticket)
+        self._pushed += 1
+
+    def _receive(self, patient: bool) -> _native.Ticket | None:
+        ticket = self._native.pull(patient)
+        if ticket:
+            self._pulled = ticket.place()[0] + 1
+        return ticket
+
+    def pull(self, timeout: float | None = None) -> Batch | None:
+        """The next result; None if none is outstanding, or none comes within `timeout` seconds."""
+        deadline = None if timeout is None else time.monotonic() + timeout
+        ticket = None
+        while not self._taken and self._pulled < self._pushed:
+            patient = deadline is None or time.monotonic() < deadline
+            if (ticket := self._receive(patient)) or not patient:
+                break
+        if not ticket and not self._taken:
+            return None
+        ticket = ticket or self._taken.popleft()
+        return Batch(wrap(*ticket.outputs()[0]), *ticket.place(), ticket)
+
+    def stream(self, batches: Iterable[ArrayLike]) -> Iterator[Array]:
+        """Push each batch, finish and close, yielding each output that is not empty."""
+        with self:
+            for batch in batches:
+                self.push(batch)
+                yield from self._outputs(outstanding=self._depth - 1)
+            if self._started:
+                self.finish()
+                yield from self._outputs(outstanding=0)
+
+    def _outputs(self, outstanding: int) -> Iterator[Array]:
+        """Those that are ready, after waiting until no more than so many are outstanding."""
+        while batch := self.pull(None if self._pushed - self._pulled > outstanding else 0):
+            if batch.data.size:
+                yield batch.data
+
+    def close(self) -> None:
+        """Cancel what is unfinished, and give back the slots."""
+        self._native.close()
+        if self._native in self._link.channels:
+            self._link.channels.remove(self._native)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()

@@ -1,0 +1,169 @@
+#include "tools/python/native/channel.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+static bool is_inherited(const struct channel *channel)
+{
+    return channel->connection->generation != native_generation;
+}
+
+void channel_rouse(const struct channel *channel)
+{
+    if (channel->watched || PyList_Size(channel->ready) || !channel->open)
+        eventfd_write(channel->wake_fd, 1);
+}
+
+void channel_retire(struct channel *channel, struct ticket *ticket)
+{
+    mc_list_remove(&ticket->link);
+    mc_list_append(&channel->finished, &ticket->link);
+}
+
+/* With the GIL: pass on the watchers of tickets that have ended, and let go of the tickets. */
+static void settle(struct channel *channel, struct mc_link *finished)
+{
+    MC_LIST_EACH (struct ticket, ticket, finished, link) {
+        mc_list_remove(&ticket->link);
+        if (ticket->watcher) {
+            channel->watched--;
+            if (PyList_Append(channel->ready, ticket->watcher) < 0)
+                PyErr_WriteUnraisable(ticket->watcher);
+            Py_CLEAR(ticket->watcher);
+        }
+        Py_DECREF(&ticket->base);
+    }
+}
+
+static int run_locked(struct channel *channel, channel_step *step, void *argument,
+                      struct mc_link *finished, struct mc_error *err)
+{
+    channel->contenders++;
+    pthread_mutex_lock(&channel->lock);
+    channel->contenders--;
+    int code = channel->queue ? step(channel, argument, err)
+                              : mc_fail(err, MC_ERR_INVALID, "the client or pipeline is closed");
+    MC_LIST_EACH (struct ticket, ticket, &channel->finished, link) {
+        mc_list_remove(&ticket->link);
+        mc_list_append(finished, &ticket->link);
+    }
+    pthread_mutex_unlock(&channel->lock);
+    return code;
+}
+
+int channel_try(struct channel *channel, channel_step *step, void *argument, struct mc_error *err)
+{
+    if (is_inherited(channel))
+        return mc_fail(err, MC_ERR_FORKED, "this belongs to the parent process");
+    struct mc_link finished;
+    mc_list_init(&finished);
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = run_locked(channel, step, argument, &finished, err);
+    PyEval_RestoreThread(thread);
+    settle(channel, &finished);
+    return code;
+}
+
+bool channel_run(struct channel *channel, channel_step *step, void *argument)
+{
+    struct mc_error err;
+    int code;
+    do {
+        code = channel_try(channel, step, argument, &err);
+        /* Any call may have disarmed the descriptor that the pump sleeps on. */
+        if (code != MC_ERR_FORKED)
+            channel_rouse(channel);
+    } while (code == MC_ERR_AGAIN && PyErr_CheckSignals() == 0);
+    if (code && code != MC_ERR_AGAIN)
+        native_raise(code, err.message);
+    return code == 0;
+}
+
+static int open_unshared(struct channel *channel, channel_step *open, struct texts *options,
+                         struct mc_error *err)
+{
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = open(channel, options, err);
+    PyEval_RestoreThread(thread);
+    channel->open = code == 0;
+    if (code)
+        connection_leave(channel->connection);
+    return code;
+}
+
+PyObject *channel_create(PyTypeObject *type, PyObject *args, channel_step *open)
+{
+    PyObject *connection;
+    struct texts options;
+    struct channel *channel = NULL;
+    if (!PyArg_ParseTuple(args, "O!O&", connection_type, &connection, texts_convert, &options) ||
+        !(channel = native_allocate(type)))
+        return NULL;
+    channel->connection = (struct connection *)Py_NewRef(connection);
+    pthread_mutex_init(&channel->lock, NULL);
+    mc_list_init(&channel->unfinished);
+    mc_list_init(&channel->finished);
+    struct mc_error err;
+    if ((channel->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) < 0)
+        PyErr_SetFromErrno(PyExc_OSError);
+    else if ((channel->ready = PyList_New(0)) && connection_enter(channel->connection) &&
+             open_unshared(channel, open, &options, &err))
+        native_raise(err.code, err.message);
+    if (channel->open)
+        return &channel->base;
+    Py_DECREF(&channel->base);
+    return NULL;
+}
+
+/* What has ended already keeps its result. */
+static int shut(struct channel *channel, void *argument, struct mc_error *err)
+{
+    (void)argument, (void)err;
+    struct mc_result *result;
+    while (!channel->pipeline && mc_queue_wait(channel->queue, 0, &result, NULL) == 0) {
+        struct ticket *ticket = mc_result_tag(result);
+        ticket_finish(ticket, result);
+        channel_retire(channel, ticket);
+    }
+    if (channel->pipeline)
+        mc_pipeline_close(channel->pipeline);
+    else
+        mc_queue_close(channel->queue);
+    channel->queue = NULL;
+    MC_LIST_EACH (struct ticket, ticket, &channel->unfinished, link) {
+        ticket_fail(ticket, MC_ERR_CANCELLED, "the client was closed");
+        channel_retire(channel, ticket);
+    }
+    return 0;
+}
+
+PyObject *channel_close(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    struct channel *channel = (struct channel *)self;
+    if (channel->open && channel_try(channel, shut, NULL, NULL) == 0) {
+        channel->open = false;
+        channel_rouse(channel);
+        connection_leave(channel->connection);
+    }
+    return Py_NewRef(Py_None);
+}
+
+void channel_destroy(PyObject *self)
+{
+    struct channel *channel = (struct channel *)self;
+    Py_DECREF(channel_close(self, NULL));
+    if (channel->wake_fd >= 0)
+        close(channel->wake_fd);
+    Py_XDECREF(channel->ready);
+    Py_DECREF(&channel->connection->base);
+    native_free(self);
+}
+
+int channel_set_params(struct mc_task *task, const struct texts *pairs, struct mc_error *err)
+{
+    int code = 0;
+    for (size_t i = 0; !code && i + 1 < pairs->count; i += 2)
+        code = mc_task_set_param(task, pairs->items[i], pairs->items[i + 1], err);
+    return code;
+}

@@ -1,0 +1,122 @@
+#include "tools/python/native/native.h"
+
+static PyObject *create(PyTypeObject *type, PyObject *args, PyObject *keywords)
+{
+    (void)keywords;
+    static uint64_t serial;
+    struct texts options;
+    struct connection *connection = NULL;
+    if (!PyArg_ParseTuple(args, "O&", texts_convert, &options) ||
+        !(connection = native_allocate(type)))
+        return NULL;
+    connection->generation = native_generation;
+    connection->serial = ++serial;
+    struct mc_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = mc_client_open(options.items, &connection->client, &err);
+    PyEval_RestoreThread(thread);
+    if (!code)
+        return &connection->base;
+    Py_DECREF(&connection->base);
+    return native_raise(code, err.message);
+}
+
+bool connection_enter(struct connection *connection)
+{
+    if (connection->generation != native_generation)
+        return native_raise(MC_ERR_FORKED, "this connection is the parent process's");
+    if (connection->closed)
+        return native_raise(MC_ERR_INVALID, "the client is closed");
+    connection->users++;
+    return true;
+}
+
+static void end_if_unused(struct connection *connection)
+{
+    struct mc_client *client = connection->client;
+    if (!client || !connection->closed || connection->users)
+        return;
+    connection->client = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    mc_client_close(client);
+    PyEval_RestoreThread(thread);
+}
+
+void connection_leave(struct connection *connection)
+{
+    connection->users--;
+    end_if_unused(connection);
+}
+
+static PyObject *close_connection(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    struct connection *connection = (struct connection *)self;
+    connection->closed = true;
+    end_if_unused(connection);
+    return Py_NewRef(Py_None);
+}
+
+static void destroy(PyObject *self)
+{
+    Py_DECREF(close_connection(self, NULL));
+    native_free(self);
+}
+
+static int send_request(struct mc_client *client, const char *kind, const char *subject,
+                        char **json_out, struct mc_error *err)
+{
+    if (strcmp(kind, "status") == 0)
+        return mc_client_status(client, json_out, err);
+    if (strcmp(kind, "tasks") == 0)
+        return mc_client_tasks(client, json_out, err);
+    if (strcmp(kind, "trace") == 0)
+        return mc_client_trace(client, json_out, err);
+    if (strcmp(kind, "plugins") == 0)
+        return mc_client_plugins(client, json_out, err);
+    if (strcmp(kind, "describe") == 0)
+        return mc_client_describe(client, subject, json_out, err);
+    if (strcmp(kind, "load") == 0)
+        return mc_client_load_plugin(client, subject, json_out, err);
+    if (strcmp(kind, "unload") == 0)
+        return mc_client_unload_plugin(client, subject, err);
+    return mc_fail(err, MC_ERR_INVALID, "there is no request '%s'", kind);
+}
+
+static PyObject *request(PyObject *self, PyObject *args)
+{
+    struct connection *connection = (struct connection *)self;
+    const char *kind, *subject = "";
+    if (!PyArg_ParseTuple(args, "s|y", &kind, &subject) || !connection_enter(connection))
+        return NULL;
+    char *json = NULL;
+    struct mc_error err;
+    PyThreadState *thread = PyEval_SaveThread();
+    int code = send_request(connection->client, kind, subject, &json, &err);
+    PyEval_RestoreThread(thread);
+    connection_leave(connection);
+    PyObject *answer =
+        code ? native_raise(code, err.message) : PyUnicode_FromString(json ? json : "{}");
+    free(json);
+    return answer;
+}
+
+static PyObject *is_private(PyObject *self, PyObject *unused)
+{
+    (void)unused;
+    const struct mc_client *client = ((struct connection *)self)->client;
+    return PyBool_FromLong(client && mc_client_is_private(client));
+}
+
+static PyMethodDef methods[] = {
+    {"request", request, METH_VARARGS, NULL},
+    {"is_private", is_private, METH_NOARGS, NULL},
+    {"close", close_connection, METH_NOARGS, NULL},
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_new, create}, {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {0}};
+
+PyType_Spec connection_spec = {"manycore._native.Connection", sizeof(struct connection), 0,
+                               Py_TPFLAGS_DEFAULT, slots};

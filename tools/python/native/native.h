@@ -1,0 +1,110 @@
+/* manycore._native: libmanycore for the Python package. _native.pyi describes its interface.
+ *
+ * Every call that may wait releases the GIL. No Python code runs, and no Python object is made or
+ * freed, while a queue's lock is held, and nobody waits for that lock with the GIL. */
+#ifndef MC_PYTHON_NATIVE_H
+#define MC_PYTHON_NATIVE_H
+
+#define PY_SSIZE_T_CLEAN
+#include <Python.h>
+
+#include "manycore/client.h"
+#include "shm/base/list.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { PORTS_MAX = 16, TEXTS_MAX = 128 };
+
+extern PyType_Spec connection_spec, queue_spec, pipeline_spec, ticket_spec, buffer_spec;
+extern PyTypeObject *connection_type, *ticket_type, *buffer_type;
+
+/* Counts the forks that led to this process. An object of another count is the parent's. */
+extern unsigned native_generation;
+
+/* Raise the package's exception for a code. Gives NULL. */
+PyObject *native_raise(int code, const char *message);
+
+/* A zeroed instance; and the end of a tp_dealloc. */
+void *native_allocate(PyTypeObject *type);
+void native_free(PyObject *object);
+
+/* The strings of a tuple, borrowed from it and ended by NULL. A converter for "O&". */
+struct texts {
+    size_t count;
+    const char *items[TEXTS_MAX + 1];
+};
+int texts_convert(PyObject *tuple, void *texts);
+
+/* Its fields belong to the GIL. */
+struct connection {
+    PyObject base;
+    struct mc_client *client;
+    unsigned generation;
+    uint64_t serial; /* unique in this process and its ancestors */
+    uint32_t users;  /* open queues and calls under way; the last one out of a closed one ends it */
+    bool closed;
+};
+
+/* False, with an exception, if it is closed or inherited. */
+bool connection_enter(struct connection *connection);
+void connection_leave(struct connection *connection);
+
+/* (Buffer, type, width). The Buffer takes a reference of its own. */
+PyObject *buffer_wrap(struct mc_buffer *buffer, uint64_t owner);
+
+/* An array for a port, from (port, array, type, width). */
+struct input {
+    const char *port;
+    Py_buffer view;
+    enum mc_type type;
+    uint64_t length;
+    uint64_t width;
+    struct mc_buffer *pooled; /* borrowed, if the array is the whole of a buffer of this client */
+};
+
+struct inputs {
+    size_t count;
+    struct input items[PORTS_MAX];
+};
+
+/* Release them even after a failure. */
+bool inputs_read(struct inputs *inputs, PyObject *tuple, const struct connection *connection);
+void inputs_release(struct inputs *inputs);
+/* Copy an input into a buffer of its length. Needs no GIL. */
+int input_copy(const struct input *input, struct mc_buffer *buffer, struct mc_error *err);
+
+/* One submission or batch, and then how it ended. */
+struct ticket {
+    PyObject base;
+    struct mc_link link; /* in its queue's lists, which hold a reference; under its lock */
+    PyObject *watcher;   /* this and `claimed` belong to the GIL */
+    bool claimed;
+    uint64_t owner;
+    uint64_t id;
+    PyObject *port_names; /* keeps `ports` alive */
+    size_t port_count;
+    const char *ports[PORTS_MAX]; /* NULL for the first output */
+
+    /* The rest is written once, before this is set. */
+    _Atomic bool done;
+    int status;
+    char *message; /* this and `report` are NULL if empty */
+    char *report;
+    char version[64];
+    uint32_t attempts;
+    uint64_t wait_ns, run_ns, sequence, time_ns, dropped;
+    struct mc_buffer *outputs[PORTS_MAX];
+};
+
+/* `port_names` is a tuple of the outputs to keep, or NULL for the first. */
+struct ticket *ticket_create(const struct connection *connection, PyObject *port_names);
+/* Neither needs the GIL. The first releases the result. */
+void ticket_finish(struct ticket *ticket, struct mc_result *result);
+void ticket_fail(struct ticket *ticket, int code, const char *message);
+
+PyObject *graph_read(PyObject *module, PyObject *args);
+
+#endif
