@@ -1,0 +1,104 @@
+/* Functions that show what the host gives a body, and that break its rules. */
+#include "quirks.h"
+
+#include <manycore/plugin.h>
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifdef MC_HAVE_CUDA
+#include <cuda_runtime_api.h>
+#endif
+
+enum { IN, OUT };
+
+static void copy(const struct mc_call *call, void *to, const void *from, size_t size)
+{
+#ifdef MC_HAVE_CUDA
+    if (call->stream) {
+        cudaMemcpyAsync(to, from, size, cudaMemcpyDefault, call->stream);
+        return;
+    }
+#endif
+    (void)call;
+    memcpy(to, from, size);
+}
+
+/* Give what the memory held, and leave the input in it. */
+static int peek(const struct mc_call *call)
+{
+    void *memory = call->params[0].integer == PINNED ? call->pinned : call->scratch;
+    copy(call, call->ports[OUT]->data, memory, call->ports[IN]->length);
+    copy(call, memory, call->ports[IN]->data, call->ports[IN]->length);
+    return 0;
+}
+
+static int misbehave(const struct mc_call *call)
+{
+    struct mc_array *out = call->ports[OUT];
+    int64_t how = call->params[0].integer;
+    copy(call, out->data, call->ports[IN]->data, out->length);
+    if (how == STORES_TOO_LONG || how == STORES_SHORT)
+        *out->device_length = how == STORES_SHORT ? 3 : out->length + 1;
+    if (how == DEVICE_STATUS)
+        *call->device_status = MC_ERR_INVALID;
+    out->length += how == TOO_LONG;
+    for (char name[] = "a"; how == CHATTY && name[0] <= 'z'; name[0]++)
+        call->host->report(call, name, "x%01000d", 0);
+    return how == SILENT ? MC_ERR_IO : how == FALSE_STOP ? MC_ERR_STOPPED : 0;
+}
+
+/* Contexts are numbered from 1. One that is never closed is a leak. */
+static int open_numbered(const struct mc_call *call, void **context_out)
+{
+    static _Atomic int opened;
+    int *number = call->params[0].integer ? NULL : malloc(sizeof *number);
+    if (!number)
+        return call->host->fail(call, MC_ERR_NO_MEMORY, "no context");
+    *number = ++opened;
+    *context_out = number;
+    return 0;
+}
+
+static int tell_context(const struct mc_call *call)
+{
+    call->host->report(call, "context", "%d", *(const int *)call->context);
+    return 0;
+}
+
+static const struct mc_port *const ports[] = {
+    &(struct mc_port){.size = sizeof(struct mc_port), .name = "in", .types = MC_TYPE_BIT(MC_U8)},
+    &(struct mc_port){.size = sizeof(struct mc_port),
+                      .flags = MC_PORT_OUTPUT,
+                      .name = "out",
+                      .types = MC_TYPE_BIT(MC_U8),
+                      .max_length = "in"},
+    NULL,
+};
+
+static const struct mc_param *const params[] = {
+    &(struct mc_param){.size = sizeof(struct mc_param), .name = "how", .default_value = "0"},
+    NULL,
+};
+
+#define FUNCTION(text, body, ...)                                                                  \
+    &(struct mc_function)                                                                          \
+    {                                                                                              \
+        .size = sizeof(struct mc_function), .name = (text), .params = params, .cuda = (body),      \
+        .cpu = (body), __VA_ARGS__                                                                 \
+    }
+
+const struct mc_plugin mc_plugin_entry = {
+    .size = sizeof(struct mc_plugin),
+    .abi = MC_PLUGIN_ABI,
+    .name = "quirks",
+    .functions =
+        (const struct mc_function *const[]){
+            FUNCTION("peek", peek, .ports = ports, .scratch_bytes = "in", .cpu_scratch_bytes = "in",
+                     .pinned_bytes = "in * (how == 0)"),
+            FUNCTION("misbehave", misbehave, .ports = ports),
+            FUNCTION("context", tell_context, .open = open_numbered, .close = free),
+            NULL,
+        },
+};

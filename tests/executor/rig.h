@@ -1,0 +1,72 @@
+/* A real executor, driven by its own protocol. A call that goes wrong fails the test. */
+#ifndef MC_TESTS_EXECUTOR_RIG_H
+#define MC_TESTS_EXECUTOR_RIG_H
+
+#include "shm/channel.h"
+#include "shm/executor_wire.h"
+
+#include <setjmp.h>
+#include <stdarg.h>
+
+#include <cmocka.h>
+
+enum { RIG_POOLS = 2, RIG_CHUNKS = 2, RIG_FUNCTIONS_MAX = 32 };
+
+struct rig {
+    pid_t pid;
+    int socket;
+    struct mc_executor_page *page;
+    struct mc_ring commands, events;
+    unsigned char *pools[RIG_POOLS];
+    uint32_t function_count, last_ticket;
+    struct mc_signature *functions[RIG_FUNCTIONS_MAX];
+};
+
+/* A command being put together. */
+struct rig_order {
+    struct mc_command command;
+    struct mc_payload ports[MC_PORTS_MAX];
+    union mc_number params[MC_CHAIN_PARAMS_MAX];
+};
+
+struct rig_event {
+    struct mc_event event;
+    struct mc_extent extents[MC_PORTS_MAX];
+    char texts[MC_TEXT_MAX];
+    const char *message, *report; /* until the next event */
+};
+
+/* Fixtures whose state is a rig: one that is only set up, and one that is live with the plugins
+ * probe and quirks and every pool. MANYCORE_TEST_BACKEND chooses the back end. */
+int rig_set_up(void **state);
+int rig_go_live(void **state);
+int rig_quit(void **state);
+
+/* The code of the reply to `load`. */
+int rig_load(struct rig *rig, int fd, struct mc_error *err);
+int rig_load_file(struct rig *rig, const char *path, struct mc_error *err);
+void rig_go(struct rig *rig);
+
+/* A task on slot 0 with a new ticket, default parameters and no payloads. */
+struct rig_order rig_task(struct rig *rig, const char *function);
+void rig_set(struct rig *rig, struct rig_order *task, const char *param, const char *value);
+/* Bind the first two ports, and size the task. */
+void rig_bind(struct rig *rig, struct rig_order *task, struct mc_payload input,
+              uint64_t out_offset);
+
+void rig_send(struct rig *rig, const struct rig_order *order);
+void rig_command(struct rig *rig, struct mc_command command);
+const struct rig_event *rig_await(struct rig *rig);
+/* Send a task, and await its event. */
+const struct rig_event *rig_run(struct rig *rig, const struct rig_order *task);
+
+/* Bytes that differ with the seed and the place, none of them 0. */
+void rig_fill(unsigned char *bytes, uint64_t count, uint32_t seed);
+
+#define assert_contains(text, part)                                                                \
+    do {                                                                                           \
+        if (!strstr((text), (part)))                                                               \
+            fail_msg("'%s' lacks '%s'", (text), (part));                                           \
+    } while (0)
+
+#endif

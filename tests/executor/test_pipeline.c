@@ -1,0 +1,212 @@
+#include "quirks.h"
+#include "rig.h"
+
+#include <string.h>
+
+#define OUT_OFFSET (14 * MC_MIB)
+#define CHECKPOINT_OFFSET (31 * MC_MIB)
+
+enum { NUMBER = 5, STEPS_MAX = 4 };
+
+/* The control unit's side of one pipeline. */
+struct line {
+    struct rig *rig;
+    uint32_t step_count, armed;
+    struct rig_order steps[STEPS_MAX];
+    struct mc_payload batch;
+    struct mc_command place;
+};
+
+static const struct mc_payload checkpoint = {
+    .offset = CHECKPOINT_OFFSET, .length = 1, .type = MC_U8};
+
+static struct rig_order order_of(enum mc_command_kind kind)
+{
+    return (struct rig_order){.command = {.record.kind = kind, .subject = NUMBER, .job = kind}};
+}
+
+static struct rig_order *add_step(struct line *line, const char *function)
+{
+    line->steps[line->step_count] = rig_task(line->rig, function);
+    return &line->steps[line->step_count++];
+}
+
+static void place(struct line *line, uint32_t first_slot)
+{
+    line->place = order_of(MC_COMMAND_PLACE).command;
+    line->place.slots = ((1U << (line->step_count + 2)) - 1) << first_slot;
+    line->place.ticket = ++line->rig->last_ticket;
+    rig_command(line->rig, line->place);
+}
+
+static void arm(struct line *line, uint32_t count)
+{
+    struct rig_order order = order_of(MC_COMMAND_ARM);
+    order.command.count = line->armed = count;
+    rig_send(line->rig, &order);
+}
+
+static const struct rig_event *await_done(struct line *line, uint64_t job, int status)
+{
+    const struct rig_event *taken;
+    while ((taken = rig_await(line->rig))->event.record.kind == MC_EVENT_STEP)
+        arm(line, line->armed + 1);
+    assert_int_equal(taken->event.job, job);
+    assert_int_equal(taken->event.status, status);
+    return taken;
+}
+
+static void build(struct line *line, bool restores)
+{
+    line->steps[0].ports[0] = line->batch;
+    for (uint32_t i = 0; i < line->step_count; i++) {
+        struct rig_order step = line->steps[i];
+        step.command.record.kind = MC_COMMAND_STEP;
+        step.command.count = step.command.subject;
+        step.command.subject = NUMBER;
+        rig_send(line->rig, &step);
+    }
+    struct rig_order order = order_of(MC_COMMAND_BUILD);
+    order.ports[0] = checkpoint;
+    order.command.port_count = restores;
+    rig_send(line->rig, &order);
+    place(line, 0);
+    arm(line, 1);
+    await_done(line, MC_COMMAND_BUILD, 0);
+}
+
+static void push(struct line *line, uint64_t sequence, bool wanted)
+{
+    struct rig_order order = order_of(MC_COMMAND_BATCH);
+    order.command.job = order.command.sequence = sequence;
+    order.command.port_count = 2;
+    order.ports[0] = order.ports[1] = line->batch;
+    order.ports[0].offset = sequence * mc_payload_room(&line->batch);
+    order.ports[1].offset = order.ports[0].offset + OUT_OFFSET;
+    if (!wanted)
+        order.ports[1] = (struct mc_payload){0};
+    for (uint32_t i = 0; i < line->step_count; i++)
+        for (uint32_t j = 0; j < line->steps[i].command.param_count; j++)
+            order.params[order.command.param_count++] = line->steps[i].params[j];
+    rig_send(line->rig, &order);
+}
+
+static void drop(struct line *line)
+{
+    rig_command(line->rig, order_of(MC_COMMAND_DROP).command);
+}
+
+static void expect_flow(struct rig *rig, uint64_t batch_bytes, uint32_t count)
+{
+    struct line line = {.rig = rig, .batch = {.length = batch_bytes, .type = MC_U8}};
+    add_step(&line, "probe.copy");
+    add_step(&line, "probe.wait");
+    add_step(&line, "probe.copy");
+    build(&line, false);
+    rig_fill(rig->pools[0], count * batch_bytes, count);
+    for (uint32_t sent = 0, ended = 0; ended < count; ended++) {
+        while (sent < count && sent - ended < MC_FLIGHT_MAX)
+            push(&line, sent++, true);
+        assert_int_equal(await_done(&line, ended, 0)->extents[1].length, batch_bytes);
+    }
+    assert_int_equal(line.armed, 1 + line.step_count);
+    assert_int_equal(memcmp(rig->pools[0] + OUT_OFFSET, rig->pools[0], count * batch_bytes), 0);
+    assert_true(rig->page->busy[2] > 0);
+    drop(&line);
+}
+
+static void batches_come_out_whole_and_in_order(void **state)
+{
+    expect_flow(*state, 24 * MC_KIB, 200);
+    expect_flow(*state, 1280 * MC_KIB, 10);
+}
+
+static void a_checkpoint_holds_every_step_at_one_batch(void **state)
+{
+    enum { LENGTH = 64, SAVED = 5, REPLAYED = 7, COUNT = 12 };
+    struct line line = {.rig = *state, .batch = {.length = LENGTH, .type = MC_U32}};
+    uint32_t *in = (uint32_t *)line.rig->pools[0], *out = in + OUT_OFFSET / sizeof *in;
+    struct rig_order save = order_of(MC_COMMAND_CHECKPOINT);
+    save.ports[0] = checkpoint;
+    save.command.port_count = 1;
+    rig_fill(line.rig->pools[0], COUNT * LENGTH * sizeof *in, 3);
+    add_step(&line, "probe.sum");
+    add_step(&line, "probe.copy");
+    add_step(&line, "probe.sum");
+
+    build(&line, false);
+    for (uint32_t i = 0; i < REPLAYED; i++) {
+        if (i == SAVED)
+            rig_send(line.rig, &save);
+        push(&line, i, true);
+    }
+    for (uint32_t i = 0; i <= REPLAYED; i++)
+        await_done(&line, i == SAVED ? MC_COMMAND_CHECKPOINT : i - (i > SAVED), 0);
+    drop(&line);
+    build(&line, true);
+    for (uint32_t i = SAVED; i < COUNT; i++) {
+        place(&line, i);
+        push(&line, i, i >= REPLAYED);
+        await_done(&line, i, 0);
+    }
+    drop(&line);
+
+    for (uint32_t i = 0, sum = 0, sum_of_sums = 0; i < COUNT * LENGTH; i++) {
+        sum_of_sums += sum += in[i];
+        assert_int_equal(out[i], sum_of_sums);
+    }
+}
+
+static void expect_failure(struct rig *rig, int how, int status, const char *cause)
+{
+    struct line line = {.rig = rig, .batch = {.length = 256, .type = MC_U8}};
+    add_step(&line, "probe.copy");
+    struct rig_order *middle = add_step(&line, "quirks.misbehave");
+    add_step(&line, "probe.copy");
+    build(&line, false);
+    for (uint32_t i = 0; i < 12; i++) {
+        middle->params[0].integer = i == 2 ? how : BEHAVES;
+        push(&line, i, true);
+    }
+    for (uint32_t i = 0; i < 12; i++) {
+        const struct rig_event *done = await_done(&line, i, i < 2 ? 0 : status);
+        assert_contains(done->message, i < 2 ? "" : cause);
+    }
+    drop(&line);
+}
+
+static void all_that_follows_a_failed_batch_fails(void **state)
+{
+    expect_failure(*state, SILENT, MC_ERR_IO, "gave no cause");
+    expect_failure(*state, DEVICE_STATUS, MC_ERR_INVALID, "failed on the device");
+    expect_failure(*state, STORES_SHORT, MC_ERR_INVALID, "make it the last step");
+}
+
+static void a_stop_ends_all_that_is_in_flight(void **state)
+{
+    struct line line = {.rig = *state, .batch = {.length = 64, .type = MC_U32}};
+    add_step(&line, "probe.copy");
+    struct rig_order *slow = add_step(&line, "probe.sum");
+    build(&line, false);
+    for (uint32_t i = 0; i < MC_FLIGHT_MAX; i++) {
+        push(&line, i, true);
+        rig_set(line.rig, slow, "ms", "9000");
+    }
+    await_done(&line, 0, 0);
+    line.place.record.kind = MC_COMMAND_STOP;
+    rig_command(line.rig, line.place);
+    for (uint32_t i = 1; i < MC_FLIGHT_MAX; i++)
+        await_done(&line, i, MC_ERR_STOPPED);
+    drop(&line);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(batches_come_out_whole_and_in_order),
+        cmocka_unit_test(a_checkpoint_holds_every_step_at_one_batch),
+        cmocka_unit_test(all_that_follows_a_failed_batch_fails),
+        cmocka_unit_test(a_stop_ends_all_that_is_in_flight),
+    };
+    return cmocka_run_group_tests(tests, rig_go_live, rig_quit);
+}
