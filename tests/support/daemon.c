@@ -58,6 +58,24 @@ char *test_read_file(const char *path, size_t *size_out)
     return bytes;
 }
 
+pid_t test_fork(int (*body)(void *arg), void *arg)
+{
+    pid_t pid = fork();
+    require(pid >= 0);
+    if (pid == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        _exit(body(arg));
+    }
+    return pid;
+}
+
+int test_reap(pid_t pid)
+{
+    int status = 0;
+    await(waitpid(pid, &status, WNOHANG) != 0);
+    return status;
+}
+
 bool test_process_runs(pid_t pid)
 {
     char path[64];
@@ -105,22 +123,14 @@ static bool check_log(bool wanted)
     return clean;
 }
 
-static pid_t spawn(void)
+static int become_daemon(void *program)
 {
-    struct test_path program = test_built("bin/manycored"), log = test_temporary("log");
-    struct test_path socket = test_temporary("manycore.sock"), plugins = test_temporary("plugins");
-    struct test_path config = test_temporary("manycored.conf");
-    const char *backend = test_backend();
-    pid_t pid = fork();
-    if (pid != 0)
-        return pid;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    int fd = open(log.text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
-    dup2(fd, STDOUT_FILENO);
-    dup2(fd, STDERR_FILENO);
-    execl(program.text, program.text, "--socket", socket.text, "--backend", backend, "--plugins",
-          plugins.text, "--config", config.text, (char *)NULL);
-    _exit(EXIT_FAILURE);
+    int log = open(test_temporary("log").text, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    dup2(log, STDOUT_FILENO);
+    dup2(log, STDERR_FILENO);
+    return execl(program, program, "--socket", test_temporary("manycore.sock").text, "--backend",
+                 test_backend(), "--plugins", test_temporary("plugins").text, "--config",
+                 test_temporary("manycored.conf").text, (char *)NULL);
 }
 
 static bool answers(void)
@@ -135,8 +145,7 @@ static bool answers(void)
 
 void test_daemon_launch(void)
 {
-    test_daemon.pid = spawn();
-    require(test_daemon.pid > 0);
+    test_daemon.pid = test_fork(become_daemon, test_built("bin/manycored").text);
     await(answers());
     test_daemon.on_gpu = test_status_is("backend", "cuda");
 }
@@ -159,12 +168,11 @@ void test_daemon_start(const char *settings)
 
 int test_daemon_end(int signal_number)
 {
-    int status = 0;
     require(test_daemon.pid > 0);
     mc_client_close(test_daemon.observer);
     test_daemon.observer = NULL;
     kill(test_daemon.pid, signal_number);
-    await(waitpid(test_daemon.pid, &status, WNOHANG) != 0);
+    int status = test_reap(test_daemon.pid);
     test_daemon.pid = 0;
     return status;
 }

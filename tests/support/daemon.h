@@ -52,6 +52,11 @@ void test_write_file(const char *path, const void *bytes, size_t size_bytes);
 /* For the caller to free; a zero follows the bytes. NULL if the file cannot be read. */
 char *test_read_file(const char *path, size_t *size_out);
 
+/* Run `body` in a child, which then exits with what it returns. It must not use cmocka. */
+pid_t test_fork(int (*body)(void *arg), void *arg);
+/* Its wait status. */
+int test_reap(pid_t pid);
+
 /* False for a zombie too. */
 bool test_process_runs(pid_t pid);
 size_t test_count_descriptors(pid_t pid);

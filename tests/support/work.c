@@ -2,6 +2,7 @@
 
 #include "shm/base/text.h"
 
+#include <poll.h>
 #include <string.h>
 
 struct mc_queue *test_open_queue(const char *const *options)
@@ -91,6 +92,21 @@ uint32_t test_settle(struct mc_result *result, uint64_t id)
     return attempts;
 }
 
+struct mc_queue *test_close_gate(void)
+{
+    struct mc_queue *gate = test_open_queue(NULL);
+    uint64_t id = test_launch(gate, "probe.spin", "mode=single priority=high " ENDLESS);
+    await_running(id);
+    return gate;
+}
+
+void test_open_gate(struct mc_queue *gate)
+{
+    assert_ok(mc_queue_cancel(gate, 0, ERR));
+    test_expect(gate, 0, MC_ERR_CANCELLED);
+    mc_queue_close(gate);
+}
+
 size_t test_cancel_all(struct mc_queue *queue)
 {
     assert_ok(mc_queue_cancel(queue, 0, ERR));
@@ -149,4 +165,9 @@ void test_round_trip(struct mc_queue *queue, uint64_t length)
     static uint64_t seed = 1000;
     test_launch_on(queue, "probe.copy", "", test_pattern(queue, length, ++seed));
     test_expect_pattern(queue, length, seed);
+}
+
+bool test_is_readable(struct mc_queue *queue, int timeout_ms)
+{
+    return poll(&(struct pollfd){.fd = mc_queue_fd(queue), .events = POLLIN}, 1, timeout_ms) == 1;
 }

@@ -28,6 +28,10 @@ void test_check_status(const struct mc_result *result, int status, const char *f
 #define test_expect(queue, id, status) test_settle(test_result(queue, status), id)
 uint32_t test_settle(struct mc_result *result, uint64_t id);
 
+/* Keep everything below high priority from starting, until the gate is opened. */
+struct mc_queue *test_close_gate(void);
+void test_open_gate(struct mc_queue *gate);
+
 /* Cancel all that is unfinished, and give the number of results that follow. */
 size_t test_cancel_all(struct mc_queue *queue);
 
@@ -41,5 +45,8 @@ struct mc_buffer *test_pattern(struct mc_queue *queue, uint64_t length, uint64_t
 uint32_t test_expect_pattern(struct mc_queue *queue, uint64_t length, uint64_t seed);
 /* One probe.copy there and back. */
 void test_round_trip(struct mc_queue *queue, uint64_t length);
+
+/* Wait up to `timeout_ms` for the queue's descriptor. */
+bool test_is_readable(struct mc_queue *queue, int timeout_ms);
 
 #endif

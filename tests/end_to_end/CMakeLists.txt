@@ -1,0 +1,33 @@
+# Real daemons, driven through the public library.
+foreach(name color faults lifetime memory modes pipelines queues swaps switching tasks threads)
+    mc_add_test(e2e_${name} SOURCES test_${name}.c LIBRARIES mc_test_support)
+    add_dependencies(test_e2e_${name} manycored manycore-executor)
+endforeach()
+set_tests_properties(e2e_threads PROPERTIES LABELS threads)
+add_dependencies(test_e2e_color plugin_color)
+
+# The variants of sample.c, as tests/sample_VARIANT.so.
+foreach(variant one two reshaped restated no_entry other_abi unresolved crashing hanging)
+    string(TOUPPER ${variant} macro)
+    mc_add_plugin(sample_${variant} SOURCES sample.c)
+    target_compile_definitions(plugin_sample_${variant} PRIVATE ${macro} VARIANT="${variant}")
+    set_target_properties(plugin_sample_${variant} PROPERTIES
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_dependencies(test_e2e_swaps plugin_sample_${variant})
+endforeach()
+mc_add_probe_version(probe_swapped swapped)
+add_dependencies(test_e2e_swaps plugin_probe_swapped)
+
+# The programs of the manual, as tests/c_api_1 and so on.
+set(manual ${PROJECT_SOURCE_DIR}/docs/c-api.md)
+foreach(number 1 2)
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/c_api_${number}.c)
+    add_custom_command(OUTPUT ${source} DEPENDS ${manual} extract.cmake
+                       COMMAND ${CMAKE_COMMAND} -DFROM=${manual} -DNUMBER=${number} -DTO=${source}
+                               -P ${CMAKE_CURRENT_SOURCE_DIR}/extract.cmake)
+    add_executable(c_api_${number} ${source})
+    target_link_libraries(c_api_${number} PRIVATE manycore)
+    set_target_properties(c_api_${number} PROPERTIES EXPORT_COMPILE_COMMANDS OFF
+                          RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+    add_dependencies(test_e2e_color c_api_${number} plugin_signal)
+endforeach()

@@ -1,0 +1,124 @@
+/* A fault costs only the task that causes it. */
+#include "tests/support/crew.h"
+#include "tests/support/stream.h"
+
+#include <string.h>
+
+enum { CLIENTS = 8, CRASH_LIMIT = 2 };
+
+static void crash(struct mc_queue *queue, const char *settings, const char *cause)
+{
+    test_launch(queue, "probe.crash", settings);
+    struct mc_result *result = test_result(queue, MC_ERR_CRASHED);
+    assert_contains(mc_result_message(result), cause);
+    assert_in_range(test_settle(result, 0), 1, 3);
+}
+
+/* Each kind has a tenant of its own, so that none meets the quarantine. */
+static void crash_among_clients(const char *tenant, const char *settings, const char *cause)
+{
+    struct mc_queue *queue = test_open_queue(OPTIONS(tenant));
+    struct test_crew *crew = test_crew_start(CLIENTS, "2", NULL);
+    int64_t crashes = test_status("crashes"), failed = test_status("tasks.failed");
+    crash(queue, settings, cause);
+    test_crew_await_progress(crew);
+    test_crew_stop(crew);
+    assert_true(test_status("crashes") > crashes);
+    assert_int_equal(test_status("tasks.failed"), failed + 1);
+    mc_queue_close(queue);
+}
+
+TEST(segfault_harms_no_other_client)
+{
+    crash_among_clients("tenant=host", "kind=host", "egmentation fault");
+}
+
+TEST(exit_harms_no_other_client)
+{
+    crash_among_clients("tenant=exit", "kind=exit", "status 3");
+}
+
+TEST(device_trap_harms_no_other_client)
+{
+    crash_among_clients("tenant=trap", "kind=device", test_daemon.on_gpu ? "" : "bort");
+}
+
+TEST(illegal_access_harms_no_other_client)
+{
+    crash_among_clients("tenant=illegal", "kind=illegal", test_daemon.on_gpu ? "illegal" : "bort");
+}
+
+/* On a GPU the body hangs on a thread that others share, so the watchdog may come first. */
+TEST(hang_harms_no_other_client)
+{
+    struct test_crew *crew = test_crew_start(CLIENTS, "2", NULL);
+    test_launch(test_queue, "probe.crash", "kind=hang timeout=50ms");
+    struct mc_result *result;
+    assert_ok(mc_queue_wait(test_queue, TEST_PATIENCE_NS, &result, ERR));
+    if (!test_daemon.on_gpu || mc_result_status(result) != MC_ERR_CRASHED)
+        test_check_status(result, MC_ERR_TIMEOUT, __FILE__, __LINE__);
+    mc_result_release(result);
+    test_crew_await_progress(crew);
+    test_crew_stop(crew);
+}
+
+TEST(innocent_neighbour_of_a_crash_runs_again)
+{
+    struct mc_queue *guilty = test_open_queue(OPTIONS("tenant=neighbour"));
+    uint64_t fragile = test_launch(test_queue, "probe.spin", "restart=no " ENDLESS);
+    uint64_t innocent = test_launch(test_queue, "probe.spin", ENDLESS);
+    await_running(innocent);
+    test_launch(guilty, "probe.crash", "kind=exit priority=high");
+    test_expect(test_queue, fragile, MC_ERR_PREEMPTED);
+    assert_int_equal(test_expect(guilty, 0, MC_ERR_CRASHED), 2);
+    await_running(innocent);
+    assert_ok(mc_queue_cancel(test_queue, innocent, ERR));
+    assert_true(test_expect(test_queue, innocent, MC_ERR_CANCELLED) >= 2);
+    mc_queue_close(guilty);
+}
+
+TEST(repeated_crashes_are_refused_to_that_tenant_until_a_reload)
+{
+    struct mc_queue *culprit = test_open_queue(OPTIONS("tenant=culprit"));
+    struct mc_queue *other = test_open_queue(OPTIONS("tenant=other"));
+    struct test_stream stream = test_stream_open(NULL, "probe.copy", 1000);
+    for (int i = 0; i < CRASH_LIMIT; i++) {
+        test_stream_flow(&stream, 10);
+        crash(culprit, "kind=exit", "");
+    }
+    /* The pipeline lost its executor each time, and goes on from its checkpoint. */
+    test_stream_flow(&stream, 10);
+    test_stream_finish(&stream);
+    test_launch(culprit, "probe.crash", "kind=exit");
+    assert_int_equal(test_expect(culprit, 0, MC_ERR_QUARANTINED), 0);
+    test_round_trip(culprit, 10);
+    crash(other, "kind=exit", "");
+    assert_ok(mc_client_load_plugin(test_client, test_built("plugins/probe.so").text, NULL, ERR));
+    crash(culprit, "kind=exit", "");
+    mc_queue_close(culprit);
+    mc_queue_close(other);
+    await(test_status_is("state", "ready"));
+    await_spare();
+}
+
+static int start(void **state)
+{
+    (void)state;
+    test_daemon_start(
+        "[switching]\ncpu_grace = 50ms\n[faults]\ncrash_limit = 2\nhang_timeout = 5s\n");
+    return 0;
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        DAEMON_TEST(segfault_harms_no_other_client),
+        DAEMON_TEST(exit_harms_no_other_client),
+        DAEMON_TEST(device_trap_harms_no_other_client),
+        DAEMON_TEST(illegal_access_harms_no_other_client),
+        DAEMON_TEST(hang_harms_no_other_client),
+        DAEMON_TEST(innocent_neighbour_of_a_crash_runs_again),
+        DAEMON_TEST(repeated_crashes_are_refused_to_that_tenant_until_a_reload),
+    };
+    return cmocka_run_group_tests(tests, start, test_daemon_stop);
+}
