@@ -36,6 +36,7 @@ int mc_reply_receive(int socket, struct mc_message *reply, struct mc_error *err)
 int mc_client_request(struct mc_client *client, json_t *request, int fd, struct mc_message *reply,
                       struct mc_error *err)
 {
+    *reply = (struct mc_message){.fd = -1};
     int rc = mc_client_check(client, err);
     if (rc < 0) {
         json_decref(request);

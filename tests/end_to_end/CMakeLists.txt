@@ -1,4 +1,7 @@
 # Real daemons, driven through the public library.
+if(NOT TARGET manycored)
+    return()
+endif()
 foreach(name color faults lifetime memory modes pipelines queues swaps switching tasks threads)
     mc_add_test(e2e_${name} SOURCES test_${name}.c LIBRARIES mc_test_support)
     add_dependencies(test_e2e_${name} manycored manycore-executor)
@@ -7,7 +10,7 @@ set_tests_properties(e2e_threads PROPERTIES LABELS threads)
 add_dependencies(test_e2e_color plugin_color)
 
 # The variants of sample.c, as tests/sample_VARIANT.so.
-foreach(variant one two reshaped restated no_entry other_abi unresolved crashing hanging)
+foreach(variant one two reshaped restated crashing hanging)
     string(TOUPPER ${variant} macro)
     mc_add_plugin(sample_${variant} SOURCES sample.c)
     target_compile_definitions(plugin_sample_${variant} PRIVATE ${macro} VARIANT="${variant}")
@@ -16,7 +19,8 @@ foreach(variant one two reshaped restated no_entry other_abi unresolved crashing
     add_dependencies(test_e2e_swaps plugin_sample_${variant})
 endforeach()
 mc_add_probe_version(probe_swapped swapped)
-add_dependencies(test_e2e_swaps plugin_probe_swapped)
+add_dependencies(test_e2e_swaps plugin_probe_swapped plugin_no_entry plugin_other_abi
+                 plugin_missing_symbol)
 
 # The programs of the manual, as tests/c_api_1 and so on.
 set(manual ${PROJECT_SOURCE_DIR}/docs/c-api.md)

@@ -6,10 +6,6 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-#ifdef UNRESOLVED
-void sample_missing_symbol(void);
-#endif
-
 #ifdef CRASHING
 __attribute__((constructor)) static void crash(void)
 {
@@ -56,9 +52,6 @@ static const struct mc_port out = {.size = sizeof out,
 
 static int tell(const struct mc_call *call)
 {
-#ifdef UNRESOLVED
-    sample_missing_symbol();
-#endif
     bool is_first = call->params[SIDE].integer == 0;
     call->ports[1]->length = 0;
     call->host->report(call, "variant", "%s", VARIANT);
@@ -79,19 +72,9 @@ static const struct mc_function function = {
 #endif
 };
 
-#ifdef NO_ENTRY
-#define ENTRY sample_other_entry
-#else
-#define ENTRY mc_plugin_entry
-#endif
-
-const struct mc_plugin ENTRY = {
+const struct mc_plugin mc_plugin_entry = {
     .size = sizeof(struct mc_plugin),
-#ifdef OTHER_ABI
-    .abi = MC_PLUGIN_ABI + 1,
-#else
     .abi = MC_PLUGIN_ABI,
-#endif
     .name = "sample",
     .version = VARIANT,
     .functions = (const struct mc_function *const[]){&function, NULL},

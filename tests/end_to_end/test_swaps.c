@@ -172,9 +172,9 @@ TEST(bad_library_is_refused_and_the_old_version_serves_on)
     expect_refusal(test_daemon.folder, "");
     expect_refusal(test_temporary("manycored.conf").text, "not a plugin");
     expect_refusal(cut.text, "cut off");
-    expect_refusal(sample("no_entry").text, "mc_plugin_entry");
-    expect_refusal(sample("other_abi").text, "ABI 2");
-    expect_refusal(sample("unresolved").text, "sample_missing_symbol");
+    expect_refusal(test_built("tests/executor/no_entry.so").text, "mc_plugin_entry");
+    expect_refusal(test_built("tests/executor/other_abi.so").text, "ABI");
+    expect_refusal(test_built("tests/executor/missing_symbol.so").text, "lacks the symbol");
     expect_refusal(sample("crashing").text, "bort");
     expect_refusal(sample("hanging").text, "load_timeout");
     assert_int_equal(test_status("crashes"), 0);

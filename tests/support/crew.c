@@ -108,11 +108,10 @@ static void check_worker(const struct worker *worker)
 
 void test_crew_await_progress(struct test_crew *crew)
 {
-    uint64_t goals[crew->count];
-    for (uint32_t i = 0; i < MC_COUNT(goals); i++)
-        goals[i] = crew->workers[i].rounds + 2;
-    for (uint32_t i = 0; i < MC_COUNT(goals); i++) {
-        await(crew->workers[i].rounds >= goals[i] || crew->workers[i].failed);
+    for (uint32_t i = 0; i < crew->count; i++)
+        crew->workers[i].rounds = 0;
+    for (uint32_t i = 0; i < crew->count; i++) {
+        await(crew->workers[i].rounds >= 2 || crew->workers[i].failed);
         check_worker(&crew->workers[i]);
     }
 }
