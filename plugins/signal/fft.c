@@ -93,19 +93,8 @@ static void fft_close(void *opaque)
 
 static int fft_open(const struct mc_call *call, void **context_out)
 {
-    struct fft_context *context = calloc(1, sizeof *context);
-    if (!context)
-        return call->host->fail(call, MC_ERR_NO_MEMORY, "no memory for plans");
-#ifdef MC_HAVE_CUDA
-    int32_t size = (int32_t)call->params[SIZE].integer;
-    int rc = call->stream ? fft_plans_create(call, size, &context->cuda) : 0;
-    if (rc < 0) {
-        free(context);
-        return rc;
-    }
-#endif
-    *context_out = context;
-    return 0;
+    *context_out = calloc(1, sizeof(struct fft_context));
+    return *context_out ? 0 : call->host->fail(call, MC_ERR_NO_MEMORY, "no memory for plans");
 }
 
 /* A formula rounds up, so (size + 1) / 2 is the integer size / 2 + 1. */
@@ -131,6 +120,7 @@ static const struct mc_param *const params[] = {
 
 const struct mc_function fft_function = {
     .size = sizeof(struct mc_function),
+    .flags = MC_FUNCTION_BLOCKING, /* a new plan loads kernels, which waits for the device */
     .name = "fft",
     .help = "The discrete Fourier transform of each frame",
     .ports = ports,

@@ -50,7 +50,7 @@ static int transform_chunk(const mc_call *call, const fft_job &job, int64_t begi
                        call->scratch_bytes - work_offset};
     if (!reads_port)
         gather<<<blocks_for(samples), BLOCK, 0, stream_of(call)>>>(input, begin, padded, staged);
-    int rc = fft_plans_run(static_cast<fft_context *>(call->context)->cuda, call, &batch);
+    int rc = fft_plans_run(&static_cast<fft_context *>(call->context)->cuda, call, &batch);
     if (rc == 0 && !writes_port)
         scatter<<<blocks_for(int64_t{count} * job.width), BLOCK, 0, stream_of(call)>>>(
             job, begin, count, staged);

@@ -73,20 +73,6 @@ static int get_plan(fft_plans *plans, const mc_call *call, int32_t size, int32_t
     return 0;
 }
 
-int fft_plans_create(const mc_call *call, int32_t size, fft_plans **plans_out)
-{
-    auto *plans = static_cast<fft_plans *>(calloc(1, sizeof(fft_plans)));
-    if (!plans)
-        return call->host->fail(call, MC_ERR_NO_MEMORY, "no memory for cuFFT's plans");
-    cached_plan *plan;
-    int rc = get_plan(plans, call, size, 1, &plan);
-    if (rc < 0)
-        free(plans);
-    else
-        *plans_out = plans;
-    return rc;
-}
-
 void fft_plans_destroy(fft_plans *plans)
 {
     if (!plans)
@@ -97,10 +83,12 @@ void fft_plans_destroy(fft_plans *plans)
     free(plans);
 }
 
-int fft_plans_run(fft_plans *plans, const mc_call *call, const fft_batch *batch)
+int fft_plans_run(fft_plans **plans, const mc_call *call, const fft_batch *batch)
 {
+    if (!*plans && !(*plans = static_cast<fft_plans *>(calloc(1, sizeof(fft_plans)))))
+        return call->host->fail(call, MC_ERR_NO_MEMORY, "no memory for cuFFT's plans");
     cached_plan *plan;
-    int rc = get_plan(plans, call, batch->size, batch->count, &plan);
+    int rc = get_plan(*plans, call, batch->size, batch->count, &plan);
     if (rc < 0)
         return rc;
     if (plan->work_bytes > batch->work_bytes)

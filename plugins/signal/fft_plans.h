@@ -16,14 +16,10 @@ struct fft_batch {
     size_t work_bytes;
 };
 
-/* Starts with a plan for `size`, so that cuFFT's slow first call is made on the slot's own thread
- * and not on a launcher. */
-SIGNAL_C int fft_plans_create(const struct mc_call *call, int32_t size,
-                              struct fft_plans **plans_out);
 SIGNAL_C void fft_plans_destroy(struct fft_plans *plans);
 
-/* Enqueues on the call's stream. */
-int fft_plans_run(struct fft_plans *plans, const struct mc_call *call,
+/* Enqueues on the call's stream. `*plans` starts as NULL. */
+int fft_plans_run(struct fft_plans **plans, const struct mc_call *call,
                   const struct fft_batch *batch);
 
 #endif
