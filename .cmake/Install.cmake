@@ -71,6 +71,12 @@ mc_copy_to_build(share/manycore/template ${template_files})
 
 install(DIRECTORY config/ DESTINATION share/manycore FILES_MATCHING REGEX "/config/tasks/"
         REGEX "/config/(debian|systemd)$" EXCLUDE)
+
+# A Python wheel holds no manual and no service.
+if(SKBUILD)
+    return()
+endif()
+
 install(DIRECTORY docs/ DESTINATION ${CMAKE_INSTALL_DOCDIR}/docs PATTERN man EXCLUDE)
 install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)

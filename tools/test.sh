@@ -53,8 +53,8 @@ run_suite() {
 
 step_install() {
     install_missing "${build_needs[@]}" clang-format:clang-format clang-tidy:clang-tidy \
-        shellcheck:shellcheck make:make python3:python3 python3-dev:python3-config tmux:tmux systemd:systemd-analyze \
-        groff-base:groff dpkg-dev:dpkg-shlibdeps file:file
+        shellcheck:shellcheck make:make python3:python3 python3-dev:python3-config tmux:tmux \
+        systemd:systemd-analyze groff-base:groff dpkg-dev:dpkg-shlibdeps file:file
     if [[ $(cat "$venv/packages" 2>/dev/null) != "${python_packages[*]}" ]]; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
         python3 -m venv "$venv"

@@ -1,5 +1,5 @@
+#include "config/value.h"
 #include "shm/base/path.h"
-#include "shm/base/text.h"
 #include "tools/cli/doctor_machine.h"
 #include "tools/cli/print.h"
 
@@ -84,15 +84,21 @@ static int run_for_json(char *const *argv, json_t **answer_out, struct mc_error 
     waitpid(pid, &status, 0);
     if (WIFSIGNALED(status))
         return mc_fail(err, MC_ERR_CRASHED, "%s: %s", argv[0], strsignal(WTERMSIG(status)));
-    if (status || !(*answer_out = json_loads(output, 0, NULL)))
-        return mc_fail(err, MC_ERR_DEVICE, "%s", output);
-    return 0;
+    /* The dynamic linker's and the driver's complaints are plain text. */
+    const char *start = strchr(output, '{');
+    *answer_out = start ? json_loads(start, JSON_DISABLE_EOF_CHECK, NULL) : NULL;
+    if (*answer_out && status == 0)
+        return 0;
+    return mc_fail(err, MC_ERR_DEVICE, "%s",
+                   *answer_out ? cli_text(*answer_out, "message") : output);
 }
 
-static int probe(const char *backend, uint32_t device, json_t **answer_out, struct mc_error *err)
+/* There may be an answer to free after a failure too. */
+static int probe(const struct mc_settings *settings, json_t **answer_out, struct mc_error *err)
 {
-    char path[PATH_MAX], number[16];
-    snprintf(number, sizeof number, "%u", device);
+    char path[PATH_MAX], backend[16], number[16];
+    mc_value_choice_name(MC_BACKEND_CHOICES, settings->backend, backend, sizeof backend);
+    snprintf(number, sizeof number, "%u", settings->device);
     const char *argv[] = {path, "--probe", "--backend", backend, "--device", number, NULL};
     int rc = mc_path_program("manycore-executor", path, err);
     return rc ? rc : run_for_json((char *const *)argv, answer_out, err);
@@ -104,6 +110,7 @@ static const char *cure_for(const char *message)
         {"shared libraries", "install that library, or add its folder to LD_LIBRARY_PATH"},
         {"missing from this installation", "install manycore again"},
         {"without CUDA", "for a GPU, install the CUDA toolkit and build manycore again"},
+        {"device = ", "name a GPU that nvidia-smi lists"},
         {"out of memory", "end the programs that nvidia-smi lists, to free the GPU's memory"},
         {"busy or unavailable", "end the program that holds the GPU, or: nvidia-smi -c DEFAULT"},
         {"does not answer", "look for NVRM lines in the kernel's log, and restart the machine"},
@@ -115,22 +122,33 @@ static const char *cure_for(const char *message)
            "check CUDA_VISIBLE_DEVICES";
 }
 
+static void describe_device(struct cli_findings *findings, const json_t *device)
+{
+    const char *no_gpu = cli_text(device, "cuda_error"), *name = cli_text(device, "device");
+    if (*no_gpu)
+        cli_find(findings, "device", CLI_WARNING, cure_for(no_gpu), "tasks will run on the CPU: %s",
+                 no_gpu);
+    else if (!json_object_get(device, "compute_capability"))
+        cli_find(findings, "device", CLI_FINE, NULL, "%s", name);
+    else
+        cli_find(findings, "device", CLI_FINE, NULL,
+                 "%s, capability %s, %s free of %s; CUDA %s on a driver for %s", name,
+                 cli_text(device, "compute_capability"), cli_bytes(device, "free_bytes").text,
+                 cli_bytes(device, "total_bytes").text, cli_text(device, "runtime_version"),
+                 cli_text(device, "driver_version"));
+}
+
 void cli_doctor_device(struct cli_findings *findings, const struct mc_settings *settings)
 {
     struct mc_error cause;
     json_t *device = NULL;
-    bool on_cpu = settings->backend == MC_BACKEND_CPU;
-    if (!on_cpu) {
+    if (settings->backend != MC_BACKEND_CPU) {
         check_driver(findings);
         check_nodes(findings);
     }
-    int rc = probe(on_cpu ? "cpu" : "cuda", settings->device, &device, &cause);
-    if (!rc)
-        cli_find(findings, "device", CLI_FINE, NULL, "%s", cli_text(device, "device"));
-    else if (settings->backend == MC_BACKEND_AUTO && !probe("cpu", 0, &device, NULL))
-        cli_find(findings, "device", CLI_WARNING, cure_for(cause.message),
-                 "tasks will run on the CPU: %s", cause.message);
-    else
+    if (probe(settings, &device, &cause))
         cli_find(findings, "device", CLI_FAULT, cure_for(cause.message), "%s", cause.message);
+    else
+        describe_device(findings, device);
     json_decref(device);
 }
