@@ -91,7 +91,8 @@ static int read_line(struct reader *reader, struct mc_span line, struct mc_error
         return 0;
     /* A title or a header. Were it a vertex's line after all, that vertex would be missed. */
     struct mc_span rest = line, first = mc_take_word(&rest);
-    bool prose = !mc_is_real(first) && (!numeric || !reader->names || mc_count_words(line) > 2);
+    bool sentence = mc_count_words(line) > 2 && !memchr(line.at, '\t', mc_span_size(line));
+    bool prose = !mc_is_real(first) && (!numeric || sentence);
     if (!reader->given && entry.vertex < 0 && prose && reader->titles++ < TITLE_LINES_MAX)
         return 0;
     if (color < 0 || color > INT32_MAX)

@@ -87,6 +87,10 @@ static int read_name(const struct list *list, struct mc_field name, uint64_t *ke
             return mc_job_fail(list->job, at, err,
                                "the name '%s' holds a tab, a line break or a control character",
                                mc_span_excerpt(name.text).text);
+    if (mc_starts_cell_error(name.text))
+        return mc_job_fail(list->job, name.text.at, err,
+                           "'%s' is a spreadsheet's error, not a vertex",
+                           mc_span_excerpt(name.text).text);
     *key = mc_key_of_name(list->job, name);
     return 0;
 }
@@ -122,12 +126,12 @@ static int check_row(const struct list *list, const struct mc_row *row, struct m
         return AGAIN_IN_ONE_PIECE;
     if (row->unclosed)
         return mc_job_fail(job, row->text.at, err, "a quote is opened and never closed");
-    for (int end = 0; end < 2; end++) {
+    if (mc_span_is_empty(row->ends[0].text) || mc_span_is_empty(row->ends[1].text)) {
         struct mc_span text = row->text;
-        if (mc_span_is_empty(row->ends[end].text))
-            return mc_job_fail(job, text.at, err,
-                               "an edge needs two vertices, but '%s' has no field %zu",
-                               mc_span_excerpt(mc_take_line(&text)).text, layout->columns[end] + 1);
+        return mc_job_fail(job, row->text.at, err,
+                           "an edge needs two vertices, but '%s' has no field %zu",
+                           mc_span_excerpt(mc_take_line(&text)).text,
+                           layout->columns[!mc_span_is_empty(row->ends[0].text)] + 1);
     }
     if (layout->uniform && row->count < layout->width && !mc_is_line_end(row->text.end[-1]))
         return mc_job_fail(job, row->text.at, err,
@@ -159,14 +163,14 @@ static int read_ends(const struct list *list, const struct mc_row *row, uint64_t
     return rc;
 }
 
-/* Among names, "#tag,#other" is more likely an edge than a comment, and "#N/A,1" is an error. */
+/* Among names, "#tag,#other" is as likely an edge as a comment. */
 static int skip_comment(const struct list *list, struct mc_span *rest, struct mc_error *err)
 {
     struct mc_span line = mc_span_trim(mc_take_line(rest));
     char separator = list->layout.separator;
     bool tight = mc_span_size(line) > 1 && line.at[1] != ' ' && line.at[1] != line.at[0] &&
                  separator != MC_BLANKS && memchr(line.at, separator, mc_span_size(line));
-    if (tight && (list->named || (separator != '\t' && line.at[1] > '9')))
+    if (tight && list->named)
         return mc_job_fail(list->job, line.at, err,
                            "'%s' may be a comment or an edge; put a space after the %c, or the "
                            "name in quotes",

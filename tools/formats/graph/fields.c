@@ -1,5 +1,7 @@
 #include "tools/formats/graph/fields.h"
 
+#include "shm/base/numbers.h"
+
 static bool is_blank(char c)
 {
     return c == ' ' || c == '\t';
@@ -102,4 +104,21 @@ struct mc_span mc_field_name(struct mc_field field, char buffer[MC_NAME_BYTES_MA
     for (size_t i = 0; i < mc_span_size(field.text); i += 1 + (field.text.at[i] == '"'))
         buffer[size++] = field.text.at[i];
     return (struct mc_span){buffer, buffer + size};
+}
+
+bool mc_starts_cell_error(struct mc_span text)
+{
+    static const char *const errors[] = {"#N/A",  "#DIV/0!", "#REF!",  "#VALUE!",
+                                         "#NUM!", "#NAME?",  "#NULL!", "#SPILL!"};
+    for (size_t i = 0; i < MC_COUNT(errors) && mc_span_has_at(text, 0, "#", 1); i++)
+        if (mc_span_starts(text, errors[i]))
+            return true;
+    return false;
+}
+
+bool mc_starts_comment(struct mc_span text)
+{
+    while (text.at < text.end && is_blank(*text.at))
+        text.at++;
+    return text.at < text.end && mc_is_comment(*text.at) && !mc_starts_cell_error(text);
 }

@@ -41,12 +41,10 @@ struct mc_row {
 
 struct mc_row mc_take_row(struct mc_span *rest, char separator, const size_t columns[2]);
 
+/* Whether the text starts with what a spreadsheet puts for a failed formula, such as #N/A. */
+bool mc_starts_cell_error(struct mc_span text);
+
 /* Whether a comment starts here, after any blanks. */
-static inline bool mc_starts_comment(struct mc_span text)
-{
-    while (text.at < text.end && (*text.at == ' ' || *text.at == '\t'))
-        text.at++;
-    return text.at < text.end && mc_is_comment(*text.at);
-}
+bool mc_starts_comment(struct mc_span text);
 
 #endif

@@ -57,3 +57,10 @@ bool mc_headings_find(const struct mc_sample *sample, size_t row, const struct m
     }
     return best[0] && best[1] && columns[0] != columns[1];
 }
+
+bool mc_heading_is_attribute(struct mc_span heading, bool leads)
+{
+    return mc_span_is(heading, "weight|cost|distance|length|count|score|time|timestamp|date|year|"
+                               "edge|edge_id|edgeid|type|relation|predicate") ||
+           (leads && mc_span_is(heading, "id|index|row"));
+}

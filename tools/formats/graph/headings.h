@@ -9,4 +9,8 @@
 bool mc_headings_find(const struct mc_sample *sample, size_t row, const struct mc_span *wanted,
                       size_t columns[2]);
 
+/* Whether a heading names something about an edge, such as "weight". "id" does if it `leads` two
+ * more columns. */
+bool mc_heading_is_attribute(struct mc_span heading, bool leads);
+
 #endif

@@ -11,7 +11,8 @@ struct finder {
     struct mc_span text;
     struct mc_sample sample;
     enum header header;
-    size_t first; /* the sample's first edge; a header is the row before it */
+    bool knows_columns; /* from the user or from their headings */
+    size_t first;       /* the sample's first edge; a header is the row before it */
 };
 
 int mc_layout_split_fields(const char *text, struct mc_span parts[2], struct mc_error *err)
@@ -83,32 +84,55 @@ static size_t rows_joined_above(const struct mc_sample *sample, size_t row)
     return row - top;
 }
 
-static bool find_headings(struct finder *finder, const struct mc_span *wanted, bool chooses)
+/* Between blanks, a title such as "Flights from Rome to Oslo" has well-known words too. */
+static bool is_sentence(const struct mc_sample *sample, size_t row, const size_t columns[2])
 {
-    struct mc_sample *sample = &finder->sample;
-    for (size_t row = 0; row < mc_min(sample->count, MC_TITLE_LINES_MAX + 1); row++) {
-        size_t columns[2];
-        if (!wanted && (mc_row_numbers(&sample->rows[row]) == 2 || mc_sample_recurs(sample, row)))
-            return false;
-        if (!mc_headings_find(sample, row, wanted, columns))
-            continue;
-        /* Between blanks, a title such as "Flights from A to B" has the words too. */
-        if (!wanted && sample->separator == MC_BLANKS && row + 1 < sample->count &&
-            columns[0] + 1 != columns[1] &&
-            sample->rows[row].filled != mc_sample_width(sample, row + 1))
-            continue;
-        if (!wanted && mc_max(columns[0], columns[1]) > mc_sample_width(sample, row + 1) - 1 &&
-            sample->separator == MC_BLANKS && row + 1 < sample->count)
-            continue;
-        if (!wanted && (is_in_series(sample, row) || rows_joined_above(sample, row) > 1))
-            return false;
-        size_t shift = has_row_names(sample, row);
-        if (chooses)
-            choose_columns(finder, columns[0] + shift, columns[1] + shift);
-        accept_header(finder, row);
-        return true;
+    size_t width = mc_sample_width(sample, row + 1);
+    return sample->separator == MC_BLANKS && row + 1 < sample->count &&
+           (mc_max(columns[0], columns[1]) >= width ||
+            (columns[0] + 1 != columns[1] && sample->rows[row].filled != width));
+}
+
+static void accept_headings(struct finder *finder, size_t row, const size_t columns[2])
+{
+    size_t shift = has_row_names(&finder->sample, row);
+    choose_columns(finder, columns[0] + shift, columns[1] + shift);
+    accept_header(finder, row);
+    finder->knows_columns = true;
+}
+
+static int find_named_headings(struct finder *finder, const struct mc_span names[2],
+                               struct mc_error *err)
+{
+    const struct mc_sample *sample = &finder->sample;
+    for (size_t row = 0, columns[2]; row < mc_min(sample->count, MC_TITLE_LINES_MAX + 1); row++) {
+        if (mc_headings_find(sample, row, names, columns)) {
+            accept_headings(finder, row, columns);
+            return 0;
+        }
     }
-    return false;
+    return mc_job_fail(finder->job, sample->count ? sample->rows[0].text.at : finder->text.at, err,
+                       "no header names both '%s' and '%s'; give --fields two of its names, or two "
+                       "numbers such as 1,2",
+                       mc_span_excerpt(names[0]).text, mc_span_excerpt(names[1]).text);
+}
+
+/* The search ends at the first row that is plainly an edge. */
+static void find_known_headings(struct finder *finder)
+{
+    const struct mc_sample *sample = &finder->sample;
+    for (size_t row = 0, columns[2]; row < mc_min(sample->count, MC_TITLE_LINES_MAX + 1); row++) {
+        if (mc_row_numbers(&sample->rows[row]) == 2 || mc_sample_recurs(sample, row) ||
+            is_in_series(sample, row) || rows_joined_above(sample, row) > 1)
+            return;
+        if (mc_headings_find(sample, row, NULL, columns) && !is_sentence(sample, row, columns)) {
+            if (finder->knows_columns)
+                accept_header(finder, row);
+            else
+                accept_headings(finder, row, columns);
+            return;
+        }
+    }
 }
 
 /* The first row of a table of numbers below some rows of words, or 0. */
@@ -150,16 +174,22 @@ static bool has_number(const struct mc_sample *sample, size_t row)
     return false;
 }
 
+/* Whether most rows from `first` on have a number in a column, since a few may lack their value. */
+static bool is_numeric_column(const struct mc_sample *sample, size_t first, size_t column)
+{
+    size_t numbers = 0;
+    for (size_t row = first; row < sample->count; row++)
+        numbers += mc_is_real(mc_sample_field(sample, row, column).text);
+    return numbers && 4 * numbers >= 3 * (sample->count - first);
+}
+
 /* Whether the row has a word above a column of numbers. */
 static bool heads_numbers(const struct mc_sample *sample, size_t row)
 {
     for (size_t column = 0; column < mc_min(sample->rows[row].filled, TYPED_COLUMNS); column++) {
         struct mc_span top = mc_sample_field(sample, row, column).text;
-        size_t below = row + 1;
-        while (below < sample->count && mc_is_real(mc_sample_field(sample, below, column).text))
-            below++;
-        if (below == sample->count && below > row + 1 &&
-            !mc_span_is(top, "|-|?|na|n/a|null|none") && *top.at != '#')
+        if (!mc_span_is(top, "|-|?|na|n/a|null|none") && !mc_starts_cell_error(top) &&
+            is_numeric_column(sample, row + 1, column))
             return true;
     }
     return false;
@@ -199,18 +229,13 @@ static int find_first_edge(struct finder *finder, struct mc_error *err)
     return 0;
 }
 
-/* pandas and R write their row numbers in a first column that has an empty heading. */
-static void skip_index_column(struct finder *finder)
+/* pandas and R number their rows in a first column that has an empty heading. */
+static bool has_index_column(const struct mc_sample *sample)
 {
-    const struct mc_sample *sample = &finder->sample;
-    if (sample->count && sample->rows[0].filled >= 3 &&
-        mc_span_is_empty(sample->rows[0].ends[0].text) && sample->count > 1 &&
-        !mc_span_is_empty(sample->rows[1].ends[0].text) &&
-        !mc_span_is_empty(sample->rows[0].ends[1].text) &&
-        mc_is_real(sample->rows[1].ends[0].text) && !mc_sample_recurs(sample, 0)) {
-        choose_columns(finder, 1, 2);
-        accept_header(finder, 0);
-    }
+    const struct mc_row *rows = sample->rows;
+    return sample->count > 1 && rows[0].filled >= 3 && mc_span_is_empty(rows[0].ends[0].text) &&
+           mc_is_real(rows[1].ends[0].text) && !mc_span_is_empty(rows[0].ends[1].text) &&
+           (!has_number(sample, 0) || mc_span_is(rows[0].ends[1].text, "0"));
 }
 
 static int find_columns(struct finder *finder, struct mc_error *err)
@@ -222,17 +247,35 @@ static int find_columns(struct finder *finder, struct mc_error *err)
     if (rc)
         return rc;
     bool named = fields && !(mc_parse_integer(parts[0], &from) && mc_parse_integer(parts[1], &to));
+    finder->knows_columns = fields;
     choose_columns(finder, (size_t)from - 1, (size_t)to - 1);
-    if (named && !find_headings(finder, parts, true))
-        return mc_job_fail(finder->job,
-                           finder->sample.count ? finder->sample.rows[0].text.at : finder->text.at,
-                           err,
-                           "no header names both '%s' and '%s'; give --fields two of its names, or "
-                           "two numbers such as 1,2",
-                           mc_span_excerpt(parts[0]).text, mc_span_excerpt(parts[1]).text);
-    if (!named && finder->header != HEADER_NO && !find_headings(finder, NULL, !fields) && !fields)
-        skip_index_column(finder);
+    if (named)
+        return find_named_headings(finder, parts, err);
+    if (finder->header != HEADER_NO)
+        find_known_headings(finder);
+    if (finder->header != HEADER_NO && !finder->knows_columns && has_index_column(&finder->sample))
+        accept_headings(finder, 0, (size_t[]){1, 2});
     return finder->layout->has_header ? 0 : find_first_edge(finder, err);
+}
+
+/* The first two columns are only a default, which their headings or their contents may belie. */
+static int doubt_columns(const struct finder *finder, struct mc_error *err)
+{
+    const struct mc_sample *sample = &finder->sample;
+    const struct mc_layout *layout = finder->layout;
+    size_t first = finder->first;
+    bool wide = layout->width > 2;
+    bool mixed = wide &&
+                 is_numeric_column(sample, first, 0) != is_numeric_column(sample, first, 1) &&
+                 !is_numeric_column(sample, first, 2);
+    if (!mixed && !(layout->has_header && (mc_heading_is_attribute(layout->headings[0], wide) ||
+                                           mc_heading_is_attribute(layout->headings[1], false))))
+        return 0;
+    struct mc_span text = sample->rows[first - layout->has_header].text, line = mc_take_line(&text);
+    return mc_job_fail(finder->job, line.at, err,
+                       "it is not clear which columns of '%s' hold the vertices; name the two with "
+                       "--fields, such as --fields 1,2",
+                       mc_span_excerpt(line).text);
 }
 
 /* Rows of whole numbers in three or more widths are lists of neighbours. */
@@ -287,5 +330,7 @@ int mc_layout_find(struct mc_job *job, struct mc_layout *layout, struct mc_error
     measure_body(&finder);
     if (job->options.fields)
         layout->width = 0;
-    return layout->width && !layout->has_header ? refuse_adjacency_lists(&finder, err) : 0;
+    if (finder.knows_columns || (rc = doubt_columns(&finder, err)))
+        return rc;
+    return layout->has_header ? 0 : refuse_adjacency_lists(&finder, err);
 }

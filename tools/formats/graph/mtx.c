@@ -19,7 +19,9 @@ static bool take_banner(struct mc_span *text, struct mc_span *words)
     for (int titles = 0; titles <= MC_TITLE_LINES_MAX && !mc_span_is_empty(rest);) {
         *words = mc_take_line(&rest);
         struct mc_span mark = mc_take_word(words);
-        if (mc_span_is(mark, "%%MatrixMarket|%MatrixMarket")) {
+        const char *sign = memrchr(mark.at, '%', mc_span_size(mark));
+        if (sign && mc_span_starts((struct mc_span){sign, mark.end}, "%MatrixMarket")) {
+            words->at = sign + strlen("%MatrixMarket");
             *text = rest;
             return true;
         }
@@ -42,7 +44,7 @@ bool mc_mtx_has_banner(struct mc_span text)
     mc_take_word(&words);
     return !mc_span_is(mc_take_word(&words), "coordinate") ||
            mc_parse_counts(comment, size, 3) != 3 || !mc_take_filled_line(&text, &line) ||
-           mc_count_words(line) != 2 || (mc_parse_counts(line, size, 3) != 2);
+           mc_parse_counts(line, size, 3) != 2;
 }
 
 int mc_mtx_matches_bare(struct mc_job *job, struct mc_edges *edges, enum mc_format named,

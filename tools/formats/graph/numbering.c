@@ -8,7 +8,7 @@
 
 #include <stdatomic.h>
 
-enum { TABLE_FULL = 1 };
+enum { TABLE_FULL = 1, BATCH = 128 };
 #define SLOTS_MAX (UINT64_C(1) << 32)
 
 struct numbering {
@@ -32,9 +32,14 @@ static uint64_t load_cell(const struct numbering *work, uint64_t index)
     return atomic_load_explicit(&work->cells[index], memory_order_relaxed);
 }
 
+static const char *place_of(const struct numbering *work, uint64_t key)
+{
+    return work->job->text.at + (key >> (MC_NAME_BITS + 1));
+}
+
 static struct mc_span name_of(const struct numbering *work, uint64_t key, char *buffer)
 {
-    const char *at = work->job->text.at + (key >> (MC_NAME_BITS + 1));
+    const char *at = place_of(work, key);
     struct mc_field field = {{at, at + (key & MC_NAME_BYTES_MAX)}, key >> MC_NAME_BITS & 1};
     return mc_field_name(field, buffer);
 }
@@ -106,27 +111,52 @@ static int number_by_bitmap(struct numbering *work, struct mc_error *err)
     return mc_edges_fill(work->job, work->edges, rank_piece, work, err);
 }
 
-/* Find or claim the slot of a key's vertex, and leave the least of its keys there. Whichever key of
- * a vertex a thread sees in a slot, it spells the same name. False if the table is full. */
-static bool intern(const struct numbering *work, uint64_t key, uint32_t *slot_out, uint64_t *added)
+/* What makes a vertex the same: its name, or the bytes of its number. */
+static struct mc_span identity(const struct numbering *work, const uint64_t *key, char *buffer)
+{
+    return work->named ? name_of(work, *key, buffer)
+                       : (struct mc_span){(const char *)key, (const char *)(key + 1)};
+}
+
+/* Probe from `*slot` for the slot of a key's vertex, or claim one, and leave the least of its keys
+ * there. Any key of a vertex that a thread sees spells the same name. False if the table is full.
+ */
+static bool intern(const struct numbering *work, uint64_t key, uint32_t *slot, uint64_t *added)
 {
     char buffer[MC_NAME_BYTES_MAX], other[MC_NAME_BYTES_MAX];
-    struct mc_span name = {(const char *)&key, (const char *)(&key + 1)};
-    if (work->named)
-        name = name_of(work, key, buffer);
-    uint64_t slot = mc_names_hash(name);
-    for (uint64_t probes = 0; probes < work->cell_count; probes++, slot++) {
-        *slot_out = slot &= work->cell_count - 1;
-        uint64_t held = load_cell(work, slot);
-        if (!held && atomic_compare_exchange_strong(&work->cells[slot], &held, key))
-            return ++*added;
+    struct mc_span name = identity(work, &key, buffer);
+    for (uint64_t left = work->cell_count; left;
+         left--, *slot = (*slot + 1) & (work->cell_count - 1)) {
+        uint64_t held = load_cell(work, *slot);
+        if (!held && atomic_compare_exchange_strong(&work->cells[*slot], &held, key)) {
+            ++*added;
+            return true;
+        }
         if (held == key || (work->named && mc_span_equals(name, name_of(work, held, other)))) {
-            while (key < held && !atomic_compare_exchange_weak(&work->cells[slot], &held, key))
+            while (key < held && !atomic_compare_exchange_weak(&work->cells[*slot], &held, key))
                 continue;
             return true;
         }
     }
     return false;
+}
+
+/* A look-up misses the cache twice, for the slot and for its name. In a batch the waits overlap. */
+static bool intern_batch(struct numbering *work, const uint64_t *keys, size_t count,
+                         uint32_t slots[BATCH])
+{
+    char buffer[MC_NAME_BYTES_MAX];
+    for (size_t i = 0; i < count; i++) {
+        slots[i] = mc_names_hash(identity(work, &keys[i], buffer)) & (work->cell_count - 1);
+        __builtin_prefetch((const void *)&work->cells[slots[i]]);
+    }
+    for (size_t i = 0; i < count && work->named; i++)
+        __builtin_prefetch(place_of(work, load_cell(work, slots[i])));
+    uint64_t added = 0;
+    for (size_t i = 0; i < count; i++)
+        if (!intern(work, keys[i], &slots[i], &added))
+            return false;
+    return !added || (work->distinct += added) <= work->cell_count / 2;
 }
 
 /* For now, the pairs hold slots. */
@@ -135,16 +165,12 @@ static int intern_piece(void *context, size_t index, struct mc_error *err)
     (void)err;
     struct numbering *work = context;
     const struct mc_piece *piece = &work->edges->pieces[index];
-    for (uint64_t i = piece->first, end = i + piece->count, added = 0; i < end; i++) {
-        struct mc_pair *pair = &work->edges->pairs[i];
-        if (!intern(work, work->keys[2 * i], &pair->row, &added) ||
-            !intern(work, work->keys[2 * i + 1], &pair->column, &added))
+    for (uint64_t i = piece->first, end = i + piece->count; i < end; i += BATCH / 2) {
+        uint32_t slots[BATCH];
+        size_t count = mc_min(2 * (end - i), BATCH);
+        if (!intern_batch(work, &work->keys[2 * i], count, slots))
             return TABLE_FULL;
-        if (added >= 64 || i + 1 == end) {
-            if ((work->distinct += added) > work->cell_count / 2)
-                return TABLE_FULL;
-            added = 0;
-        }
+        memcpy(&work->edges->pairs[i], slots, count * sizeof *slots);
     }
     return 0;
 }
@@ -189,12 +215,14 @@ static int sort_keys(struct numbering *work, struct mc_error *err)
 static int rank_slots(void *context, size_t index, struct mc_error *err)
 {
     (void)err;
-    const struct numbering *work = context;
-    uint64_t vertices = work->edges->rows, parts = work->edges->piece_count, added = 0;
-    for (uint64_t v = vertices * index / parts; v < vertices * (index + 1) / parts; v++) {
-        uint32_t slot = 0;
-        intern(work, work->sorted[v], &slot, &added);
-        work->ranks[slot] = (uint32_t)v + 1;
+    struct numbering *work = context;
+    uint64_t vertices = work->edges->rows, parts = work->edges->piece_count;
+    for (uint64_t v = vertices * index / parts, end = vertices * (index + 1) / parts; v < end;) {
+        uint32_t slots[BATCH] = {0};
+        size_t count = mc_min(end - v, BATCH);
+        intern_batch(work, &work->sorted[v], count, slots);
+        for (size_t i = 0; i < count; i++)
+            work->ranks[slots[i]] = (uint32_t)++v;
     }
     return 0;
 }

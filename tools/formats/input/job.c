@@ -55,7 +55,7 @@ static void *allocate_zeroed(size_t size_bytes)
 {
     const uint64_t huge = 2 * MC_MIB;
     char *data = calloc(1, size_bytes);
-    if (data && size_bytes >= 16 * huge) {
+    if (data && size_bytes >= 4 * huge) {
         size_t skipped = mc_round_up((uintptr_t)data, huge) - (uintptr_t)data;
         madvise(data + skipped, (size_bytes - skipped) / huge * huge, MADV_HUGEPAGE);
     }

@@ -1,0 +1,176 @@
+/* Edge lists, as people and programs save them. */
+#include "tests/formats/support.h"
+
+#include <iconv.h>
+
+#define NUMBERS "edgelist 3: 1-2 2-3"
+#define NAMES "edgelist 3: ann-bob bob-cy"
+
+static void any_usual_separator_and_line_end_gives_the_same_graph(void **state)
+{
+    (void)state;
+    static const struct graph_case cases[] = {
+        CASE("g", "1 2\n2 3", NUMBERS),
+        CASE("g", "1\t2\r\n\r\n2\t3\r\n", NUMBERS),
+        CASE("g", "1,2\r2,3\r,\r", NUMBERS),
+        CASE("g", "1;2;0,5\n2;3;1,5\n", NUMBERS),
+        CASE("g", "1|2\n2|3\n\x1a", NUMBERS),
+        CASE("g", "  1   2 \n \n2\t\t3 # note\n", NUMBERS),
+        CASE("g", "\"1\", \"2\",\n\"2\", \"3\",\n", NUMBERS),
+        CASE("g", "sep=:\n1:2\n2:3\n", NUMBERS),
+        CASE("g", "% sym weighted\n% 2 3 3\n1 2\t0.5\n2 3\t1\n", NUMBERS),
+        CASE("g", "# Nodes: 3 Edges: 2\n# FromNodeId\tToNodeId\n1\t2\n2\t3\n", NUMBERS),
+        CASE("g", "1 2\n2 3 0.5\n", NUMBERS),
+        CASE("g", "1.0 2.0\n2.000000000000000000e+00 3e+0\n", NUMBERS),
+        CASE("g", "ann bob {'a': 1, 'b': 2}\nbob cy {'a': 1, 'b': 2}\n", NAMES),
+        CASE("g", "from,to,note\nann,bob,\"two\nlines, \"\"quoted\"\"\"\nbob,cy,x\n", NAMES),
+    };
+    assert_cases(cases, MC_COUNT(cases));
+}
+
+static void titles_and_headers_are_left_out(void **state)
+{
+    (void)state;
+    static const struct graph_case cases[] = {
+        CASE("g", "left,right\n1,2\n2,3\n", NUMBERS),
+        CASE("g", "Roads of 2024\n\nleft;right\n1;2\n2;3\n", NUMBERS),
+        CASE("g", "Flights from Rome to Oslo\n1 2\n2 3\n", NUMBERS),
+        CASE("g", "Made by,Ann\nYear,2024\n\n1,2\n2,3\n", NUMBERS),
+        CASE("g", "My friends\nSource,Target\nann,bob\nSource,Target\nbob,cy\n", NAMES),
+        CASE("g", "My best friends\nann bob\nbob cy\n", NAMES),
+        CASE("g", "node_1 node_2\nann bob\nbob cy\n", NAMES),
+        CASE("g", "person,friend,since\nann,bob,2001\nbob,cy,2002\n", NAMES),
+        CASE("g", "source,target\n", "edgelist 0:"),
+        CASE("g", "node1,node2\nnode2,node3\n", "edgelist 3: node1-node2 node2-node3"),
+        CASE("g", "start end\nend zoo\n", "edgelist 3: start-end end-zoo"),
+        CASE("g", "a b\nb c\n1 2\n", "edgelist 5: a-b b-c 1-2"),
+        CASE("g", "a,b\nc,d\n", "edgelist 4: a-b c-d"),
+    };
+    assert_cases(cases, MC_COUNT(cases));
+}
+
+static void headings_or_flags_choose_the_columns(void **state)
+{
+    (void)state;
+    static const struct graph_case cases[] = {
+        CASE("g", "weight,TARGET,source\n7,2,1\n8,3,2\n", NUMBERS),
+        CASE("g", ":START_ID,since,:END_ID\nann,2001,bob\nbob,2002,cy\n", NAMES),
+        CASE("g", ",person,friend\n0,ann,bob\n1,bob,cy\n", NAMES),
+        CASE("g", ",0,1\n0,1,2\n1,2,3\n", NUMBERS),
+        CASE("g", "\"from\" \"to\"\n\"1\" \"ann\" \"bob\"\n\"2\" \"bob\" \"cy\"\n", NAMES),
+        {"g", "9 1 2\n9 2 3\n", NUMBERS, {.fields = "2,3"}},
+        {"g", "when,who,Whom\n1,ann,bob\n2,bob,cy\n", NAMES, {.fields = "who, whom"}},
+        {"g", "a,b\n1,2\n", "g:1: no header names both 'a' and 'c'", {.fields = "a,c"}},
+        {"g", "1 2\n", "g:1: *has no field 5", {.fields = "1,5"}},
+        {"g", "1 2\n", "--fields = 0,1; use two columns", {.fields = "0,1"}},
+        {"g", "1 2\n", "--fields = 2; use two columns", {.fields = "2"}},
+    };
+    assert_cases(cases, MC_COUNT(cases));
+}
+
+static void vertices_keep_the_names_that_the_file_used(void **state)
+{
+    (void)state;
+    static const struct graph_case cases[] = {
+        CASE("g", "70 -5\n-5 0\n", "edgelist 3: -5-0 -5-70"),
+        CASE("g", "9223372036854775807 -9223372036854775807\n",
+             "edgelist 2: -9223372036854775807-9223372036854775807"),
+        CASE("g", "18446744073709551615 1\n1 2\n2 3\n",
+             "edgelist 4: 18446744073709551615-1 1-2 2-3"),
+        CASE("g", "007 7\n7 08\n", "edgelist 3: 007-7 7-08"),
+        CASE("g", "1e2 100\n100 2e1\n", "edgelist 3: 1e2-100 100-2e1"),
+        CASE("g", "Zoë,北京\n北京,New York\n", "edgelist 3: Zoë-北京 北京-New York"),
+        CASE("g", "\"Li, J\",\"a \"\"b\"\"\"\na \"b\",\"#c\"\n",
+             "edgelist 3: Li, J-a \"b\" a \"b\"-#c"),
+        CASE("g", "\"New York\" Rome\nRome Oslo\n", "edgelist 3: New York-Rome Rome-Oslo"),
+    };
+    assert_cases(cases, MC_COUNT(cases));
+}
+
+static void an_ambiguous_file_names_the_flag_that_settles_it(void **state)
+{
+    (void)state;
+    static const struct graph_case cases[] = {
+        CASE("g", "person,friend\nann,bob\nbob,cy\n", "g:1: *use --header yes or --header no"),
+        {"g", "person,friend\nann,bob\nbob,cy\n", NAMES, {.header = "yes"}},
+        {"g", "from,to\nann,bob\n", "edgelist 4: from-to ann-bob", {.header = "no"}},
+        CASE("g", "x,2\n1,2\n2,3\n", "g:1: 'x,2' may be a header or an edge"),
+        CASE("g", "4 3\n1 2\n2 3\n3 4\n", "g:1: *counts of the vertices and edges*--header"),
+        {"g", "4 3\n1 2\n2 3\n3 4\n", "edgelist 4: 1-2 2-3 3-4", {.header = "yes"}},
+        CASE("g", "id,caller,callee\n1,5,6\n2,6,7\n", "g:1: it is not clear*--fields"),
+        CASE("g", "2001,ann,bob\n2002,bob,cy\n", "g:1: it is not clear*--fields"),
+        CASE("g", "0 1 2 3\n1 2 3\n2 3\n", "g:3: *lists of neighbours*--fields 1,2"),
+        CASE("g", "1,2\n1,200,3\n2,3\n", "g:2: this row has 3 fields*--fields 1,2"),
+        CASE("g", "Rome Oslo\nNew York Rome\nOslo Bern\n", "g:2: this row has 3 fields"),
+        CASE("g", "1 2\n2 NaN\n2 3\n", "g:2: 'NaN' is not a whole number*--format edgelist"),
+        {"g", "1 2\n2 X\n2 3\n", "edgelist 4: 1-2 2-X 2-3", {.format = "edgelist"}},
+        CASE("g", "ann,bob\n#tag,ann\n", "g:2: '#tag,ann' may be a comment or an edge"),
+        CASE("g", "% bip unweighted\n1 1\n1 2\n", "g:1: the graph is bipartite*--partial"),
+    };
+    assert_cases(cases, MC_COUNT(cases));
+}
+
+static void a_broken_list_gets_its_line_and_cause(void **state)
+{
+    (void)state;
+    static const struct graph_case cases[] = {
+        CASE("g", "1 2\n\n3\n4 5\n", "g:3: an edge needs two vertices, but '3' has no field 2"),
+        CASE("g", "90 7\n1 2\n4", "g:3: an edge needs two vertices"),
+        CASE("g", "from,to\n,bob\n", "g:2: *has no field 1"),
+        CASE("g", "1 2 0.5\n2 3 0.5\n3 4", "g:3: the file is cut off"),
+        CASE("g", "# Nodes: 9 Edges: 7\n1 2\n2 3\n", "g:3: the file is cut off*2 of the 7"),
+        CASE("g", "% asym unweighted\n% 7 9 9\n1 2\n", "g:3: the file is cut off"),
+        CASE("g", "ann,bob\nbob,\"cy\nann,cy\n", "g:2: a quote is opened and never closed"),
+        CASE("g", "ann,bob\nbob,\"c\ty\"\n", "g:2: the name 'c y' holds a tab"),
+        CASE("g", "from,to\n#N/A,2\n1,2\n", "g:2: '#N/A' is a spreadsheet's error"),
+        CASE("g", "1,2\n1.23457E+11,2\n", "g:2: *lost its last digits"),
+    };
+    assert_cases(cases, MC_COUNT(cases));
+}
+
+static void a_name_is_refused_only_beyond_its_limit(void **state)
+{
+    (void)state;
+    char text[4100] = "a ";
+    memset(text + 2, 'b', 4096);
+    assert_reads_as("g", text, 2 + 4096, NULL, "g:1: a name has 4096 bytes; the limit is 4095");
+    struct mc_graph graph;
+    assert_int_equal(mc_graph_read_memory("g", text, 2 + 4095, NULL, &graph, NULL), 0);
+    assert_int_equal(mc_names_find(graph.names, graph.rows, text + 2, 4095), 1);
+    mc_graph_release(&graph);
+}
+
+static void every_encoding_gives_the_same_graph(void **state)
+{
+    (void)state;
+    static const char *const encodings[] = {"UTF-8", "UTF-16LE", "UTF-16BE", "UTF-32LE",
+                                            "UTF-32BE"};
+    for (size_t i = 0; i < MC_COUNT(encodings); i++) {
+        char text[] = "\xef\xbb\xbfZoë;bob\r\nbob;𝛼\r\n", wide[128], *from = text, *to = wide;
+        iconv_t converter = iconv_open(encodings[i], "UTF-8");
+        assert_int_equal(iconv(converter, &from, &(size_t){strlen(text)}, &to, &(size_t){128}), 0);
+        iconv_close(converter);
+        size_t size = (size_t)(to - wide);
+        assert_reads_as("g", wide, size, NULL, "edgelist 3: Zoë-bob bob-𝛼");
+        if (i == 1 || i == 2) {
+            assert_reads_as("g", wide + 2, size - 2, NULL, "edgelist 3: Zoë-bob bob-𝛼");
+            assert_reads_as("g", wide, size - 1, NULL, "g:2: the UTF-16?E text is cut off");
+        }
+    }
+    assert_reads_as("g", "1 2\n3 4\0 5 6 7 8", 16, NULL, "g:2: this is not text");
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(any_usual_separator_and_line_end_gives_the_same_graph),
+        cmocka_unit_test(titles_and_headers_are_left_out),
+        cmocka_unit_test(headings_or_flags_choose_the_columns),
+        cmocka_unit_test(vertices_keep_the_names_that_the_file_used),
+        cmocka_unit_test(an_ambiguous_file_names_the_flag_that_settles_it),
+        cmocka_unit_test(a_broken_list_gets_its_line_and_cause),
+        cmocka_unit_test(a_name_is_refused_only_beyond_its_limit),
+        cmocka_unit_test(every_encoding_gives_the_same_graph),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
