@@ -3,6 +3,7 @@
 #include "shm/base/numbers.h"
 
 #include <limits.h>
+#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,4 +50,26 @@ uint64_t mc_machine_memory_bytes(void)
     }
     fclose(groups);
     return bytes;
+}
+
+/* A container sees its own cgroup at the root. */
+static uint64_t quota_cores(void)
+{
+    char text[64] = "", *rest;
+    FILE *file = fopen("/sys/fs/cgroup/cpu.max", "re");
+    if (!file)
+        return UINT64_MAX;
+    uint64_t quota = strtoull(fgets(text, sizeof text, file) ? text : "", &rest, 10);
+    uint64_t period = strtoull(rest, NULL, 10);
+    fclose(file);
+    return quota && period ? (quota + period - 1) / period : UINT64_MAX;
+}
+
+uint32_t mc_machine_cores(void)
+{
+    cpu_set_t allowed;
+    uint64_t cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                         ? CPU_COUNT(&allowed)
+                         : sysconf(_SC_NPROCESSORS_ONLN);
+    return mc_min(cores, quota_cores());
 }

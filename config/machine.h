@@ -7,4 +7,7 @@
 /* Its memory or, if that is less, the tightest limit of this process's cgroups. */
 uint64_t mc_machine_memory_bytes(void);
 
+/* The cores that this process may run on or, if that is less, its container's quota. */
+uint32_t mc_machine_cores(void);
+
 #endif

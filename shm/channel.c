@@ -47,20 +47,44 @@ static int send_packet(int socket, const char *text, int fd, unsigned flags, str
     return TEMP_FAILURE_RETRY(sendmsg(socket, &packet, how)) < 0 ? socket_failure(err) : 0;
 }
 
+static char *to_text(json_t *json)
+{
+    char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
+    json_decref(json);
+    return text;
+}
+
+static int seal_text(const char *text, struct mc_error *err)
+{
+    return mc_segment_create_copy("manycore-message", text, strlen(text), err);
+}
+
+int mc_channel_seal(json_t *json, struct mc_error *err)
+{
+    char *text = to_text(json);
+    int fd = text ? seal_text(text, err) : mc_fail_memory(err);
+    free(text);
+    return fd;
+}
+
+int mc_channel_send_sealed(int socket, int fd, unsigned flags, struct mc_error *err)
+{
+    return send_packet(socket, long_mark, fd, flags, err);
+}
+
 static int send_long(int socket, const char *text, unsigned flags, struct mc_error *err)
 {
-    int fd = mc_segment_create_copy("manycore-message", text, strlen(text), err);
+    int fd = seal_text(text, err);
     if (fd < 0)
         return fd;
-    int rc = send_packet(socket, long_mark, fd, flags, err);
+    int rc = mc_channel_send_sealed(socket, fd, flags, err);
     close(fd);
     return rc;
 }
 
 int mc_channel_send(int socket, json_t *json, int fd, unsigned flags, struct mc_error *err)
 {
-    char *text = json ? json_dumps(json, JSON_COMPACT) : NULL;
-    json_decref(json);
+    char *text = to_text(json);
     if (!text)
         return mc_fail_memory(err);
     int rc;

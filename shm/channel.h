@@ -24,6 +24,11 @@ enum mc_channel_flags {
  * Without MC_CHANNEL_WAIT a full socket gives MC_ERR_AGAIN. */
 int mc_channel_send(int socket, json_t *json, int fd, unsigned flags, struct mc_error *err);
 
+/* A long message in two steps, for a sender that cannot wait for the first: a descriptor that holds
+ * its text (or a negative code), and then a packet that carries it. */
+int mc_channel_seal(json_t *json, struct mc_error *err);
+int mc_channel_send_sealed(int socket, int fd, unsigned flags, struct mc_error *err);
+
 /* MC_ERR_AGAIN if nothing is there, and MC_ERR_DISCONNECTED at the end. */
 int mc_channel_receive(int socket, unsigned flags, struct mc_message *message,
                        struct mc_error *err);

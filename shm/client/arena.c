@@ -12,6 +12,7 @@ struct mc_run {
     struct mc_link *shelf;
     struct mc_buffer *free;
     uint32_t index;
+    bool is_fresh; /* just granted, so it serves its order even if it is recalled already */
     uint64_t nodes;
     struct mc_buffer buffers[];
 };
@@ -87,15 +88,16 @@ void mc_arena_release(struct mc_arena *arena)
     free(arena);
 }
 
-/* False if the control unit has taken the run back. */
-static bool enter_run(struct mc_arena *arena, uint32_t index)
+/* False if the control unit has taken the run back, or wants it back. */
+static bool enter_run(struct mc_arena *arena, const struct mc_run *run)
 {
-    _Atomic uint32_t *users = &arena->page->run_users[index];
+    _Atomic uint32_t *users = &arena->page->run_users[run->index];
+    uint32_t barred = run->is_fresh ? MC_RUN_REVOKED : MC_RUN_RECALLED;
     /* Both pair with leave_run(), so every buffer of a revoked run is seen to be returned. */
     uint32_t seen = atomic_load(users);
-    while (seen != MC_RUN_REVOKED && !atomic_compare_exchange_weak(users, &seen, seen + 1))
+    while (seen < barred && !atomic_compare_exchange_weak(users, &seen, seen + 1))
         continue;
-    return seen != MC_RUN_REVOKED;
+    return seen < barred;
 }
 
 static void leave_run(struct mc_arena *arena, uint32_t index)
@@ -175,8 +177,9 @@ static struct mc_run *find_run(struct mc_arena *arena, uint64_t size_bytes)
 static struct mc_buffer *take_one(struct mc_arena *arena, const struct mc_need *need)
 {
     struct mc_run *run;
-    while ((run = find_run(arena, need_bytes(need))) && !enter_run(arena, run->index))
-        forget_run(arena, run->index);
+    /* The record stays until its index is granted again: a recalled run still has buffers. */
+    while ((run = find_run(arena, need_bytes(need))) && !enter_run(arena, run))
+        mc_list_remove(&run->link);
     if (!run)
         return NULL;
     struct mc_buffer *buffer = run->free;
@@ -246,6 +249,7 @@ static void add_run(struct mc_arena *arena, uint32_t index, uint64_t node, uint6
     if (!run)
         return;
     run->index = index;
+    run->is_fresh = true;
     run->nodes = mc_nodes_for(buffer_bytes);
     run->shelf =
         is_slab ? &arena->slabs[class_of(buffer_bytes)] : shelf_of_wholes(arena, run->nodes);
@@ -284,7 +288,11 @@ int mc_arena_stock(struct mc_arena *arena, const struct mc_order *order, const j
                 order->buffer_bytes[i]);
     bool met = mc_arena_take(arena, needs, count);
     /* Each run came with one user, so that none could be revoked before this. */
-    for (uint32_t i = 0; i < order->count; i++)
-        leave_run(arena, run_field(runs, i, "index"));
+    for (uint32_t i = 0; i < order->count; i++) {
+        uint32_t index = run_field(runs, i, "index");
+        if (arena->runs[index])
+            arena->runs[index]->is_fresh = false;
+        leave_run(arena, index);
+    }
     return met ? 0 : mc_fail_memory(err);
 }

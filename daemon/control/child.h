@@ -1,0 +1,61 @@
+/* One executor process: its start, its messages and its end. */
+#ifndef MC_CONTROL_CHILD_H
+#define MC_CONTROL_CHILD_H
+
+#include "daemon/control/core/model.h"
+#include "daemon/control/library.h"
+
+#include <systemd/sd-event.h>
+
+struct daemon;
+struct user;
+
+enum child_stage { CHILD_SETTING_UP, CHILD_LOADING, CHILD_WARMING, CHILD_READY };
+
+struct child {
+    struct executor executor;
+    struct daemon *daemon;
+    struct mc_link link;
+    pid_t pid;
+    int socket;
+    sd_event_source *on_socket, *on_exit;
+    struct mc_executor_page *page;
+    struct mc_ring commands, events;
+    bool unflushed;
+
+    enum child_stage stage;
+    struct swap *swap; /* that it is tried for, or NULL */
+    /* It loads `wanted` in order, leaving out a library whose name an earlier one has taken. */
+    struct lineup wanted, loaded;
+    uint32_t next_wanted;
+    uint32_t firsts[2 * LIBRARIES_MAX]; /* the number of each loaded library's first function */
+    uint32_t function_count;
+
+    uint64_t heartbeat;
+    uint64_t still_ns; /* how long it has shown no progress */
+    bool at_fault;
+    struct mc_error cause; /* of its death, if known before it is reaped */
+    uint64_t note;         /* the number, plus 1, of the note on its death */
+};
+
+static inline struct child *child_of(const struct executor *executor)
+{
+    return MC_CONTAINER(executor, struct child, executor);
+}
+
+int child_start(struct daemon *daemon, const struct lineup *wanted, struct swap *swap,
+                struct child **child_out, struct mc_error *err);
+/* Kill it for a cause that `at_fault` lays on the code that it ran. The core is not on the stack.
+ */
+MC_PRINTF(3) void child_fail(struct child *child, bool at_fault, const char *format, ...);
+
+/* The executor sees commands after child_flush(). A dying one takes none. */
+void child_command(struct child *child, struct mc_command *command, const struct mc_payload *ports,
+                   const union mc_number *params);
+void child_flush(struct child *child);
+/* Pass its events to the core. True if there were any. */
+bool child_poll(struct child *child);
+
+void child_map_pool(struct child *child, const struct user *user);
+
+#endif

@@ -1,0 +1,104 @@
+/* The task, mode and resource managers: a state machine with no I/O, threads, allocation or clock.
+ * Events come in through these calls, and commands go out through core_ops. */
+#ifndef MC_CORE_CORE_H
+#define MC_CORE_CORE_H
+
+#include "daemon/control/core/model.h"
+
+/* How a job or a batch ended. */
+struct ending {
+    int status;
+    const char *message;
+    const struct executor *executor; /* where it ended, or NULL */
+    uint32_t slot;
+    bool guilty;        /* it brought its executor down, alone */
+    const void *detail; /* what the shell passed to core_done(), if this is that event */
+};
+
+/* None of these calls back into the core, and none frees a share. */
+struct core_ops {
+    /* Work out a job's given fields again, in a new epoch. A failure ends the job. */
+    int (*prepare)(struct core *core, struct job *job, struct mc_error *err);
+    /* Exactly once for each job and each batch. The core then forgets a job. */
+    void (*finish)(struct core *core, struct job *job, const struct ending *ending);
+    void (*deliver)(struct core *core, struct pipeline *pipeline, struct batch *batch,
+                    const struct ending *ending);
+    /* After its delivery, when the batch will not be read again. */
+    void (*release)(struct core *core, struct pipeline *pipeline, struct batch *batch);
+
+    void (*start)(struct core *core, const struct run *run);
+    void (*stop)(struct core *core, const struct run *run);
+    void (*build)(struct core *core, const struct run *run);
+    void (*place)(struct core *core, const struct run *run);
+    void (*arm)(struct core *core, const struct run *run);
+    void (*send)(struct core *core, const struct run *run, struct batch *batch);
+    void (*checkpoint)(struct core *core, const struct run *run, uint32_t area);
+    void (*drop)(struct core *core, struct pipeline *pipeline);
+    void (*forget)(struct core *core, const struct copy *copy);
+
+    /* An executor has entered a new state. A dying one is to be killed, or with `gently`, when
+     * nothing runs in it, told to quit. */
+    void (*promote)(struct core *core, struct executor *executor);
+    void (*drain)(struct core *core, struct executor *executor);
+    void (*end)(struct core *core, struct executor *executor, bool gently);
+
+    void (*note)(struct core *core, enum note_kind kind, uint64_t id, const char *reason);
+};
+
+/* `settings` is borrowed. It may change between calls, except for its slots and reserved SMs. */
+void core_init(struct core *core, const struct core_ops *ops, const struct mc_settings *settings);
+void share_init(struct share *share, struct share *parent);
+
+/* Events happen at the time last set here. */
+static inline void core_set_time(struct core *core, uint64_t now_ns)
+{
+    core->now_ns = now_ns;
+}
+
+/* Act on the events so far. Call it after events, and at deadline_ns. */
+void core_step(struct core *core);
+
+/* Whether the job could ever start. A job that could not is ended when its turn comes. */
+int core_check(const struct core *core, const struct job *job, struct mc_error *err);
+
+/* A task waits for its turn, and a pipeline for its first batch. */
+void core_submit(struct core *core, struct job *job);
+void core_push(struct core *core, struct pipeline *pipeline, struct batch *batch);
+/* End the job with this code: at once, or when it has left its executor. */
+void core_cancel(struct core *core, struct job *job, int code);
+/* Checkpoint soon, so that the pipeline's inputs come free. */
+void core_request_checkpoint(struct core *core, struct pipeline *pipeline);
+/* No job uses it any more. */
+void core_forget_resident(struct core *core, struct resident *resident);
+/* Until called again with NULL, end every job that would wait. */
+void core_refuse(struct core *core, const struct mc_error *why);
+
+/* What stands for a run's job in commands and events. */
+static inline uint64_t core_token(const struct run *run, uint32_t member)
+{
+    return (uint64_t)run->ticket << 32 | member << 8 | (uint32_t)__builtin_ctz(run->slots);
+}
+
+/* An executor's events. Both give MC_ERR_PROTOCOL for a token that is not in flight there. */
+int core_done(struct core *core, struct executor *executor, uint64_t token, int status,
+              const char *message, const void *detail);
+int core_step_finished(struct core *core, struct executor *executor, uint64_t token);
+
+/* There are at most EXECUTORS_MAX from their start to their reaping. A spare goes live at once if
+ * no other is. */
+void core_add_spare(struct core *core, struct executor *executor);
+/* Make a ready executor live in place of the live one, and retire the spare. The first of all
+ * needs no reason. */
+void core_replace(struct core *core, struct executor *executor, const char *reason);
+/* The executor is dead, or must die; with no cause, that is our choice and no job is suspected. It
+ * may go on writing until it is reaped. */
+void core_lose(struct core *core, struct executor *executor, const char *cause);
+/* Tell an executor in which nothing runs to quit. */
+void core_retire(struct core *core, struct executor *executor);
+/* `by_fault`: its own code ended it, so a job that was alone in it is guilty. */
+void core_reap(struct core *core, struct executor *executor, bool by_fault, const char *cause);
+
+/* What a waiting job waits for, such as "a free slot". */
+const char *core_explain(const struct core *core, const struct job *job);
+
+#endif

@@ -1,0 +1,207 @@
+/* Device memory: what is allotted, and the resident copies and paused pipelines that give way. */
+#include "daemon/control/core/internal.h"
+
+static void take(struct core *core, struct account *account, uint64_t size_bytes)
+{
+    core->device_bytes += size_bytes;
+    account->device_bytes += size_bytes;
+}
+
+void device_free(struct core *core, struct account *account, uint64_t size_bytes)
+{
+    core->device_bytes -= size_bytes;
+    account->device_bytes -= size_bytes;
+}
+
+static void detach(struct copy *copy)
+{
+    if (copy->resident)
+        copy->resident->copy = NULL;
+    copy->resident = NULL;
+}
+
+static void evict(struct core *core, struct copy *copy)
+{
+    if (copy->executor->state != EXECUTOR_DYING)
+        core->ops->forget(core, copy);
+    detach(copy);
+    mc_list_remove(&copy->link);
+    device_free(core, copy->account, copy->size_bytes);
+    core->resident_bytes -= copy->size_bytes;
+    copy->account = NULL;
+}
+
+void core_forget_resident(struct core *core, struct resident *resident)
+{
+    if (resident->copy)
+        evict(core, resident->copy);
+}
+
+uint64_t device_total(const struct job *job)
+{
+    uint64_t total = job->device_bytes;
+    for (uint32_t i = 0; i < job->use_count; i++)
+        total += job->uses[i].resident->size_bytes;
+    return total;
+}
+
+static struct copy *ready_copy(const struct use *use)
+{
+    struct copy *copy = use->resident->copy;
+    return copy && copy->ready ? copy : NULL;
+}
+
+static uint64_t missing_bytes(const struct job *job)
+{
+    if (job->pipeline && job->pipeline->built_in)
+        return 0;
+    uint64_t needed = job->device_bytes;
+    for (uint32_t i = 0; i < job->use_count; i++)
+        if (!ready_copy(&job->uses[i]))
+            needed += job->uses[i].resident->size_bytes;
+    return needed;
+}
+
+static bool is_used_by(const struct copy *copy, const struct job *job)
+{
+    for (uint32_t i = 0; i < job->use_count; i++)
+        if (job->uses[i].resident == copy->resident)
+            return true;
+    return false;
+}
+
+static uint64_t excess(const struct core *core, const struct account *account, uint64_t needed)
+{
+    uint64_t wanted = needed + (account ? account->device_bytes : core->device_bytes);
+    uint64_t limit = account ? account->max_device_bytes : core->device_limit;
+    return needed && wanted > limit ? wanted - limit : 0;
+}
+
+uint64_t device_shortage(const struct core *core, const struct job *job,
+                         const struct account *account)
+{
+    uint64_t shortage = excess(core, account, missing_bytes(job));
+    MC_LIST_EACH (const struct copy, copy, &core->idle_copies, link) {
+        if (!shortage)
+            return 0;
+        if ((!account || copy->account == account) && !is_used_by(copy, job))
+            shortage -= mc_min(shortage, copy->size_bytes);
+    }
+    MC_LIST_EACH (const struct pipeline, pipeline, &core->paused, paused) {
+        if (!shortage)
+            return 0;
+        if (!account || pipeline->job.account == account)
+            shortage -= mc_min(shortage, pipeline->built_bytes);
+    }
+    return shortage;
+}
+
+static void make_space(struct core *core, const struct job *job, const struct account *account)
+{
+    uint64_t needed = missing_bytes(job);
+    MC_LIST_EACH (struct copy, copy, &core->idle_copies, link) {
+        if (!excess(core, account, needed))
+            return;
+        if ((!account || copy->account == account) && !is_used_by(copy, job))
+            evict(core, copy);
+    }
+    MC_LIST_EACH (struct pipeline, pipeline, &core->paused, paused) {
+        if (!excess(core, account, needed))
+            return;
+        if (!account || pipeline->job.account == account)
+            pipeline_unbuild(core, pipeline);
+    }
+}
+
+static struct copy *free_entry(struct core *core, const struct job *job)
+{
+    for (uint32_t i = 0; i < MC_RESIDENTS_MAX; i++)
+        if (!core->live->copies[i].account)
+            return &core->live->copies[i];
+    MC_LIST_EACH (struct copy, copy, &core->idle_copies, link) {
+        if (!is_used_by(copy, job)) {
+            evict(core, copy);
+            return copy;
+        }
+    }
+    return NULL;
+}
+
+static struct copy *create_copy(struct core *core, const struct job *job, struct resident *resident)
+{
+    struct copy *copy = free_entry(core, job);
+    if (!copy)
+        return NULL;
+    *copy = (struct copy){.resident = resident,
+                          .account = job->account,
+                          .executor = core->live,
+                          .size_bytes = resident->size_bytes};
+    mc_list_init(&copy->link);
+    take(core, job->account, copy->size_bytes);
+    core->resident_bytes += copy->size_bytes;
+    return resident->copy = copy;
+}
+
+uint64_t device_allot(struct core *core, struct job *job)
+{
+    if (!job->device_bytes && !job->use_count)
+        return 0;
+    make_space(core, job, job->account);
+    make_space(core, job, NULL);
+    uint64_t own_bytes = job->device_bytes;
+    for (struct use *use = job->uses; use < job->uses + job->use_count; use++) {
+        /* While another task uploads the copy, this one brings its own and need not wait. */
+        use->copy = use->resident->copy ? ready_copy(use) : create_copy(core, job, use->resident);
+        use->uploads = use->copy && !use->copy->ready;
+        if (use->copy) {
+            use->copy->users++;
+            mc_list_remove(&use->copy->link);
+        } else {
+            own_bytes += use->resident->size_bytes;
+        }
+    }
+    take(core, job->account, own_bytes);
+    return own_bytes;
+}
+
+void device_end_uses(struct core *core, struct job *job, bool uploaded)
+{
+    for (uint32_t i = 0; i < job->use_count; i++) {
+        struct copy *copy = job->uses[i].copy;
+        job->uses[i].copy = NULL;
+        if (!copy)
+            continue;
+        copy->ready |= job->uses[i].uploads && uploaded;
+        if (--copy->users > 0)
+            continue;
+        if (copy->ready && copy->resident)
+            mc_list_append(&core->idle_copies, &copy->link);
+        else
+            evict(core, copy);
+    }
+}
+
+uint64_t device_held(const struct run *run)
+{
+    if (run->pipeline)
+        return run->pipeline->built_bytes;
+    /* Only a run of one task has residents. A shared copy counts in equal parts. */
+    uint64_t held = run->device_bytes;
+    const struct job *job = run->jobs[0];
+    for (uint32_t i = 0; job && i < job->use_count; i++) {
+        const struct copy *copy = job->uses[i].copy;
+        if (copy)
+            held += (copy->size_bytes + copy->users - 1) / copy->users;
+    }
+    return held;
+}
+
+void device_abandon(struct core *core, struct executor *executor)
+{
+    MC_LIST_EACH (struct copy, copy, &core->idle_copies, link)
+        evict(core, copy);
+    MC_LIST_EACH (struct pipeline, pipeline, &core->paused, paused)
+        pipeline_unbuild(core, pipeline);
+    for (uint32_t i = 0; core->resident_bytes && i < MC_RESIDENTS_MAX; i++)
+        detach(&executor->copies[i]);
+}

@@ -1,0 +1,146 @@
+/* Handover, and what becomes of the work in an executor that dies. */
+#include "daemon/control/core/internal.h"
+
+static void promote(struct core *core, struct executor *executor)
+{
+    executor->state = EXECUTOR_LIVE;
+    core->live = executor;
+    if (core->spare == executor)
+        core->spare = NULL;
+    core->dirty = true;
+    core->ops->promote(core, executor);
+}
+
+static void demote(struct core *core, struct executor *executor, enum executor_state state)
+{
+    executor->state = state;
+    if (core->spare == executor)
+        core->spare = NULL;
+    if (core->live == executor) {
+        core->live = NULL;
+        device_abandon(core, executor);
+    }
+}
+
+void core_retire(struct core *core, struct executor *executor)
+{
+    demote(core, executor, EXECUTOR_DYING);
+    core->ops->end(core, executor, true);
+}
+
+static void drain_live(struct core *core)
+{
+    struct executor *old = core->live;
+    if (!old)
+        return;
+    if (!old->run_count) {
+        core_retire(core, old);
+        return;
+    }
+    demote(core, old, EXECUTOR_DRAINING);
+    core->ops->drain(core, old);
+    /* Its pipelines move between two batches. */
+    uint32_t heads = core->heads;
+    for (struct run *run; (run = core_next_run(core, &heads));)
+        if (run->pipeline)
+            run->pausing = true;
+}
+
+void executor_hand_over(struct core *core, uint64_t id, const char *reason)
+{
+    core_note(core, NOTE_HANDOVER, id, reason);
+    drain_live(core);
+    promote(core, core->spare);
+}
+
+void core_add_spare(struct core *core, struct executor *executor)
+{
+    executor->state = EXECUTOR_SPARE;
+    core->spare = executor;
+    core->dirty = true;
+    if (!core->live)
+        executor_hand_over(core, 0, "no executor was live");
+}
+
+void core_replace(struct core *core, struct executor *executor, const char *reason)
+{
+    if (core->spare)
+        core_retire(core, core->spare);
+    core->spare = executor;
+    if (reason)
+        executor_hand_over(core, 0, reason);
+    else
+        promote(core, executor);
+}
+
+/* Its slots come free at once, and all else when the executor is reaped. */
+static void doom(struct core *core, struct run *run)
+{
+    struct executor *executor = run->executor;
+    executor->suspects += run->pipeline ? run->pipeline->flight_count > 0 : run->unfinished;
+    executor->doomed[executor->doomed_count++] = run;
+    uint64_t held = device_held(run);
+    executor->doomed_bytes += held;
+    core->doomed_bytes += held;
+    slots_free(core, run);
+}
+
+void executor_kill(struct core *core, struct executor *executor)
+{
+    demote(core, executor, EXECUTOR_DYING);
+    core->ops->end(core, executor, false);
+    uint32_t heads = core->heads;
+    for (struct run *run; (run = core_next_run(core, &heads));)
+        if (run->executor == executor)
+            doom(core, run);
+}
+
+void core_lose(struct core *core, struct executor *executor, const char *cause)
+{
+    if (executor->state == EXECUTOR_DYING)
+        return;
+    if (cause && executor->state != EXECUTOR_STARTING)
+        core_note(core, NOTE_CRASH, 0, cause);
+    executor->lost = cause != NULL;
+    executor_kill(core, executor);
+    if (!core->live && core->spare)
+        executor_hand_over(core, 0, "the live executor died");
+}
+
+static void settle_pipeline(struct core *core, struct run *run, struct interruption how)
+{
+    struct pipeline *pipeline = run->pipeline;
+    struct job *job = &pipeline->job;
+    bool was_idle = pipeline->flight_count == 0;
+    bool intact = was_idle && pipeline->sent == pipeline->saved && !job->verdict;
+    if (was_idle)
+        how = (struct interruption){.run = run};
+    if (how.cause)
+        pipeline->suspect_until = mc_max(pipeline->suspect_until, pipeline->sent);
+    pipeline_unbuild(core, pipeline);
+    if (!intact && !pipeline->complete) {
+        run_settle(core, run, &how);
+        return;
+    }
+    job->run = NULL;
+    job->state = JOB_IDLE;
+    if (pipeline->complete)
+        job_finish(core, job, (struct ending){MC_ERR_END, .message = "the pipeline has finished"});
+    else if (pipeline->unsent)
+        job_enqueue(core, job, true);
+    run_close(core, run);
+}
+
+void core_reap(struct core *core, struct executor *executor, bool by_fault, const char *cause)
+{
+    core->doomed_bytes -= executor->doomed_bytes;
+    core->dirty = true;
+    while (executor->doomed_count) {
+        struct run *run = executor->doomed[--executor->doomed_count];
+        struct interruption how = {run, executor->lost && by_fault, executor->lost ? cause : NULL};
+        if (run->pipeline)
+            settle_pipeline(core, run, how);
+        else
+            run_settle(core, run, &how);
+    }
+}

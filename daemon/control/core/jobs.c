@@ -1,0 +1,194 @@
+/* A job's life outside its runs: waiting, backing off, and ending. */
+#include "daemon/control/core/internal.h"
+#include "shm/base/text.h"
+
+enum { RETRIES_MAX = 2 };
+
+static enum lane lane_for(const struct core *core, const struct job *job)
+{
+    if (job->crashes)
+        return LANE_ALONE;
+    if (core->reserved && job->terms.priority == MC_URGENT && !job->pipeline)
+        return LANE_EXPRESS;
+    return job->terms.mode;
+}
+
+void job_enqueue(struct core *core, struct job *job, bool at_front)
+{
+    job->state = JOB_WAITING;
+    job->since_ns = core->now_ns;
+    job->line = job->terms.priority * LANE_COUNT + lane_for(core, job);
+    if (mc_list_is_empty(&core->root.waiting[job->line]))
+        core->line_since_ns[job->line] = core->now_ns;
+    share_add(job, at_front);
+    core->waiting[job->terms.priority]++;
+    core->dirty = true;
+}
+
+void job_dequeue(struct core *core, struct job *job)
+{
+    if (job->state == JOB_WAITING) {
+        share_remove(job);
+        core->waiting[job->terms.priority]--;
+    } else if (job->state == JOB_BACKING_OFF) {
+        mc_list_remove(&job->link);
+    }
+    job->state = JOB_IDLE;
+}
+
+void job_finish(struct core *core, struct job *job, struct ending ending)
+{
+    job_dequeue(core, job);
+    if (job->pipeline) {
+        pipeline_unbuild(core, job->pipeline);
+        pipeline_end_batches(core, job->pipeline, &ending);
+    }
+    core->ops->finish(core, job, &ending);
+}
+
+static void finish_with(struct core *core, struct job *job, const struct mc_error *err)
+{
+    job_finish(core, job, (struct ending){.status = err->code, .message = err->message});
+}
+
+static void word_verdict(const struct job *job, struct mc_error *err)
+{
+    if (job->verdict == MC_ERR_TIMEOUT)
+        mc_error_set(err, job->verdict, "it ran for longer than its limit of %s",
+                     mc_text_duration(job->terms.timeout_ns).text);
+    else
+        mc_error_set(err, job->verdict, "%s",
+                     job->verdict == MC_ERR_SHUTDOWN ? "the daemon is stopping" : "cancelled");
+}
+
+static void back_off(struct core *core, struct job *job)
+{
+    uint64_t longest_ns = core->settings->max_backoff_ns;
+    uint64_t delay_ns = core->settings->backoff_ns;
+    for (uint32_t i = 0; i < job->forced_ends && delay_ns < longest_ns; i++)
+        delay_ns = mc_time_after(delay_ns, delay_ns);
+    job->forced_ends += job->forced_ends < 64;
+    job->state = JOB_BACKING_OFF;
+    job->since_ns = mc_time_after(core->now_ns, mc_min(delay_ns, longest_ns));
+    struct mc_link *before = core->backing_off.previous;
+    while (before != &core->backing_off &&
+           MC_CONTAINER(before, struct job, link)->since_ns > job->since_ns)
+        before = before->previous;
+    mc_list_append(before->next, &job->link);
+}
+
+/* Words why the job cannot run again, or gives 0. */
+static int judge(struct job *job, const struct interruption *how, bool guilty, struct mc_error *err)
+{
+    if (job->verdict) {
+        word_verdict(job, err);
+        return err->code;
+    }
+    if (guilty)
+        return mc_fail(err, MC_ERR_CRASHED, "%s", how->cause);
+    if (job->terms.flags & MC_NO_RESTART)
+        return mc_fail(err, MC_ERR_PREEMPTED, "it has restart = no, and %s",
+                       how->cause ? how->cause : "was ended to make room for other work");
+    if (job->crashes > RETRIES_MAX)
+        return mc_fail(err, MC_ERR_CRASHED, "%s, on each of %d tries", how->cause, job->crashes);
+    return 0;
+}
+
+void job_interrupt(struct core *core, struct job *job, const struct interruption *how)
+{
+    const struct executor *executor = how->run->executor;
+    bool guilty = how->by_fault && executor->suspects == 1;
+    job->crashes += how->cause != NULL;
+    job->ended_by_equal |= how->run->ended_by_equal;
+    job->state = JOB_IDLE;
+    struct mc_error err;
+    if (judge(job, how, guilty, &err) < 0) {
+        struct ending ending = {err.code, err.message, executor, .guilty = guilty};
+        job_finish(core, job, ending);
+        return;
+    }
+    core->requeued++;
+    if (how->cause)
+        job_enqueue(core, job, true);
+    else
+        back_off(core, job);
+}
+
+void jobs_end_backoff(struct core *core)
+{
+    MC_LIST_EACH (struct job, job, &core->backing_off, link) {
+        if (!core->refusal.code && !core_reached(core, job->since_ns))
+            break;
+        job_dequeue(core, job);
+        job_enqueue(core, job, true);
+    }
+}
+
+void jobs_refuse_waiting(struct core *core)
+{
+    for (uint32_t line = 0; line < LINE_COUNT; line++)
+        for (struct job *job; (job = share_pick(&core->root, line, core->pass));)
+            finish_with(core, job, &core->refusal);
+}
+
+int core_check(const struct core *core, const struct job *job, struct mc_error *err)
+{
+    uint64_t needed = device_total(job);
+    uint64_t limit = mc_min(core->device_limit, job->account->max_device_bytes);
+    if (needed > limit)
+        return mc_fail(err, MC_ERR_TOO_LARGE, "it needs %s of device memory, and %s has %s",
+                       mc_text_bytes(needed).text,
+                       limit < core->device_limit ? "this user" : "the daemon",
+                       mc_text_bytes(limit).text);
+    uint32_t slots = job->pipeline ? slots_count(core->shared) : 1;
+    slots = mc_min(slots, job->account->max_slots);
+    if (job_slot_count(job) > slots)
+        return mc_fail(err, MC_ERR_TOO_LARGE,
+                       "it needs %u slots, one for each step and two for copies, and may have %u",
+                       job_slot_count(job), slots);
+    return 0;
+}
+
+bool job_prepare(struct core *core, struct job *job)
+{
+    if (job->epoch == core->epoch)
+        return true;
+    struct mc_error err;
+    job->epoch = core->epoch;
+    if (core->ops->prepare(core, job, &err) == 0 && core_check(core, job, &err) == 0)
+        return true;
+    finish_with(core, job, &err);
+    return false;
+}
+
+void core_submit(struct core *core, struct job *job)
+{
+    mc_list_init(&job->link);
+    if (job->pipeline) {
+        mc_list_init(&job->pipeline->batches);
+        mc_list_init(&job->pipeline->paused);
+    } else {
+        job_enqueue(core, job, false);
+    }
+}
+
+void core_cancel(struct core *core, struct job *job, int code)
+{
+    if (job->verdict)
+        return;
+    job->verdict = code;
+    core->dirty = true;
+    if (job->run) {
+        ladder_condemn(core, job->run, "cancelled");
+        return;
+    }
+    struct mc_error err;
+    word_verdict(job, &err);
+    finish_with(core, job, &err);
+}
+
+void core_refuse(struct core *core, const struct mc_error *why)
+{
+    core->refusal = why ? *why : (struct mc_error){0};
+    core->dirty = true;
+}

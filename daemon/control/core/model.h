@@ -1,0 +1,222 @@
+/* What the core knows. The shell embeds these in its own objects, fills in the fields marked as
+ * given, and only reads the rest. */
+#ifndef MC_CORE_MODEL_H
+#define MC_CORE_MODEL_H
+
+#include "config/settings.h"
+#include "shm/base/list.h"
+#include "shm/executor_wire.h"
+
+enum { EXECUTORS_MAX = 8 };
+
+/* A job waits in its mode's lane, unless it is suspected of a crash and must run alone, or is
+ * urgent and has reserved SMs. A line is a lane at one priority. */
+enum lane { LANE_SINGLE, LANE_MULTI, LANE_STREAM, LANE_ALONE, LANE_EXPRESS, LANE_COUNT };
+enum { LINE_COUNT = MC_PRIORITY_COUNT * LANE_COUNT };
+
+/* A node of the tree that divides the GPU: the root, users, tenants, queues. */
+struct share {
+    struct share *parent;
+    struct mc_link waiting[LINE_COUNT]; /* children with waiters; in a queue, the jobs */
+    struct mc_link links[LINE_COUNT];   /* in the parent's */
+    uint64_t used_ns;                   /* slot time */
+    uint64_t floor_ns;                  /* `used_ns` of the child that was served last */
+    uint64_t passed_over;               /* the pass of the scheduler that skips this share */
+    uint32_t slots;                     /* held now */
+};
+
+/* A user. */
+struct account {
+    struct share share;
+    uint32_t max_slots;        /* given */
+    uint64_t max_device_bytes; /* given */
+    uint64_t device_bytes;
+};
+
+/* A buffer that is worth keeping on the device. */
+struct resident {
+    uint64_t size_bytes; /* given */
+    struct copy *copy;   /* in the live executor, or NULL */
+};
+
+struct copy {
+    struct mc_link link; /* in the core's idle copies, while no job uses it */
+    struct resident *resident;
+    struct account *account; /* NULL while this entry is free */
+    struct executor *executor;
+    uint64_t size_bytes;
+    uint32_t users;
+    bool ready;
+};
+
+/* A job's use of a resident buffer. Without a copy, it is uploaded as any other input. */
+struct use {
+    struct resident *resident; /* given */
+    struct copy *copy;
+    bool uploads;
+};
+
+enum job_state { JOB_IDLE, JOB_WAITING, JOB_BACKING_OFF, JOB_RUNNING };
+
+/* A task, or a pipeline as a whole. */
+struct job {
+    /* Given. */
+    uint64_t id;
+    struct share *queue;
+    struct account *account;
+    struct pipeline *pipeline; /* the one that holds this job, or NULL */
+    struct mc_terms terms;     /* with the mode resolved, and MC_NEVER for no timeout */
+    uint64_t device_bytes;     /* besides its residents */
+    struct use *uses;
+    uint8_t use_count;
+    uint8_t max_group; /* above 1 if the function's batch entry may serve it */
+    uint32_t epoch;    /* the core's, when the above were worked out */
+
+    struct mc_link link; /* in a line, or among those that back off */
+    struct run *run;
+    uint64_t since_ns; /* when its wait began, or will after the back-off */
+    int verdict;       /* once set, the job ends with this code */
+    uint16_t attempts;
+    uint8_t state;
+    uint8_t line;
+    uint8_t forced_ends;
+    uint8_t crashes; /* above 0 it is a suspect */
+    bool ended_by_equal;
+};
+
+struct batch {
+    uint64_t size_bytes; /* given */
+    bool last;           /* given */
+    struct mc_link link;
+    uint64_t number;
+    uint16_t attempts;
+};
+
+enum flight_kind { FLIGHT_BUILD, FLIGHT_BATCH, FLIGHT_CHECKPOINT };
+
+struct flight {
+    enum flight_kind kind;
+    struct batch *batch;
+};
+
+struct pipeline {
+    struct job job;
+    uint32_t step_count; /* given */
+    bool has_state;      /* given */
+
+    /* Counts of batches. After a rebuild, those from `saved` to `delivered` are replayed. */
+    uint64_t saved;     /* covered by the checkpoint, so never read again */
+    uint64_t saving;    /* covered once the checkpoint in flight ends */
+    uint64_t sent;      /* to the executor that it is built in */
+    uint64_t delivered; /* given their result */
+    uint64_t pushed;
+    uint64_t suspect_until; /* sent when its executor died */
+    uint64_t unsaved_bytes;
+    struct mc_link batches; /* from `saved` on */
+    struct batch *unsent;
+    uint32_t area; /* of the two for checkpoints, the one that holds `saved` */
+    bool wants_checkpoint;
+    bool complete; /* the last batch has its result */
+
+    struct executor *built_in; /* or NULL */
+    struct mc_link paused;     /* in the core's list, while it is built and has no run */
+    uint64_t built_bytes;
+    uint32_t index;
+    uint32_t armed;
+    struct flight flights[MC_FLIGHT_MAX];
+    uint32_t first_flight, flight_count;
+    struct mc_error failure; /* the first of this run */
+};
+
+/* The stay of a task, a group of tasks or a pipeline on its slots. */
+struct run {
+    struct mc_link link; /* among the spare runs */
+    struct executor *executor;
+    struct pipeline *pipeline;
+    struct share *tenant;
+    struct account *account;
+    uint64_t start_ns;
+    uint64_t charged_ns;  /* its shares have paid until then */
+    uint64_t progress_ns; /* its timeout, and an empty pipeline's stay, count from then */
+    uint64_t timeout_ns;
+    uint64_t stop_ns; /* MC_NEVER until the stop flag is raised */
+    uint64_t device_bytes;
+    uint32_t slots; /* a bit for each; none once its executor is dying */
+    uint32_t ticket;
+    uint8_t priority;
+    bool express;
+    bool pausing;
+    bool condemned; /* cancelled or out of time: anyone may end it */
+    bool ended_by_equal;
+    uint32_t job_count, unfinished;
+    struct job *jobs[MC_GROUP_MAX]; /* NULL once finished */
+};
+
+enum executor_state {
+    EXECUTOR_STARTING,
+    EXECUTOR_SPARE,
+    EXECUTOR_LIVE,
+    EXECUTOR_DRAINING,
+    EXECUTOR_DYING,
+};
+
+/* Starts as zeros. */
+struct executor {
+    enum executor_state state;
+    uint32_t run_count;
+    bool lost;         /* it died, and was not killed for a reason of ours */
+    uint32_t suspects; /* jobs that were in it then */
+    struct run *doomed[MC_SLOTS_MAX];
+    uint32_t doomed_count;
+    uint64_t doomed_bytes;
+    struct copy copies[MC_RESIDENTS_MAX];
+    struct pipeline *pipelines[MC_PIPELINES_MAX];
+};
+
+enum note_kind { NOTE_SWITCH, NOTE_STOP, NOTE_KILL, NOTE_HANDOVER, NOTE_CRASH, NOTE_KINDS };
+
+struct core {
+    const struct core_ops *ops;
+    const struct mc_settings *settings;
+    /* Given, before the first job. */
+    uint64_t device_limit;
+    uint64_t grace_ns;
+    uint32_t epoch; /* raise it to have every job prepared again before it starts */
+
+    uint64_t now_ns;
+    uint64_t deadline_ns; /* core_step() has work to do by then */
+    uint64_t pass;
+    bool dirty;
+
+    struct share root;
+    uint64_t line_since_ns[LINE_COUNT]; /* when it began to wait, or was last served */
+    struct mc_link backing_off;         /* soonest first */
+    uint32_t waiting[MC_PRIORITY_COUNT];
+    struct mc_error refusal; /* with a code, no job starts: each ends with it */
+
+    enum mc_mode mode;
+    enum lane lane;
+    uint64_t lane_since_ns;
+    /* Sets of slots. */
+    uint32_t shared, reserved;
+    uint32_t pattern; /* what the mode makes valid; a narrowed table also keeps its busy slots */
+    uint32_t valid, busy;
+    uint32_t heads; /* each run's first */
+    uint32_t next_slot, next_ticket;
+    struct run *slots[MC_SLOTS_MAX];
+    uint32_t running[MC_PRIORITY_COUNT]; /* runs */
+    struct mc_link spare_runs;
+    struct run runs[EXECUTORS_MAX * MC_SLOTS_MAX];
+
+    struct executor *live, *spare;
+
+    uint64_t device_bytes, resident_bytes;
+    uint64_t doomed_bytes;      /* comes free as dying executors are reaped */
+    struct mc_link idle_copies; /* least recently used first */
+    struct mc_link paused;
+
+    uint64_t notes[NOTE_KINDS];
+    uint64_t requeued;
+};
+
+#endif

@@ -1,0 +1,251 @@
+/* Feeding a pipeline: batches, checkpoints, pauses and replay. */
+#include "daemon/control/core/internal.h"
+
+/* Inputs are held until a checkpoint covers them, so one follows this much input or idleness. */
+#define CHECKPOINT_BYTES (32 * MC_MIB)
+#define CHECKPOINT_IDLE_NS (10 * MC_MS)
+
+static void add_flight(struct core *core, struct run *run, struct flight flight)
+{
+    struct pipeline *pipeline = run->pipeline;
+    if (pipeline->flight_count == 0) {
+        run->progress_ns = core->now_ns;
+        core_reached(core, mc_time_after(core->now_ns, run->timeout_ns));
+    }
+    pipeline->flights[(pipeline->first_flight + pipeline->flight_count++) % MC_FLIGHT_MAX] = flight;
+}
+
+static void release_until(struct core *core, struct pipeline *pipeline, uint64_t count)
+{
+    pipeline->saved = count;
+    MC_LIST_EACH (struct batch, batch, &pipeline->batches, link) {
+        if (batch->number >= count)
+            break;
+        mc_list_remove(&batch->link);
+        core->ops->release(core, pipeline, batch);
+    }
+}
+
+void pipeline_unbuild(struct core *core, struct pipeline *pipeline)
+{
+    if (!pipeline->built_in)
+        return;
+    if (pipeline->built_in->state != EXECUTOR_DYING)
+        core->ops->drop(core, pipeline);
+    device_free(core, pipeline->job.account, pipeline->built_bytes);
+    mc_list_remove(&pipeline->paused);
+    pipeline->built_in->pipelines[pipeline->index] = NULL;
+    pipeline->built_in = NULL;
+    pipeline->sent = pipeline->saving = pipeline->saved;
+    pipeline->unsent = MC_LIST_FIRST(&pipeline->batches, struct batch, link);
+    pipeline->unsaved_bytes = 0;
+    pipeline->flight_count = 0;
+    pipeline->failure.code = 0;
+}
+
+void pipeline_end_batches(struct core *core, struct pipeline *pipeline, const struct ending *ending)
+{
+    pipeline->saved = pipeline->pushed;
+    MC_LIST_EACH (struct batch, batch, &pipeline->batches, link) {
+        if (batch->number >= pipeline->delivered) {
+            pipeline->delivered++;
+            core->ops->deliver(core, pipeline, batch, ending);
+        }
+    }
+    release_until(core, pipeline, pipeline->pushed);
+}
+
+static void build(struct core *core, struct run *run)
+{
+    struct pipeline *pipeline = run->pipeline;
+    struct executor *executor = run->executor;
+    pipeline->built_bytes = device_allot(core, &pipeline->job);
+    uint32_t index = 0;
+    while (index < MC_PIPELINES_MAX && executor->pipelines[index])
+        index++;
+    if (index == MC_PIPELINES_MAX) {
+        struct pipeline *oldest = MC_CONTAINER(core->paused.next, struct pipeline, paused);
+        index = oldest->index;
+        pipeline_unbuild(core, oldest);
+    }
+    executor->pipelines[index] = pipeline;
+    pipeline->built_in = executor;
+    pipeline->index = index;
+    pipeline->armed = 1;
+    add_flight(core, run, (struct flight){.kind = FLIGHT_BUILD});
+    core->ops->build(core, run);
+}
+
+void pipeline_start(struct core *core, struct run *run)
+{
+    bool fresh = !run->pipeline->built_in;
+    mc_list_remove(&run->pipeline->paused);
+    if (fresh)
+        build(core, run);
+    core->ops->place(core, run);
+    if (fresh)
+        core->ops->arm(core, run);
+    pipeline_advance(core, run);
+}
+
+static void send_batch(struct core *core, struct run *run)
+{
+    struct pipeline *pipeline = run->pipeline;
+    struct batch *batch = pipeline->unsent;
+    pipeline->unsent = MC_LIST_NEXT(&pipeline->batches, batch, struct batch, link);
+    pipeline->sent++;
+    pipeline->unsaved_bytes += batch->size_bytes;
+    batch->attempts += batch->attempts < UINT16_MAX;
+    add_flight(core, run, (struct flight){FLIGHT_BATCH, batch});
+    core->ops->send(core, run, batch);
+}
+
+static bool checkpoint_is_due(struct core *core, const struct run *run)
+{
+    const struct pipeline *pipeline = run->pipeline;
+    if (!pipeline->has_state || pipeline->sent == pipeline->saved ||
+        pipeline->saving != pipeline->saved)
+        return false;
+    return run->pausing || pipeline->wants_checkpoint ||
+           pipeline->sent - pipeline->saved >= core->settings->checkpoint_batches ||
+           pipeline->unsaved_bytes >= CHECKPOINT_BYTES ||
+           (!pipeline->flight_count && !pipeline->unsent &&
+            core_reached(core, run->progress_ns + CHECKPOINT_IDLE_NS));
+}
+
+/* The two areas alternate, so a kill in the middle of one leaves the other whole. */
+static void send_checkpoint(struct core *core, struct run *run)
+{
+    struct pipeline *pipeline = run->pipeline;
+    pipeline->saving = pipeline->sent;
+    pipeline->unsaved_bytes = 0;
+    pipeline->wants_checkpoint = false;
+    add_flight(core, run, (struct flight){.kind = FLIGHT_CHECKPOINT});
+    core->ops->checkpoint(core, run, !pipeline->area);
+}
+
+static void feed(struct core *core, struct run *run)
+{
+    struct pipeline *pipeline = run->pipeline;
+    while (pipeline->flight_count < MC_FLIGHT_MAX) {
+        if (checkpoint_is_due(core, run))
+            send_checkpoint(core, run);
+        else if (pipeline->unsent && !run->pausing)
+            send_batch(core, run);
+        else
+            break;
+    }
+}
+
+static void leave_paused(struct core *core, struct run *run)
+{
+    struct pipeline *pipeline = run->pipeline;
+    if (run->executor == core->live)
+        mc_list_append(&core->paused, &pipeline->paused);
+    else
+        pipeline_unbuild(core, pipeline);
+    if (pipeline->delivered < pipeline->pushed)
+        job_enqueue(core, &pipeline->job, false);
+}
+
+static void end_run(struct core *core, struct run *run)
+{
+    struct pipeline *pipeline = run->pipeline;
+    struct job *job = &pipeline->job;
+    struct mc_error failure = pipeline->failure;
+    job->run = NULL;
+    job->state = JOB_IDLE;
+    if (pipeline->complete) {
+        job_finish(core, job, (struct ending){MC_ERR_END, .message = "the pipeline has finished"});
+    } else if (job->verdict || failure.code == MC_ERR_STOPPED) {
+        pipeline_unbuild(core, pipeline);
+        job_interrupt(core, job, &(struct interruption){.run = run});
+    } else if (failure.code) {
+        job_finish(core, job,
+                   (struct ending){failure.code, failure.message, .executor = run->executor});
+    } else {
+        leave_paused(core, run);
+    }
+    run_close(core, run);
+}
+
+void pipeline_advance(struct core *core, struct run *run)
+{
+    struct pipeline *pipeline = run->pipeline;
+    if (core->refusal.code ||
+        (!pipeline->flight_count && !pipeline->unsent &&
+         core_reached(core, mc_time_after(run->progress_ns, core->settings->linger_ns))))
+        run->pausing = true;
+    if (pipeline->failure.code || pipeline->complete || run->condemned)
+        run->pausing = true;
+    else
+        feed(core, run);
+    if (run->pausing && !pipeline->flight_count)
+        end_run(core, run);
+}
+
+static void deliver(struct core *core, struct run *run, struct batch *batch,
+                    const struct ending *ending)
+{
+    struct pipeline *pipeline = run->pipeline;
+    pipeline->delivered++;
+    pipeline->complete = batch->last;
+    pipeline->job.forced_ends = 0;
+    if (!pipeline->has_state)
+        pipeline->saved = pipeline->saving = pipeline->delivered;
+    core->ops->deliver(core, pipeline, batch, ending);
+    release_until(core, pipeline, pipeline->saved);
+}
+
+/* A suspect is cleared once it has got past all that it was doing when its executor died. */
+static void clear_suspicion(struct run *run, uint64_t done)
+{
+    if (run->pipeline->job.crashes && done >= run->pipeline->suspect_until) {
+        run->pipeline->job.crashes = 0;
+        run->pausing = true;
+    }
+}
+
+int pipeline_done(struct core *core, struct run *run, const struct ending *ending)
+{
+    struct pipeline *pipeline = run->pipeline;
+    if (!pipeline->flight_count)
+        return MC_ERR_PROTOCOL;
+    struct flight flight = pipeline->flights[pipeline->first_flight];
+    pipeline->first_flight = (pipeline->first_flight + 1) % MC_FLIGHT_MAX;
+    pipeline->flight_count--;
+    run->progress_ns = core->now_ns;
+    run_charge(core, run);
+    if (ending->status && !pipeline->failure.code)
+        mc_error_set(&pipeline->failure, ending->status, "%s", ending->message);
+    bool counts = !pipeline->failure.code && !pipeline->job.verdict;
+    if (counts && flight.kind == FLIGHT_CHECKPOINT) {
+        pipeline->area = !pipeline->area;
+        release_until(core, pipeline, pipeline->saving);
+    } else if (counts && flight.kind == FLIGHT_BATCH) {
+        clear_suspicion(run, flight.batch->number + 1);
+        if (flight.batch->number == pipeline->delivered)
+            deliver(core, run, flight.batch, ending);
+    }
+    core->dirty = true;
+    pipeline_advance(core, run);
+    return 0;
+}
+
+void core_push(struct core *core, struct pipeline *pipeline, struct batch *batch)
+{
+    batch->number = pipeline->pushed++;
+    batch->attempts = 0;
+    mc_list_append(&pipeline->batches, &batch->link);
+    if (!pipeline->unsent)
+        pipeline->unsent = batch;
+    if (pipeline->job.state == JOB_IDLE)
+        job_enqueue(core, &pipeline->job, false);
+    core->dirty = true;
+}
+
+void core_request_checkpoint(struct core *core, struct pipeline *pipeline)
+{
+    pipeline->wants_checkpoint = pipeline->has_state && pipeline->saving < pipeline->pushed;
+    core->dirty = true;
+}

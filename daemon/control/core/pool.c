@@ -1,0 +1,368 @@
+#include "daemon/control/core/pool.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* One part in this many is in no quota, so that whoever fills the pool leaves room for others. */
+enum { RESERVE_PARTS = 16 };
+
+/* How far a lease reaches for the nodes of other runs. */
+enum reach {
+    REACH_NONE,
+    REACH_SURPLUS, /* free runs of the list itself, and of lists above their quota */
+    REACH_FREE,    /* every free run */
+    REACH_HOPE,    /* also what others may release while this list's client waits */
+};
+
+struct search {
+    struct pool *pool;
+    struct pool_list *list;
+    struct pool_lease *lease;
+    uint64_t total;
+    uint32_t order[POOL_LEASE_RUNS_MAX]; /* longest first */
+    uint32_t starts[POOL_LEASE_RUNS_MAX];
+    uint32_t end;
+};
+
+void pool_init(struct pool *pool)
+{
+    *pool = (struct pool){0};
+    mc_list_init(&pool->lists);
+}
+
+void pool_free(struct pool *pool)
+{
+    free(pool->map);
+    pool_init(pool);
+}
+
+bool pool_grow(struct pool *pool, uint32_t node_count)
+{
+    struct pool_run **map = reallocarray(pool->map, node_count, sizeof *map);
+    if (!map)
+        return false;
+    memset(map + pool->node_count, 0, (node_count - pool->node_count) * sizeof *map);
+    pool->map = map;
+    pool->node_count = node_count;
+    return true;
+}
+
+void pool_open_list(struct pool *pool, struct pool_list *list)
+{
+    mc_list_append(&pool->lists, &list->link);
+    for (uint32_t mode = 0; mode < MC_MODE_COUNT; mode++)
+        pool->parallel[mode] += list->parallel[mode];
+}
+
+void pool_set_parallel(struct pool *pool, struct pool_list *list, enum mc_mode mode, uint32_t count)
+{
+    pool->parallel[mode] += count;
+    pool->parallel[mode] -= list->parallel[mode];
+    list->parallel[mode] = count;
+}
+
+static void vacate(struct pool *pool, struct pool_run *run)
+{
+    memset(pool->map + run->node, 0, run->node_count * sizeof *pool->map);
+    pool->leased -= run->node_count;
+    free(run);
+}
+
+static void unlink_run(struct pool *pool, struct pool_run **link)
+{
+    struct pool_run *run = *link;
+    struct pool_list *list = run->list;
+    *link = run->next;
+    list->node_count -= run->node_count;
+    list->run_count--;
+    list->taken[run->index / 64] &= ~(UINT64_C(1) << run->index % 64);
+    run->list = NULL;
+    if (!run->pins)
+        vacate(pool, run);
+}
+
+void pool_close_list(struct pool *pool, struct pool_list *list)
+{
+    while (list->runs)
+        unlink_run(pool, &list->runs);
+    for (uint32_t mode = 0; mode < MC_MODE_COUNT; mode++)
+        pool_set_parallel(pool, list, mode, 0);
+    mc_list_remove(&list->link);
+}
+
+void pool_unpin(struct pool *pool, struct pool_run *run)
+{
+    if (--run->pins == 0 && !run->list)
+        vacate(pool, run);
+}
+
+static uint32_t divided_nodes(const struct pool *pool)
+{
+    return pool->ceiling - pool->ceiling / RESERVE_PARTS;
+}
+
+uint32_t pool_quota(const struct pool *pool, const struct pool_list *list)
+{
+    uint64_t part = (uint64_t)divided_nodes(pool) * list->parallel[pool->mode] /
+                    mc_max(pool->parallel[pool->mode], 1);
+    return mc_min(mc_max(part, pool->floor), pool_list_limit(pool, list));
+}
+
+uint32_t pool_list_limit(const struct pool *pool, const struct pool_list *list)
+{
+    return mc_min(divided_nodes(pool), list->max_nodes);
+}
+
+static bool is_free(const struct pool_run *run)
+{
+    uint32_t users = atomic_load_explicit(&run->list->users[run->index], memory_order_relaxed);
+    return !run->pins && (users & ~MC_RUN_RECALLED) == 0;
+}
+
+static bool is_over_quota(const struct pool *pool, const struct pool_list *list)
+{
+    return list->node_count > pool_quota(pool, list);
+}
+
+static bool within_reach(const struct search *search, const struct pool_run *run, enum reach reach)
+{
+    if (reach == REACH_NONE || !run->list)
+        return reach == REACH_HOPE;
+    bool own = run->list == search->list;
+    if (reach == REACH_HOPE && !own && !run->list->waiting)
+        return true;
+    return is_free(run) &&
+           (reach != REACH_SURPLUS || own || is_over_quota(search->pool, run->list));
+}
+
+/* False if the client has just put the run to use again. */
+static bool revoke_run(struct search *search, struct pool_run **link)
+{
+    struct pool_run *run = *link;
+    _Atomic uint32_t *users = &run->list->users[run->index];
+    uint32_t idle = atomic_load_explicit(users, memory_order_relaxed) & MC_RUN_RECALLED;
+    /* Pairs with the client's release of the run's last buffer, so its writes are over. */
+    if (run->pins || !atomic_compare_exchange_strong(users, &idle, MC_RUN_REVOKED))
+        return false;
+    search->pool->slides += run->list != search->list;
+    unlink_run(search->pool, link);
+    return true;
+}
+
+static bool overlaps_lease(const struct search *search, const struct pool_run *run)
+{
+    for (uint32_t i = 0; i < search->lease->count; i++)
+        if (run->node < search->starts[i] + search->lease->node_counts[i] &&
+            search->starts[i] < run->node + run->node_count)
+            return true;
+    return false;
+}
+
+/* Where the longest `placed` parts already chosen end, if one of them covers the node. */
+static uint32_t skip_chosen(const struct search *search, uint32_t placed, uint32_t node)
+{
+    for (uint32_t i = 0; i < placed; i++) {
+        uint32_t part = search->order[i];
+        if (node == search->starts[part])
+            return node + search->lease->node_counts[part];
+    }
+    return node;
+}
+
+static bool place_part(struct search *search, uint32_t rank, enum reach reach, uint32_t limit)
+{
+    const struct pool *pool = search->pool;
+    uint32_t part = search->order[rank];
+    uint32_t start = 0;
+    for (uint32_t node = 0; node < limit;) {
+        const struct pool_run *run = node < pool->node_count ? pool->map[node] : NULL;
+        uint32_t beyond = skip_chosen(search, rank, node);
+        if (beyond == node && run && !within_reach(search, run, reach))
+            beyond = run->node + run->node_count;
+        if (beyond > node) {
+            start = node = beyond;
+        } else if (++node - start == search->lease->node_counts[part]) {
+            search->starts[part] = start;
+            search->end = mc_max(search->end, node);
+            return true;
+        }
+    }
+    return false;
+}
+
+/* First fit, below `limit`. */
+static bool place(struct search *search, enum reach reach, uint32_t limit)
+{
+    search->end = 0;
+    for (uint32_t rank = 0; rank < search->lease->count; rank++)
+        if (!place_part(search, rank, reach, limit))
+            return false;
+    return true;
+}
+
+static uint32_t nodes_beyond_reach(const struct search *search, const struct pool_list *list,
+                                   enum reach reach)
+{
+    uint32_t count = 0;
+    for (const struct pool_run *run = list->runs; run; run = run->next)
+        count += within_reach(search, run, reach) ? 0 : run->node_count;
+    return count;
+}
+
+/* The most that may be leased in all once this list holds `held`. Within its floor a list may take
+ * anything, within its quota all but the others' floors, and beyond that nothing of the reserve. */
+static uint32_t budget(const struct search *search, uint64_t held)
+{
+    const struct pool *pool = search->pool;
+    if (held <= pool->floor)
+        return pool->ceiling;
+    if (held > pool_quota(pool, search->list))
+        return divided_nodes(pool);
+    uint64_t floors = 0;
+    MC_LIST_EACH (const struct pool_list, list, &pool->lists, link)
+        if (list != search->list)
+            floors += pool->floor - mc_min(pool->floor, list->node_count);
+    return pool->ceiling - mc_min(floors, pool->ceiling / RESERVE_PARTS);
+}
+
+static bool is_affordable(const struct search *search, enum reach reach)
+{
+    const struct pool *pool = search->pool;
+    uint64_t held =
+        search->total + (reach == REACH_NONE ? search->list->node_count
+                                             : nodes_beyond_reach(search, search->list, reach));
+    uint64_t leased = search->total + (reach == REACH_NONE ? pool->leased : 0);
+    MC_LIST_EACH (const struct pool_list, list, &pool->lists, link)
+        if (reach != REACH_NONE)
+            leased += nodes_beyond_reach(search, list, reach);
+    return held <= pool_list_limit(pool, search->list) && leased <= budget(search, held);
+}
+
+/* Revoke the runs in the chosen places, and further free ones while a limit would be passed. */
+static bool clear_places(struct search *search, enum reach reach)
+{
+    struct pool *pool = search->pool;
+    struct pool_list *own = search->list;
+    uint32_t most = budget(search, nodes_beyond_reach(search, own, reach) + search->total);
+    for (int trimming = 0; trimming < 2; trimming++) {
+        MC_LIST_EACH (struct pool_list, list, &pool->lists, link) {
+            for (struct pool_run **link = &list->runs; *link;) {
+                bool must = !trimming && overlaps_lease(search, *link);
+                bool over =
+                    pool->leased + search->total > most ||
+                    (list == own && (own->node_count + search->total > pool_list_limit(pool, own) ||
+                                     own->run_count + search->lease->count > MC_RUNS_MAX));
+                bool wanted = must || (trimming && over && within_reach(search, *link, reach));
+                if (wanted && revoke_run(search, link))
+                    continue;
+                if (must)
+                    return false;
+                link = &(*link)->next;
+            }
+        }
+    }
+    return own->node_count + search->total <= pool_list_limit(pool, own);
+}
+
+static uint32_t take_index(struct pool_list *list)
+{
+    uint32_t word = 0;
+    while (list->taken[word] == UINT64_MAX)
+        word++;
+    uint32_t bit = __builtin_ctzll(~list->taken[word]);
+    list->taken[word] |= UINT64_C(1) << bit;
+    return word * 64 + bit;
+}
+
+static enum pool_answer grant(struct search *search)
+{
+    struct pool_list *list = search->list;
+    struct pool_lease *lease = search->lease;
+    if (list->run_count + lease->count > MC_RUNS_MAX)
+        return POOL_FULL;
+    for (uint32_t i = 0; i < lease->count; i++) {
+        if (!(lease->runs[i] = malloc(sizeof(struct pool_run)))) {
+            while (i--)
+                free(lease->runs[i]);
+            return POOL_NO_MEMORY;
+        }
+    }
+    for (uint32_t i = 0; i < lease->count; i++) {
+        struct pool_run *run = lease->runs[i];
+        *run = (struct pool_run){list->runs,       list, search->starts[i], lease->node_counts[i],
+                                 take_index(list), 0};
+        list->runs = run;
+        list->run_count++;
+        list->node_count += run->node_count;
+        search->pool->leased += run->node_count;
+        for (uint32_t node = 0; node < run->node_count; node++)
+            search->pool->map[run->node + node] = run;
+        atomic_store(&list->users[run->index], 1);
+    }
+    return POOL_GRANTED;
+}
+
+/* A busy client reuses a run the moment it is free, so one that holds more than its quota is told
+ * not to, for as many nodes as the waiter needs. */
+static void recall_surplus(struct search *search)
+{
+    MC_LIST_EACH (struct pool_list, list, &search->pool->lists, link) {
+        uint64_t surplus =
+            list->node_count - mc_min(list->node_count, pool_quota(search->pool, list));
+        if (list == search->list)
+            continue;
+        for (struct pool_run *run = list->runs; run && surplus; run = run->next) {
+            atomic_fetch_or(&list->users[run->index], MC_RUN_RECALLED);
+            surplus -= mc_min(surplus, run->node_count);
+        }
+    }
+}
+
+/* A list that would pass its quota takes nothing while one within its own waits. */
+static bool must_give_way(const struct search *search)
+{
+    const struct pool *pool = search->pool;
+    bool others_wait = false;
+    MC_LIST_EACH (const struct pool_list, list, &pool->lists, link)
+        others_wait |= list != search->list && list->waiting && !is_over_quota(pool, list);
+    uint32_t held = others_wait ? nodes_beyond_reach(search, search->list, REACH_FREE) : 0;
+    return held && held + search->total > pool_quota(pool, search->list);
+}
+
+static void begin_search(struct search *search)
+{
+    const uint32_t *lengths = search->lease->node_counts;
+    for (uint32_t part = 0; part < search->lease->count; part++) {
+        uint32_t at = part;
+        for (; at > 0 && lengths[search->order[at - 1]] < lengths[part]; at--)
+            search->order[at] = search->order[at - 1];
+        search->order[at] = part;
+        search->total += lengths[part];
+    }
+}
+
+enum pool_answer pool_lease(struct pool *pool, struct pool_list *list, struct pool_lease *lease)
+{
+    struct search search = {.pool = pool, .list = list, .lease = lease};
+    begin_search(&search);
+    if (search.total > pool_list_limit(pool, list))
+        return POOL_TOO_LARGE;
+    if (must_give_way(&search))
+        return POOL_FULL;
+    bool has_indexes = list->run_count + lease->count <= MC_RUNS_MAX;
+    for (enum reach reach = has_indexes ? REACH_NONE : REACH_SURPLUS; reach <= REACH_FREE;
+         reach++) {
+        if (!is_affordable(&search, reach))
+            continue;
+        if (place(&search, reach, pool->node_count))
+            return reach == REACH_NONE || clear_places(&search, reach) ? grant(&search) : POOL_WAIT;
+        if (reach != REACH_NONE && place(&search, reach, pool->ceiling)) {
+            lease->grow_to = search.end;
+            return search.end > pool->node_count ? POOL_GROW : POOL_WAIT;
+        }
+    }
+    if (!is_affordable(&search, REACH_HOPE) || !place(&search, REACH_HOPE, pool->ceiling))
+        return POOL_FULL;
+    recall_surplus(&search);
+    return POOL_WAIT;
+}

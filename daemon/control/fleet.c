@@ -1,0 +1,175 @@
+#include "daemon/control/fleet.h"
+
+#include "daemon/control/queue.h"
+#include "daemon/control/swap.h"
+#include "daemon/control/user.h"
+#include "shm/base/log.h"
+#include "shm/base/text.h"
+#include "shm/channel.h"
+
+#include <signal.h>
+#include <string.h>
+
+/* A spare, a candidate and one that drains each hold a context, which is about half of this. */
+#define EXECUTORS_DEVICE_BYTES (3 * MC_GIB)
+#define RETRY_NS (100 * MC_MS)
+#define QUIT_LIMIT_NS (5 * MC_SECOND)
+enum { FAILURES_BORNE = 3, RETRY_DOUBLINGS = 6 };
+
+void fleet_apply_settings(struct daemon *daemon)
+{
+    const struct mc_settings *settings = &daemon->settings;
+    struct core *core = &daemon->core;
+    core->device_limit = settings->device_memory ?: daemon->fleet.usable_bytes;
+    core->grace_ns =
+        daemon->fleet.backend == MC_BACKEND_CPU ? settings->cpu_grace_ns : settings->grace_ns;
+}
+
+void fleet_learn_device(struct daemon *daemon, const json_t *description)
+{
+    struct fleet *fleet = &daemon->fleet;
+    if (fleet->usable_bytes)
+        return;
+    bool on_cpu = strcmp(mc_json_text(description, "backend"), "cpu") == 0;
+    uint64_t usable = mc_json_count(description, "free_bytes") / 10 * 9;
+    fleet->backend = on_cpu ? MC_BACKEND_CPU : MC_BACKEND_CUDA;
+    fleet->usable_bytes = usable - (on_cpu ? 0 : mc_min(usable / 2, EXECUTORS_DEVICE_BYTES));
+    mc_text_copy(fleet->device, sizeof fleet->device, mc_json_text(description, "device"));
+    fleet_apply_settings(daemon);
+}
+
+void fleet_admit(struct daemon *daemon, struct child *child)
+{
+    MC_LIST_EACH (struct user, user, &daemon->users, link)
+        if (user->pool_fd >= 0)
+            child_map_pool(child, user);
+    daemon->fleet.failures = 0;
+    if (!daemon_is_stopping(daemon))
+        core_refuse(&daemon->core, NULL);
+    if (child->swap) {
+        swap_on_ready(daemon, child);
+    } else {
+        daemon->fleet.next_spare = NULL;
+        core_add_spare(&daemon->core, &child->executor);
+    }
+}
+
+static void count_failure(struct daemon *daemon, const char *cause)
+{
+    struct fleet *fleet = &daemon->fleet;
+    mc_log(MC_LOG_ERROR, "a spare executor did not start: %s", cause);
+    fleet->spare_due_ns =
+        daemon_now(daemon) + (RETRY_NS << mc_min(fleet->failures++, RETRY_DOUBLINGS));
+    if (!daemon->core.live && fleet->failures >= FAILURES_BORNE) {
+        struct mc_error why;
+        mc_error_set(&why, MC_ERR_DEVICE, "no executor can start: %.900s", cause);
+        core_refuse(&daemon->core, &why);
+    }
+}
+
+void fleet_remove(struct daemon *daemon, struct child *child)
+{
+    struct fleet *fleet = &daemon->fleet;
+    const char *cause = child->cause.message;
+    mc_list_remove(&child->link);
+    fleet->count--;
+    daemon->untidy = true;
+    if (child->note) {
+        mc_log(MC_LOG_WARNING, "executor %d is lost: %s", (int)child->pid, cause);
+        history_reword(&daemon->history, child->note - 1, cause);
+    }
+    core_reap(&daemon->core, &child->executor, child->at_fault, cause);
+    if (child->swap) {
+        swap_on_death(daemon, child);
+    } else if (child == fleet->next_spare) {
+        fleet->next_spare = NULL;
+        count_failure(daemon, cause);
+    }
+}
+
+void fleet_promote(struct core *core, struct executor *executor)
+{
+    struct daemon *daemon = daemon_of(core);
+    struct child *child = child_of(executor);
+    uint32_t generation = daemon->catalog.generation;
+    catalog_serve(&daemon->catalog, &child->loaded, child->firsts);
+    daemon->untidy = true;
+    if (generation == daemon->catalog.generation)
+        return;
+    core->epoch++;
+    MC_LIST_EACH (struct queue, queue, &daemon->queues, link)
+        atomic_store_explicit(&queue->page->catalog, daemon->catalog.generation,
+                              memory_order_relaxed);
+}
+
+void fleet_drain(struct core *core, struct executor *executor)
+{
+    (void)core;
+    struct mc_command command = {.record.kind = MC_COMMAND_DRAIN};
+    child_command(child_of(executor), &command, NULL, NULL);
+}
+
+void fleet_end(struct core *core, struct executor *executor, bool gently)
+{
+    struct daemon *daemon = daemon_of(core);
+    struct child *child = child_of(executor);
+    if (gently)
+        child_command(child, &(struct mc_command){.record.kind = MC_COMMAND_QUIT}, NULL, NULL);
+    else
+        kill(child->pid, SIGKILL);
+    sd_event_source_set_enabled(child->on_socket, SD_EVENT_OFF);
+    history_fold_busy(&daemon->history, child->page, core->now_ns);
+    child->still_ns = 0;
+    daemon->untidy = true;
+}
+
+void fleet_tend(struct daemon *daemon)
+{
+    struct fleet *fleet = &daemon->fleet;
+    if (!daemon->was_ready || daemon_is_stopping(daemon) || daemon->core.spare ||
+        fleet->next_spare || fleet->count == EXECUTORS_MAX ||
+        (daemon_now(daemon) < fleet->spare_due_ns && (daemon->core.live || fleet->failures)))
+        return;
+    struct mc_error err;
+    if (child_start(daemon, &daemon->catalog.serving, NULL, &fleet->next_spare, &err) < 0)
+        count_failure(daemon, err.message);
+}
+
+/* Stillness is counted in ticks, so a pause of the whole machine kills nobody. */
+static void watch(struct daemon *daemon, struct child *child, uint64_t tick_ns)
+{
+    const struct mc_settings *settings = &daemon->settings;
+    uint64_t heartbeat = atomic_load_explicit(&child->page->heartbeat, memory_order_relaxed);
+    enum executor_state state = child->executor.state;
+    bool at_work = state != EXECUTOR_STARTING && state != EXECUTOR_DYING;
+    if (at_work && heartbeat != child->heartbeat)
+        child->still_ns = 0;
+    child->heartbeat = heartbeat;
+    uint64_t still_ns = child->still_ns;
+    child->still_ns += tick_ns;
+    /* An idle executor's loop turns once a second. */
+    uint64_t hang_ns = mc_max(settings->hang_timeout_ns,
+                              child->executor.run_count ? 5 * MC_SECOND / 4 : 3 * MC_SECOND);
+    /* Creating a context can take seconds however quickly plugins must load. */
+    uint64_t load_ns =
+        mc_max(settings->load_timeout_ns, child->stage == CHILD_LOADING ? 0 : 60 * MC_SECOND);
+    if (state == EXECUTOR_DYING && still_ns >= QUIT_LIMIT_NS)
+        kill(child->pid, SIGKILL);
+    else if (state == EXECUTOR_STARTING && still_ns >= load_ns)
+        child_fail(child, true, "the executor hung for %s", mc_text_duration(load_ns).text);
+    else if (at_work && still_ns >= hang_ns)
+        child_fail(child, true, "the executor hung for %s", mc_text_duration(hang_ns).text);
+}
+
+void fleet_tick(struct daemon *daemon, uint64_t tick_ns)
+{
+    MC_LIST_EACH (struct child, child, &daemon->fleet.children, link)
+        watch(daemon, child, tick_ns);
+}
+
+void fleet_broadcast(struct daemon *daemon, struct mc_command command)
+{
+    MC_LIST_EACH (struct child, child, &daemon->fleet.children, link)
+        if (child->stage == CHILD_READY)
+            child_command(child, &command, NULL, NULL);
+}

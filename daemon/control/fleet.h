@@ -1,0 +1,39 @@
+/* The executors together: keeping a spare, and noticing those that hang. */
+#ifndef MC_CONTROL_FLEET_H
+#define MC_CONTROL_FLEET_H
+
+#include "daemon/control/child.h"
+
+struct fleet {
+    struct mc_link children;
+    uint32_t count;
+    struct child *next_spare; /* while it starts */
+    uint64_t spare_due_ns;
+    uint32_t failures; /* of spares to start, in a row */
+
+    enum mc_backend_kind backend; /* auto until the first executor has chosen */
+    char device[96];
+    uint64_t usable_bytes; /* of the device, if the settings give no figure */
+};
+
+void fleet_learn_device(struct daemon *daemon, const json_t *description);
+/* Give the core the device's memory and the back end's grace. */
+void fleet_apply_settings(struct daemon *daemon);
+
+/* The child is ready for work. */
+void fleet_admit(struct daemon *daemon, struct child *child);
+/* The child is reaped. */
+void fleet_remove(struct daemon *daemon, struct child *child);
+
+/* The core's commands of the same names. */
+void fleet_promote(struct core *core, struct executor *executor);
+void fleet_drain(struct core *core, struct executor *executor);
+void fleet_end(struct core *core, struct executor *executor, bool gently);
+
+/* Start a spare if one is missing. */
+void fleet_tend(struct daemon *daemon);
+void fleet_tick(struct daemon *daemon, uint64_t tick_ns);
+/* To every executor that is ready. */
+void fleet_broadcast(struct daemon *daemon, struct mc_command command);
+
+#endif

@@ -1,0 +1,68 @@
+#include "daemon/control/quarantine.h"
+
+#include "shm/base/log.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* Users choose their own labels, so this many tenants' worth of crashes bars them all. */
+enum { TENANTS_BORNE = 16 };
+
+struct strike {
+    struct mc_link link;
+    char tenant[MC_LABEL_MAX];
+    char name[];
+};
+
+void quarantine_strike(const struct queue *queue, const char *name)
+{
+    struct user *user = queue->client->user;
+    mc_log(MC_LOG_WARNING, "%s crashed for %s", name, user->name);
+    struct strike *strike = malloc(sizeof *strike + strlen(name) + 1);
+    if (!strike)
+        return;
+    memcpy(strike->tenant, queue->tenant->label, sizeof strike->tenant);
+    memcpy(strike->name, name, strlen(name) + 1);
+    mc_list_append(&user->strikes, &strike->link);
+    queue->daemon->core.epoch++;
+}
+
+int quarantine_check(const struct queue *queue, const char *name, struct mc_error *err)
+{
+    uint64_t limit = queue->daemon->settings.crash_limit;
+    uint64_t own = 0, all = 0;
+    MC_LIST_EACH (const struct strike, strike, &queue->client->user->strikes, link) {
+        if (strcmp(strike->name, name) == 0) {
+            all++;
+            own += strcmp(strike->tenant, queue->tenant->label) == 0;
+        }
+    }
+    if (own < limit && all < limit * TENANTS_BORNE)
+        return 0;
+    return mc_fail(err, MC_ERR_QUARANTINED,
+                   "%.800s has crashed %ju times for this %s, and is refused until its plugin is "
+                   "loaded again",
+                   name, (uintmax_t)(own < limit ? all : own),
+                   own >= limit && queue->tenant->label[0] ? "tenant" : "user");
+}
+
+static bool uses_plugin(const char *name, const char *plugin)
+{
+    size_t length = strlen(plugin);
+    for (const char *at = name; (at = strstr(at, plugin)); at++)
+        if ((at == name || at[-1] == ',') && at[length] == '.')
+            return true;
+    return false;
+}
+
+void quarantine_lift(struct daemon *daemon, const char *plugin)
+{
+    MC_LIST_EACH (struct user, user, &daemon->users, link) {
+        MC_LIST_EACH (struct strike, strike, &user->strikes, link) {
+            if (!plugin || uses_plugin(strike->name, plugin)) {
+                mc_list_remove(&strike->link);
+                free(strike);
+            }
+        }
+    }
+}

@@ -1,0 +1,14 @@
+/* A function that keeps crashing for a tenant is refused to that tenant until it is loaded again.
+ */
+#ifndef MC_CONTROL_QUARANTINE_H
+#define MC_CONTROL_QUARANTINE_H
+
+#include "daemon/control/queue.h"
+
+/* `name` is a function's, or a pipeline's steps' joined by commas. */
+void quarantine_strike(const struct queue *queue, const char *name);
+int quarantine_check(const struct queue *queue, const char *name, struct mc_error *err);
+/* For one plugin's functions, or with NULL for all. */
+void quarantine_lift(struct daemon *daemon, const char *plugin);
+
+#endif

@@ -1,0 +1,26 @@
+/* The JSON of docs/json.md. A client that is no administrator sees only its own user's work. */
+#ifndef MC_CONTROL_REPORTS_H
+#define MC_CONTROL_REPORTS_H
+
+#include "daemon/control/client.h"
+
+json_t *report_status(const struct client *client);
+json_t *report_tasks(const struct client *client);
+json_t *report_plugins(const struct client *client);
+json_t *report_plugin(const struct daemon *daemon, const struct library *library);
+json_t *report_function(const struct daemon *daemon, const struct function *function);
+
+/* A task's function, or a pipeline's steps. */
+const char *report_job_name(const struct job *job);
+
+static inline bool client_may_see(const struct client *client, const struct account *account)
+{
+    return client->is_admin || account == &client->user->account;
+}
+
+static inline double seconds(uint64_t span_ns)
+{
+    return (double)span_ns / (double)MC_SECOND;
+}
+
+#endif

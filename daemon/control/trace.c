@@ -1,0 +1,105 @@
+#include "daemon/control/trace.h"
+
+#include "shm/base/fail.h"
+#include "shm/channel.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+struct trace {
+    struct errand errand;
+    struct client *client; /* the main thread's */
+    int fd;                /* holds the text */
+    struct mc_error failure;
+    bool sees_all;
+    uint32_t uid, slot_count;
+    uint64_t start_ns;
+    struct history history;
+};
+
+static double microseconds(const struct trace *trace, uint64_t time_ns)
+{
+    return (double)(time_ns - mc_min(time_ns, trace->start_ns)) / (double)MC_US;
+}
+
+static json_t *name_track(const char *kind, uint32_t track, const char *name)
+{
+    return json_pack("{ss ss si si s{ss}}", "ph", "M", "name", kind, "pid", 1, "tid", track, "args",
+                     "name", name);
+}
+
+static json_t *span_event(const struct trace *trace, const struct span *span)
+{
+    double start_us = microseconds(trace, span->start_ns);
+    double end_us = microseconds(trace, mc_max(span->start_ns, span->end_ns));
+    return json_pack("{ss ss si si sf sf s{sI sI ss ss}}", "ph", "X", "name",
+                     span->function->signature->name, "pid", 1, "tid", span->slot + 1, "ts",
+                     start_us, "dur", end_us - start_us, "args", "task", span->id, "uid",
+                     (json_int_t)span->uid, "priority", mc_priority_name(span->priority), "status",
+                     mc_error_name(span->status));
+}
+
+static json_t *note_event(const struct trace *trace, const struct note *note)
+{
+    return json_pack("{ss ss ss si si sf s{sI so}}", "ph", "i", "s", "t", "name",
+                     note_kind_name(note->kind), "pid", 1, "tid", 0, "ts",
+                     microseconds(trace, note->time_ns), "args", "task", note->id, "reason",
+                     mc_json_printable(note->reason));
+}
+
+static void write_trace(struct errand *errand)
+{
+    struct trace *trace = MC_CONTAINER(errand, struct trace, errand);
+    const struct history *history = &trace->history;
+    json_t *events = json_array();
+    json_array_append_new(events, name_track("process_name", 0, "manycored"));
+    json_array_append_new(events, name_track("thread_name", 0, "events"));
+    for (uint32_t slot = 0; slot < trace->slot_count; slot++) {
+        char name[16];
+        snprintf(name, sizeof name, "slot %u", slot);
+        json_array_append_new(events, name_track("thread_name", slot + 1, name));
+    }
+    for (uint64_t i = 0; i < mc_min(history->span_count, SPANS_MAX); i++)
+        if (trace->sees_all || history->spans[i].uid == trace->uid)
+            json_array_append_new(events, span_event(trace, &history->spans[i]));
+    for (uint64_t i = 0; i < mc_min(history->note_count, NOTES_MAX); i++)
+        json_array_append_new(events, note_event(trace, &history->notes[i]));
+    json_t *reply = json_pack("{so ss}", "traceEvents", events, "displayTimeUnit", "ns");
+    trace->fd = mc_channel_seal(reply, &trace->failure);
+}
+
+static void on_written(struct daemon *daemon, struct errand *errand)
+{
+    struct trace *trace = MC_CONTAINER(errand, struct trace, errand);
+    struct client *client = trace->client;
+    client->is_traced = client->user->tracing = client->awaits_reply = false;
+    daemon->has_closed = true;
+    if (trace->fd < 0 || mc_channel_send_sealed(client->socket, trace->fd, 0, &trace->failure) < 0)
+        client_reply(client, mc_json_from_error(&trace->failure), -1);
+    if (trace->fd >= 0)
+        close(trace->fd);
+    free(trace);
+}
+
+int trace_send(struct client *client, struct mc_error *err)
+{
+    struct daemon *daemon = client->daemon;
+    if (client->user->tracing)
+        return mc_fail(err, MC_ERR_BUSY, "another trace is being written for this user");
+    struct trace *trace = malloc(sizeof *trace);
+    if (!trace)
+        return mc_fail_memory(err);
+    trace->errand = (struct errand){.run = write_trace, .done = on_written};
+    trace->client = client;
+    trace->sees_all = client->is_admin;
+    trace->uid = client->user->uid;
+    trace->slot_count = daemon->settings.slots;
+    trace->start_ns = daemon->start_ns;
+    trace->history = daemon->history;
+    int rc = errand_start(daemon, &trace->errand, err);
+    if (rc < 0)
+        free(trace);
+    else
+        client->is_traced = client->user->tracing = true;
+    return rc;
+}

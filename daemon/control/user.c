@@ -1,0 +1,142 @@
+#include "daemon/control/user.h"
+
+#include "daemon/control/leases.h"
+#include "shm/base/fail.h"
+#include "shm/base/text.h"
+
+#include <pwd.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* A pool outlives its last client for this long, so a script's next command finds it pinned. */
+#define POOL_LINGER_NS (10 * MC_SECOND)
+
+void user_apply_settings(const struct daemon *daemon, struct user *user)
+{
+    user->limits =
+        mc_settings_limits(&daemon->settings, user->uid, user->groups, user->group_count);
+    user->account.max_slots = user->limits.max_slots;
+    user->account.max_device_bytes = user->limits.max_device_memory ?: UINT64_MAX;
+}
+
+static struct user *find_or_create(struct daemon *daemon, uid_t uid)
+{
+    MC_LIST_EACH (struct user, user, &daemon->users, link)
+        if (user->uid == uid)
+            return user;
+    struct user *user = calloc(1, sizeof *user);
+    if (!user)
+        return NULL;
+    user->uid = uid;
+    user->pool_fd = -1;
+    const struct passwd *entry = getpwuid(uid);
+    if (entry)
+        mc_text_copy(user->name, sizeof user->name, entry->pw_name);
+    else
+        snprintf(user->name, sizeof user->name, "%u", (unsigned)uid);
+    mc_text_make_printable(user->name);
+    share_init(&user->account.share, &daemon->core.root);
+    mc_list_init(&user->tenants);
+    mc_list_init(&user->strikes);
+    pool_init(&user->pool);
+    mc_list_append(&daemon->users, &user->link);
+    return user;
+}
+
+/* The primary group first. */
+static gid_t *read_groups(int socket, gid_t primary, size_t *count_out)
+{
+    socklen_t size = 0;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, NULL, &size) < 0 && errno != ERANGE)
+        size = 0;
+    gid_t *groups = malloc(size + sizeof *groups);
+    if (!groups)
+        return NULL;
+    groups[0] = primary;
+    if (size && getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups + 1, &size) < 0)
+        size = 0;
+    *count_out = 1 + size / sizeof *groups;
+    return groups;
+}
+
+int user_acquire(struct daemon *daemon, int socket, struct user **user_out, bool *is_admin_out,
+                 struct mc_error *err)
+{
+    struct ucred peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+        return mc_fail_errno(err, "cannot tell who is connected");
+    size_t count;
+    struct user *user = find_or_create(daemon, peer.uid);
+    gid_t *groups = user ? read_groups(socket, peer.gid, &count) : NULL;
+    if (!groups)
+        return mc_fail_memory(err);
+    free(user->groups);
+    user->groups = groups;
+    user->group_count = count;
+    user_apply_settings(daemon, user);
+    *is_admin_out = peer.uid == geteuid() || peer.uid == 0;
+    for (size_t i = 0; i < count; i++)
+        *is_admin_out |= groups[i] == daemon->listener.admin_group;
+    *user_out = user;
+    return user_add_connection(user, err);
+}
+
+int user_add_connection(struct user *user, struct mc_error *err)
+{
+    if (user->connections >= user->limits.max_connections)
+        return mc_fail(err, MC_ERR_DENIED,
+                       "%s has %u clients and queues open, which is their max_connections",
+                       user->name, user->connections);
+    user->connections++;
+    return 0;
+}
+
+void user_release(struct daemon *daemon, struct user *user)
+{
+    user->connections--;
+    user->idle_since_ns = daemon_now(daemon);
+}
+
+void users_sweep(struct daemon *daemon, bool at_once)
+{
+    MC_LIST_EACH (struct user, user, &daemon->users, link) {
+        if (user->connections || user->growing_bytes || user->tracing ||
+            (!at_once && daemon_now(daemon) - user->idle_since_ns < POOL_LINGER_NS))
+            continue;
+        leases_close_pool(daemon, user);
+        /* A quarantine outlasts the connections. */
+        if (!mc_list_is_empty(&user->strikes))
+            continue;
+        mc_list_remove(&user->link);
+        free(user->groups);
+        free(user);
+    }
+}
+
+struct tenant *tenant_acquire(struct user *user, const char *label)
+{
+    MC_LIST_EACH (struct tenant, tenant, &user->tenants, link) {
+        if (strcmp(tenant->label, label) == 0) {
+            tenant->references++;
+            return tenant;
+        }
+    }
+    struct tenant *tenant = calloc(1, sizeof *tenant);
+    if (!tenant)
+        return NULL;
+    share_init(&tenant->share, &user->account.share);
+    tenant->references = 1;
+    mc_text_copy(tenant->label, sizeof tenant->label, label);
+    mc_list_append(&user->tenants, &tenant->link);
+    return tenant;
+}
+
+void tenant_release(struct tenant *tenant)
+{
+    if (--tenant->references == 0) {
+        mc_list_remove(&tenant->link);
+        free(tenant);
+    }
+}

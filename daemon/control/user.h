@@ -1,0 +1,54 @@
+/* A Unix user: the boundary of trust, with one pool, and limits. */
+#ifndef MC_CONTROL_USER_H
+#define MC_CONTROL_USER_H
+
+#include "daemon/control/core/pool.h"
+#include "daemon/control/daemon.h"
+#include "daemon/control/errand.h"
+
+struct tenant {
+    struct share share;
+    struct mc_link link;
+    uint32_t references;
+    char label[MC_LABEL_MAX];
+};
+
+struct user {
+    struct account account;
+    struct mc_link link;
+    uid_t uid;
+    char name[MC_LABEL_MAX];
+    gid_t *groups; /* of their latest connection */
+    size_t group_count;
+    struct mc_limits limits;
+    uint32_t connections; /* clients and queues */
+    uint64_t load;        /* unfinished tasks, and results that wait for room */
+    uint64_t idle_since_ns;
+    bool tracing;
+    struct mc_link tenants, strikes;
+
+    struct pool pool;
+    int pool_fd; /* or -1 */
+    uint32_t pool_number;
+    uint64_t mapped_bytes; /* the most that it can ever have */
+    uint64_t pool_bytes;
+    struct errand growth;
+    uint64_t growing_bytes; /* the errand's goal, or 0 */
+    int growth_errno;       /* the errand's */
+};
+
+/* The user at the other end of a socket, with one more connection. */
+int user_acquire(struct daemon *daemon, int socket, struct user **user_out, bool *is_admin_out,
+                 struct mc_error *err);
+/* One more connection, within the user's limit. */
+int user_add_connection(struct user *user, struct mc_error *err);
+void user_release(struct daemon *daemon, struct user *user);
+void user_apply_settings(const struct daemon *daemon, struct user *user);
+
+/* Forget users that have been gone for a while, or with `at_once` all that are gone. */
+void users_sweep(struct daemon *daemon, bool at_once);
+
+struct tenant *tenant_acquire(struct user *user, const char *label);
+void tenant_release(struct tenant *tenant);
+
+#endif

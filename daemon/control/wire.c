@@ -1,0 +1,92 @@
+/* The rings to and from an executor. */
+#include "daemon/control/child.h"
+#include "daemon/control/daemon.h"
+#include "daemon/control/results.h"
+#include "daemon/control/user.h"
+#include "shm/channel.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum { EVENTS_A_TURN = 256 };
+
+/* For a cause that arises while the core is on the stack: the loop then sees it die. */
+static void abandon(struct child *child, const char *cause)
+{
+    if (!child->cause.code)
+        mc_error_set(&child->cause, MC_ERR_CRASHED, "%s", cause);
+    kill(child->pid, SIGKILL);
+}
+
+void child_command(struct child *child, struct mc_command *command, const struct mc_payload *ports,
+                   const union mc_number *params)
+{
+    if (child->executor.state == EXECUTOR_DYING && command->record.kind != MC_COMMAND_QUIT)
+        return;
+    struct iovec parts[] = {{command, sizeof *command},
+                            {(void *)ports, command->port_count * sizeof *ports},
+                            {(void *)params, command->param_count * sizeof *params}};
+    if (child->cause.code || !mc_ring_push(&child->commands, parts, MC_COUNT(parts)))
+        abandon(child, "the executor takes no commands");
+    child->unflushed = true;
+}
+
+void child_flush(struct child *child)
+{
+    if (child->unflushed && mc_ring_publish(&child->commands))
+        mc_channel_ring_bell(child->socket);
+    child->unflushed = false;
+}
+
+void child_map_pool(struct child *child, const struct user *user)
+{
+    json_t *packet = json_pack("{sI}", "pool_bytes", (json_int_t)user->mapped_bytes);
+    if (mc_channel_send(child->socket, packet, user->pool_fd, 0, NULL) < 0)
+        abandon(child, "the executor cannot be given a pool");
+    struct mc_command command = {.record.kind = MC_COMMAND_POOL, .subject = user->pool_number};
+    child_command(child, &command, NULL, NULL);
+    command.record.kind = MC_COMMAND_GROW;
+    command.count = user->pool_bytes / MC_POOL_CHUNK_BYTES;
+    if (command.count)
+        child_command(child, &command, NULL, NULL);
+}
+
+static int handle_event(struct child *child, const struct mc_event *event)
+{
+    struct core *core = &child->daemon->core;
+    size_t size = event->record.size;
+    if (size >= sizeof *event && event->record.kind == MC_EVENT_STEP)
+        return core_step_finished(core, &child->executor, event->job);
+    if (size < sizeof *event || event->record.kind != MC_EVENT_DONE ||
+        event->port_count > MC_PORTS_MAX || event->status > 0)
+        return MC_ERR_PROTOCOL;
+    struct completion completion = {.event = event, .extents = (const void *)(event + 1)};
+    completion.text = (const char *)(completion.extents + event->port_count);
+    const char *end = (const char *)event + size;
+    if (end - completion.text < 2 || end[-1] ||
+        !memchr(completion.text, 0, end - 1 - completion.text))
+        return MC_ERR_PROTOCOL;
+    completion.text_bytes = end - completion.text;
+    return core_done(core, &child->executor, event->job, event->status, completion.text,
+                     &completion);
+}
+
+bool child_poll(struct child *child)
+{
+    union {
+        struct mc_event event;
+        char bytes[sizeof(struct mc_event) + MC_PORTS_MAX * sizeof(struct mc_extent) + MC_TEXT_MAX];
+    } record;
+    uint32_t count = 0;
+    while (child->executor.state != EXECUTOR_DYING && count < EVENTS_A_TURN) {
+        int size = mc_ring_take(&child->events, &record, sizeof record);
+        if (size == 0)
+            break;
+        count++;
+        if (size < 0 || handle_event(child, &record.event) < 0)
+            child_fail(child, true, "the executor's memory is damaged");
+    }
+    if (count && mc_ring_room_awaited(&child->events))
+        mc_channel_ring_bell(child->socket);
+    return count > 0;
+}
