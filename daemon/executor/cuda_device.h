@@ -23,7 +23,7 @@ struct mc_cuda {
     int priorities[MC_PRIORITY_COUNT];
     struct mc_cuda_slot slots[MC_SLOTS_MAX];
 
-    cudaStream_t control;
+    cudaStream_t controls[2];            /* carry the stop flags */
     uint32_t *stop_flags, *stop_tickets; /* on the device, and the pinned source of their copy */
 
     cudaMemPool_t pool;

@@ -2,6 +2,7 @@
 #include "daemon/executor/cuda_device.h"
 
 #include <stdlib.h>
+#include <sys/mman.h>
 
 struct pinned_block {
     struct mc_link link;
@@ -134,6 +135,10 @@ bool mc_cuda_trim_pinned(struct mc_device *device)
 
 int mc_cuda_pin(void *address, uint64_t size_bytes, struct mc_error *err)
 {
+#ifdef MADV_POPULATE_WRITE
+    /* The driver would fault the pages in under a lock that launches need. */
+    madvise(address, size_bytes, MADV_POPULATE_WRITE);
+#endif
     return mc_cuda_fail(cudaHostRegister(address, size_bytes, cudaHostRegisterMapped),
                         "cannot pin the buffer pool", err);
 }

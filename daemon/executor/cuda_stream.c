@@ -5,7 +5,9 @@
 
 #include <string.h>
 
-enum { STOP_BYTES = MC_SLOTS_MAX * sizeof(uint32_t) };
+/* A short copy travels in a hardware queue of the kernels, and a long one in a copy engine's.
+ * Either kind may be held up by the very work that is to stop, so the stop flags go by both. */
+enum { STOP_BYTES = MC_SLOTS_MAX * sizeof(uint32_t), LONG_STOP_BYTES = 128 * 1024 };
 
 static struct mc_cuda_slot *slot_of(struct mc_stream *stream)
 {
@@ -51,11 +53,11 @@ static cudaError_t create_slot(struct mc_cuda *cuda, uint32_t index)
 
 static cudaError_t create_stop_flags(struct mc_cuda *cuda)
 {
-    cudaError_t cause = cudaMalloc((void **)&cuda->stop_flags, STOP_BYTES);
+    cudaError_t cause = cudaMalloc((void **)&cuda->stop_flags, LONG_STOP_BYTES);
     if (!cause)
-        cause = cudaHostAlloc((void **)&cuda->stop_tickets, STOP_BYTES, cudaHostAllocDefault);
+        cause = cudaHostAlloc((void **)&cuda->stop_tickets, LONG_STOP_BYTES, cudaHostAllocDefault);
     if (!cause)
-        memset(cuda->stop_tickets, 0, STOP_BYTES);
+        memset(cuda->stop_tickets, 0, LONG_STOP_BYTES);
     return cause;
 }
 
@@ -64,7 +66,7 @@ static cudaError_t warm(struct mc_cuda *cuda, cudaStream_t stream)
 {
     cudaError_t cause = cudaMemsetAsync(cuda->stop_flags, 0, STOP_BYTES, stream);
     if (!cause)
-        cause = cudaMemcpyAsync(cuda->stop_flags, cuda->stop_tickets, STOP_BYTES,
+        cause = cudaMemcpyAsync(cuda->stop_flags, cuda->stop_tickets, LONG_STOP_BYTES,
                                 cudaMemcpyHostToDevice, stream);
     if (!cause)
         cause = cudaMemcpyAsync(cuda->stop_tickets, cuda->stop_flags, STOP_BYTES,
@@ -79,14 +81,16 @@ static cudaError_t create_streams(struct mc_cuda *cuda)
     cudaError_t cause = create_stop_flags(cuda);
     for (uint32_t i = 0; !cause && i < cuda->options.slots; i++)
         cause = create_slot(cuda, i);
-    if (!cause)
-        cause = create_stream((void **)&cuda->control, cuda->priorities[MC_URGENT]);
+    for (size_t i = 0; !cause && i < MC_COUNT(cuda->controls); i++)
+        cause = create_stream((void **)&cuda->controls[i], cuda->priorities[MC_URGENT]);
     if (!cause)
         cause = create_stream(&cuda->base.upkeep.handle, cuda->priorities[MC_NORMAL]);
     cuda->base.upkeep.device = &cuda->base;
     for (uint32_t i = 0; !cause && i < cuda->options.slots; i++)
         cause = warm(cuda, cuda->base.streams[i].handle);
-    return cause ? cause : warm(cuda, cuda->control);
+    for (size_t i = 0; !cause && i < MC_COUNT(cuda->controls); i++)
+        cause = warm(cuda, cuda->controls[i]);
+    return cause;
 }
 
 int mc_cuda_open_streams(struct mc_cuda *cuda, struct mc_error *err)
@@ -149,11 +153,13 @@ void mc_cuda_set_priority(struct mc_stream *stream, enum mc_priority priority)
 void mc_cuda_raise_stop(struct mc_device *device, uint32_t slots, uint32_t ticket)
 {
     struct mc_cuda *cuda = mc_cuda_of(device);
-    /* An earlier copy may still be reading, and then only brings this ticket sooner. */
+    /* An earlier copy that lands late is followed on its own stream by this one. */
     for (; slots; slots &= slots - 1)
         cuda->stop_tickets[__builtin_ctz(slots)] = ticket;
-    mc_cuda_require(device, cudaMemcpyAsync(cuda->stop_flags, cuda->stop_tickets, STOP_BYTES,
-                                            cudaMemcpyHostToDevice, cuda->control));
+    for (size_t i = 0; i < MC_COUNT(cuda->controls); i++)
+        mc_cuda_require(device, cudaMemcpyAsync(cuda->stop_flags, cuda->stop_tickets,
+                                                i ? LONG_STOP_BYTES : STOP_BYTES,
+                                                cudaMemcpyHostToDevice, cuda->controls[i]));
 }
 
 void mc_cuda_mark_time(struct mc_stream *stream, uint32_t mark)

@@ -8,6 +8,8 @@
 
 /* Timing a batch's stages slows it, so after the first few only one in this long is timed. */
 #define TIMING_INTERVAL_NS (250 * MC_MS)
+/* What comes behind a lone batch waits for its end, so only one this quick may go alone. */
+#define LONE_BATCH_NS (200 * MC_US)
 #define NOT_FAILED UINT64_MAX
 
 void mc_pipelines_init(struct mc_pipelines *pipelines, struct mc_executor *executor)
@@ -170,6 +172,21 @@ static void inherit_failure(const struct mc_pipeline *pipeline, uint64_t number,
     result->status = pipeline->failure.code;
 }
 
+/* A context belongs to its slot's stream, so a step that has one keeps to that. */
+static bool may_go_alone(const struct mc_pipeline *pipeline)
+{
+    uint64_t cost_ns = 0;
+    if (pipeline->admitted - pipeline->ended > 1)
+        return false;
+    for (uint32_t i = 0; i < stage_count(pipeline); i++) {
+        const struct mc_routine *routine = pipeline->stages[i].routine;
+        if (routine && (routine->signature->blocking || routine->table.open))
+            return false;
+        cost_ns += pipeline->stages[i].cost_ns;
+    }
+    return cost_ns < LONE_BATCH_NS;
+}
+
 static void begin(struct mc_pipeline *pipeline, struct mc_item *item)
 {
     uint64_t now_ns = mc_clock_ns();
@@ -183,12 +200,15 @@ static void begin(struct mc_pipeline *pipeline, struct mc_item *item)
         pipeline->timing = item;
         pipeline->timed_ns = now_ns;
     }
+    pipeline->has_lone_item = item->alone = !item->timed && may_go_alone(pipeline);
 }
 
 static bool is_ready(struct mc_stage *stage)
 {
     struct mc_pipeline *pipeline = stage->pipeline;
     if (stage->issued == (stage->index ? stage[-1].issued : pipeline->admitted))
+        return false;
+    if (stage->index == 0 && pipeline->has_lone_item)
         return false;
     if (mc_item_kind(item_at(pipeline, stage->issued)) != MC_COMMAND_BATCH)
         return true;
@@ -312,6 +332,7 @@ static bool end_next(struct mc_pipeline *pipeline, struct mc_uplink *uplink)
         extents[1].length = absorb_signals(pipeline, item);
         credit_stages(pipeline, item, now_ns);
         pipeline->batches_ended++;
+        pipeline->has_lone_item = false;
     }
     note_failure(pipeline, pipeline->ended);
     inherit_failure(pipeline, pipeline->ended++, &item->result);

@@ -28,11 +28,16 @@ static bool has_port(const struct mc_item *item, uint32_t port)
     return port < item->order.command.port_count && item->order.ports[port].type != MC_NO_TYPE;
 }
 
+static struct mc_stream *stream_of(const struct mc_stage *stage, const struct mc_item *item)
+{
+    return item->alone ? stage->pipeline->stages[1].slot->stream : stage->slot->stream;
+}
+
 /* Start this stage's work on the item, behind that of the stage before. */
 static void take_over(struct mc_stage *stage, struct mc_item *item)
 {
     struct mc_slot *slot = stage->slot;
-    if (item->holder && slot->backend->asynchronous)
+    if (item->holder && !item->alone && slot->backend->asynchronous)
         slot->backend->await(slot->stream, item->holder->stream, item->index);
     if (item->timed) {
         slot->backend->mark_time(slot->stream, 0);
@@ -48,8 +53,8 @@ static void hand_on(struct mc_stage *stage, struct mc_item *item, bool ends)
     if (item->introduces && stage->routine)
         slot->backend->signal(slot->stream, &slot->signals[item->index].done);
     if (ends)
-        slot->backend->signal(slot->stream, &last->signals[item->index].done);
-    else if (slot->backend->asynchronous)
+        slot->backend->signal(stream_of(stage, item), &last->signals[item->index].done);
+    else if (!item->alone && slot->backend->asynchronous)
         slot->backend->record(slot->stream, item->index);
     item->holder = slot;
     item->signalled = ends;
@@ -113,7 +118,7 @@ static void copy_in(struct mc_stage *stage, struct mc_item *item)
         return;
     item->data = stage->lanes + item->lane * stage->lane_bytes;
     take_over(stage, item);
-    mc_pool_upload(pool, stage->slot->stream, item->data, item->flow.offset,
+    mc_pool_upload(pool, stream_of(stage, item), item->data, item->flow.offset,
                    mc_payload_bytes(&item->flow));
     hand_on(stage, item, false);
 }
@@ -224,6 +229,7 @@ static void call_body(struct mc_stage *stage, struct mc_item *item, struct mc_st
     invocation.planned = planned->ports;
     mc_invocation_prepare(&invocation, planned->params, signals);
     place_memory(stage, item, &invocation, output);
+    invocation.call.stream = stream_of(stage, item)->handle;
     invocation.call.flags = command->flags & MC_IS_LAST ? MC_CALL_LAST_BATCH : 0;
     invocation.call.sequence = command->sequence;
     invocation.call.time_ns = command->time_ns;
@@ -289,7 +295,7 @@ static void issue_last(struct mc_stage *stage, struct mc_item *item)
                        (uintmax_t)item->flow_bytes, (uintmax_t)mc_payload_bytes(place));
     take_over(stage, item);
     if (is_left_to_copy(item))
-        mc_pool_download(stage->pipeline->pool, stage->slot->stream, place->offset, item->data,
+        mc_pool_download(stage->pipeline->pool, stream_of(stage, item), place->offset, item->data,
                          item->flow_bytes);
     hand_on(stage, item, true);
 }

@@ -17,6 +17,7 @@ struct mc_item {
     uint32_t index; /* of its event and its signals on each slot */
     uint32_t lane;
     bool introduces; /* the first batch: each step signals when it has finished with it */
+    bool alone; /* nothing else is in flight, so it needs no hand-overs and keeps to one stream */
     bool timed;
     uint32_t timed_stages; /* a bit for each whose stopwatch it ran */
 
@@ -64,6 +65,7 @@ struct mc_pipeline {
     uint64_t failed_at; /* the first item to fail, or UINT64_MAX */
     struct mc_error failure;
     struct mc_item *introducing, *timing;
+    bool has_lone_item;
     uint64_t timed_ns;
     struct mc_item items[MC_EVENTS_MAX];
 };

@@ -160,9 +160,8 @@ static void each_slot_opens_once(void **state)
 }
 
 /* On a GPU, a flag that had to queue behind any slot's work would not arrive. */
-static void a_stop_reaches_one_task_among_all_slots(void **state)
+static void expect_stops(struct rig *rig, uint8_t flags)
 {
-    struct rig *rig = *state;
     struct mc_command stops[MC_SLOTS_MAX];
     for (uint32_t i = 0; i < MC_SLOTS_MAX; i++) {
         struct rig_order task = rig_task(rig, "probe.spin");
@@ -170,6 +169,7 @@ static void a_stop_reaches_one_task_among_all_slots(void **state)
         rig_bind(rig, &task, bytes_at(0, 4096), OUT_OFFSET);
         task.command.slots = 1U << i;
         task.command.priority = MC_NORMAL;
+        task.command.flags = flags;
         rig_send(rig, &task);
         stops[i] = (struct mc_command){
             .record.kind = MC_COMMAND_STOP, .slots = 1U << i, .ticket = task.command.ticket};
@@ -181,6 +181,13 @@ static void a_stop_reaches_one_task_among_all_slots(void **state)
         assert_int_equal(done->event.status, MC_ERR_STOPPED);
         assert_int_equal(rig->page->busy[i] & 1, 0);
     }
+}
+
+static void a_stop_reaches_one_task_among_all_slots(void **state)
+{
+    struct rig *rig = *state;
+    expect_stops(rig, 0);
+    expect_stops(rig, MC_ON_MAPPED);
     struct rig_order next = rig_task(rig, "probe.spin");
     rig_set(rig, &next, "ms", "1");
     assert_int_equal(rig_run(rig, &next)->event.status, 0);
