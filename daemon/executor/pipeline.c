@@ -89,6 +89,7 @@ static void admit(struct mc_pipeline *pipeline, const struct mc_order *order)
     struct mc_item *item = item_at(pipeline, pipeline->admitted);
     memset(item, 0, offsetof(struct mc_item, order));
     memcpy(&item->order, order, order->command.record.size);
+    item->alone = mc_item_kind(item) == MC_COMMAND_BATCH && pipeline->ended == pipeline->admitted;
     item->index = pipeline->admitted++ % MC_EVENTS_MAX;
     if (mc_item_kind(item) == MC_COMMAND_BATCH && pipeline->batches++ == 0) {
         item->introduces = true;
@@ -200,7 +201,8 @@ static void begin(struct mc_pipeline *pipeline, struct mc_item *item)
         pipeline->timing = item;
         pipeline->timed_ns = now_ns;
     }
-    pipeline->has_lone_item = item->alone = !item->timed && may_go_alone(pipeline);
+    item->alone = item->alone && !item->timed && may_go_alone(pipeline);
+    pipeline->has_lone_item = item->alone;
 }
 
 static bool is_ready(struct mc_stage *stage)
