@@ -105,6 +105,15 @@ static void report_trace(const struct color_run *run)
     call->host->report(call, "serial_vertices", "%lld", (long long)trace->serial_vertices);
 }
 
+/* All that the task holds in the back end's memory. */
+static unsigned long long memory_bytes(const struct mc_call *call)
+{
+    unsigned long long bytes = call->scratch_bytes;
+    for (int port = COLOR_PORT_OFFSETS; port <= COLOR_PORT_COLORS; port++)
+        bytes += call->ports[port]->length * mc_type_size(call->ports[port]->type);
+    return bytes;
+}
+
 static void report(const struct color_run *run, const struct outcome *outcome)
 {
     static const char *const names[] = {"fast", "two-stage", "fewest"};
@@ -113,6 +122,7 @@ static void report(const struct color_run *run, const struct outcome *outcome)
     call->host->report(call, "algorithm", "%s", names[run->job.options.algorithm]);
     call->host->report(call, "check_ms", "%.4f", outcome->check_ms);
     call->host->report(call, "color_ms", "%.4f", outcome->color_ms);
+    call->host->report(call, "memory_bytes", "%llu", memory_bytes(call));
     if (run->job.trace)
         report_trace(run);
 }

@@ -152,6 +152,7 @@ int bench_options_read(int argc, char **argv, struct bench_options *options, str
     if (!code)
         code = check_combination(options, err);
     for (size_t i = 0; optind == argc && row_at(i); i++)
-        select_row(options, row_at(i));
+        if (!row_at(i)->on_request)
+            select_row(options, row_at(i));
     return code;
 }

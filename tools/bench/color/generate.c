@@ -150,9 +150,9 @@ static void draw_pairs(void *arg, uint64_t begin, uint64_t end, uint32_t worker)
             draw_kronecker(pairs, e, pairs->ends[e]);
             continue;
         }
-        uint64_t bits = mix(e, pairs->seed), mask = pairs->raw.vertices - 1;
-        pairs->ends[e][0] = (int32_t)(bits & mask);
-        pairs->ends[e][1] = (int32_t)(bits >> 32 & mask);
+        uint64_t bits = mix(e, pairs->seed), vertices = pairs->raw.vertices;
+        pairs->ends[e][0] = (int32_t)((uint32_t)bits % vertices);
+        pairs->ends[e][1] = (int32_t)((bits >> 32) % vertices);
     }
 }
 
@@ -164,7 +164,7 @@ static void gather_pairs(void *arg, uint64_t begin, uint64_t end, uint32_t worke
     const struct pairs *pairs = arg;
     const struct csr raw = pairs->raw;
     const int32_t *ends = pairs->ends[0];
-    uint64_t count = (uint64_t)2 * pairs->edge_factor << pairs->scale;
+    uint64_t count = (uint64_t)2 * pairs->edge_factor * raw.vertices;
     for (uint64_t first = 0; first < count; first += GRAIN) {
         uint32_t mine[GRAIN], found = 0;
         for (uint64_t i = first, last = mc_min(first + GRAIN, count); i < last; i++) {
@@ -220,12 +220,11 @@ static int32_t distinct_row(const void *source, int32_t vertex, int32_t *row)
 static int build_pairs(struct crew *crew, struct pairs pairs, struct csr *graph,
                        struct mc_error *err)
 {
-    int32_t vertices = 1 << pairs.scale;
-    uint64_t edges = (uint64_t)pairs.edge_factor << pairs.scale;
+    int32_t vertices = pairs.raw.vertices;
+    uint64_t edges = (uint64_t)pairs.edge_factor * vertices;
     uint64_t share = vertices / crew_threads(crew) + 1;
     pairs.ends = malloc(edges * sizeof *pairs.ends);
-    pairs.raw =
-        (struct csr){.vertices = vertices, .offsets = calloc(vertices + 1, sizeof(int32_t))};
+    pairs.raw.offsets = calloc(vertices + 1, sizeof(int32_t));
     int status = pairs.ends && pairs.raw.offsets ? 0 : mc_fail_memory(err);
     if (status == 0) {
         crew_run(crew, edges, GRAIN, draw_pairs, &pairs);
@@ -248,7 +247,7 @@ const char *suite_name(enum suite_graph kind)
     return names[kind];
 }
 
-static int build(struct crew *crew, enum suite_graph kind, uint32_t shrink, uint64_t seed,
+static int build(struct crew *crew, enum suite_graph kind, double shrink, uint64_t seed,
                  struct csr *graph, struct mc_error *err)
 {
     int32_t side = (int32_t)lround(4096 * exp2(shrink / -2.0));
@@ -262,19 +261,21 @@ static int build(struct crew *crew, enum suite_graph kind, uint32_t shrink, uint
     case SUITE_STENCIL:
         return build_lattice(crew, (struct lattice){edge, edge, edge, true, 100, seed}, graph, err);
     case SUITE_UNIFORM:
-        pairs = (struct pairs){.scale = 23 - shrink, .edge_factor = 8, .seed = seed};
+        pairs = (struct pairs){.edge_factor = 8, .seed = seed};
+        pairs.raw.vertices = (int32_t)exp2(23 - shrink);
         return build_pairs(crew, pairs, graph, err);
     case SUITE_KRON22:
     case SUITE_KRON18:
-        pairs.scale = (kind == SUITE_KRON22 ? 22 : 18) - shrink;
+        pairs.scale = (kind == SUITE_KRON22 ? 22 : 18) - (uint32_t)lround(shrink);
+        pairs.raw.vertices = 1 << pairs.scale;
         return build_pairs(crew, pairs, graph, err);
     default:
-        return build_lattice(crew, (struct lattice){1 << (24 - shrink), 1, 1, false, 100, seed},
-                             graph, err);
+        return build_lattice(
+            crew, (struct lattice){(int32_t)exp2(24 - shrink), 1, 1, false, 100, seed}, graph, err);
     }
 }
 
-int suite_generate(struct crew *crew, enum suite_graph kind, uint32_t shrink, uint64_t seed,
+int suite_generate(struct crew *crew, enum suite_graph kind, double shrink, uint64_t seed,
                    struct csr *graph, struct mc_error *err)
 {
     assert(shrink <= SUITE_MAX_SHRINK);

@@ -27,8 +27,9 @@ enum { SUITE_MAX_SHRINK = 16 };
 
 const char *suite_name(enum suite_graph kind);
 
-/* Each step of `shrink` halves the vertices; 0 gives the sizes above. */
-int suite_generate(struct crew *crew, enum suite_graph kind, uint32_t shrink, uint64_t seed,
+/* Each step of `shrink` halves the vertices; 0 gives the sizes above. The Kronecker graphs round it
+ * to whole steps. */
+int suite_generate(struct crew *crew, enum suite_graph kind, double shrink, uint64_t seed,
                    struct csr *graph, struct mc_error *err);
 
 void csr_free(struct csr *graph);
