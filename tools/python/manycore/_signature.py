@@ -88,7 +88,7 @@ class Port:
         """The port's nearest type. Floats may be rounded; integers must keep their values."""
         own = _family(array.dtype)
         for family in range(own, 3):
-            fits = sorted(
+            fits: list[np.dtype[Any]] = sorted(
                 (d for d in self._codes if _family(d) == family), key=lambda d: d.itemsize
             )
             for dtype in fits:
