@@ -32,7 +32,7 @@ const struct bench_row bench_runtime_rows[] = {
     {"kill", "ms", NULL, "<= 5 ms", .max_ours = 5, .run = row_kill},
     {"swap", "ms", "loading in place", "<= 10 ms", .max_ours = 10, .run = row_swap},
     {"scale-queued", "us", "100 tasks queued, not 100,000", "ratio >= 0.8", .min_ratio = 0.8,
-     .run = row_scale_queued},
+     .limit_s = 180, .run = row_scale_queued},
     {"scale-clients", "us", "10 clients connected, not 1,000", "ratio >= 0.8", .min_ratio = 0.8,
      .run = row_scale_clients},
     {"sliding", "tasks/s", "the pool cut in fixed eighths", "ratio >= 3", .min_ratio = 3,

@@ -11,6 +11,7 @@
 enum { FEW_CLIENTS = 10, MANY_CLIENTS = 1000, DESCRIPTORS_EACH = 6 };
 
 struct company {
+    struct mc_client *client; /* the one that is timed */
     const char *socket_option;
     uint32_t count;
     uint32_t many;
@@ -27,11 +28,18 @@ static int resize(struct company *company, uint32_t count, struct mc_error *err)
     return code;
 }
 
-/* The pause lets the daemon finish with those that came or went. */
+static bool has_few_clients(const json_t *status)
+{
+    return json_integer_value(json_object_get(status, "clients")) <= FEW_CLIENTS + 1;
+}
+
+/* The daemon takes a while to finish with those that came or went. */
 static int gather(struct company *company, uint32_t count, struct mc_error *err)
 {
     int code = resize(company, count, err);
-    bench_sleep(50 * MC_MS);
+    if (!code && count == FEW_CLIENTS)
+        code = bench_daemon_await(company->client, has_few_clients, "let the clients go", err);
+    bench_sleep(20 * MC_MS);
     return code;
 }
 
@@ -91,6 +99,7 @@ static int allow_descriptors(rlim_t count, struct mc_error *err)
 static int run_scale_clients(struct contest *contest, struct company *company,
                              struct bench_result *result, struct mc_error *err)
 {
+    company->client = contest->client;
     company->socket_option = bench_daemon_option(contest->bench);
     company->many = (uint32_t)bench_size(contest->bench, MANY_CLIENTS, 2 * FEW_CLIENTS);
     int code = allow_descriptors(company->many * DESCRIPTORS_EACH, err);

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import threading
 import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -11,7 +13,7 @@ from typing import Any, Self
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._errors import Error, InvalidError
+from ._errors import Error, ForkedError, InvalidError
 from ._future import Info, info_of
 from ._link import Link
 from ._signature import Array, Input, as_options, wrap
@@ -56,9 +58,11 @@ class Pipeline:
         self._max_length = max_length
         self._depth = depth
         self._pushed = 0
-        self._pulled = 0  # dropped batches included
+        self._received = 0  # dropped batches included
         self._started = False
-        self._taken: deque[_native.Ticket] = deque()  # to make room, before anyone asked
+        self._results: deque[_native.Ticket] = deque()  # received, by a pull or to make room
+        self._receiving = threading.Lock()
+        self._pid = os.getpid()
         self._native = _native.Pipeline(link.connection, as_options({**options, "depth": depth}))
         link.channels.append(self._native)
         try:
@@ -98,33 +102,34 @@ class Pipeline:
 
     def _send(self, batch: tuple[Input, ...], time_ns: int) -> None:
         while True:
+            drained = self._received == self._pushed
             try:
                 self._native.push(batch, time_ns)
                 break
             except Error as error:
-                if error.name != "full" or self._pulled == self._pushed:
+                if error.name != "full" or drained:
                     raise
-            if ticket := self._receive(patient=True):
-                self._taken.append(ticket)
+            self._receive(patient=True)
         self._pushed += 1
 
-    def _receive(self, patient: bool) -> _native.Ticket | None:
-        ticket = self._native.pull(patient)
-        if ticket:
-            self._pulled = ticket.place()[0] + 1
-        return ticket
+    def _receive(self, patient: bool) -> None:
+        if os.getpid() != self._pid:  # another thread may have held the lock at the fork
+            raise ForkedError("this pipeline belongs to the parent process")
+        with self._receiving:
+            if self._received < self._pushed and (ticket := self._native.pull(patient)):
+                self._results.append(ticket)
+                self._received = ticket.place()[0] + 1
 
     def pull(self, timeout: float | None = None) -> Batch | None:
         """The next result; None if none is outstanding, or none comes within `timeout` seconds."""
         deadline = None if timeout is None else time.monotonic() + timeout
-        ticket = None
-        while not self._taken and self._pulled < self._pushed:
+        patient = True
+        while patient and self._received < self._pushed and not self._results:
             patient = deadline is None or time.monotonic() < deadline
-            if (ticket := self._receive(patient)) or not patient:
-                break
-        if not ticket and not self._taken:
+            self._receive(patient)
+        if not self._results:
             return None
-        ticket = ticket or self._taken.popleft()
+        ticket = self._results.popleft()
         return Batch(wrap(*ticket.outputs()[0]), *ticket.place(), ticket)
 
     def stream(self, batches: Iterable[ArrayLike]) -> Iterator[Array]:
@@ -139,7 +144,7 @@ class Pipeline:
 
     def _outputs(self, outstanding: int) -> Iterator[Array]:
         """Those that are ready, after waiting until no more than so many are outstanding."""
-        while batch := self.pull(None if self._pushed - self._pulled > outstanding else 0):
+        while batch := self.pull(None if self._pushed - self._received > outstanding else 0):
             if batch.data.size:
                 yield batch.data
 

@@ -88,15 +88,12 @@ class Port:
         """The port's nearest type. Floats may be rounded; integers must keep their values."""
         own = _family(array.dtype)
         for family in range(own, 3):
-            fits: list[np.dtype[Any]] = sorted(
-                (d for d in self._codes if _family(d) == family), key=lambda d: d.itemsize
-            )
-            for dtype in fits:
-                if np.can_cast(array.dtype, dtype):
-                    return dtype
-            for dtype in reversed(fits):
-                if _holds(dtype, array):
-                    return dtype
+            kin = [dtype for dtype in self._codes if _family(dtype) == family]
+            kin.sort(key=lambda dtype: dtype.itemsize)
+            fits = [dtype for dtype in kin if np.can_cast(array.dtype, dtype)]
+            fits = fits or [dtype for dtype in reversed(kin) if _holds(dtype, array)]
+            if fits:
+                return fits[0]
         raise InvalidError(
             f"port {self.name} of {self._function} cannot hold these {array.dtype} values; "
             f"it takes {', '.join(map(str, self._codes))}"
