@@ -1,7 +1,4 @@
 # Real daemons, driven through the public library.
-if(NOT TARGET manycored)
-    return()
-endif()
 foreach(name color faults lifetime memory modes pipelines queues swaps switching tasks threads)
     mc_add_test(e2e_${name} SOURCES test_${name}.c LIBRARIES mc_test_support)
     add_dependencies(test_e2e_${name} manycored manycore-executor)
