@@ -26,3 +26,22 @@ function(mc_add_test name)
     add_test(NAME ${name} COMMAND test_${name})
     set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
 endfunction()
+
+# mc_add_fuzzer(NAME SOURCES file... [LIBRARIES target...]): a libFuzzer program, fuzz/fuzz_NAME,
+# which the target `fuzzers` builds. Without MANYCORE_FUZZ it is only compiled, so it cannot rot.
+function(mc_add_fuzzer name)
+    cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
+    if(MANYCORE_FUZZ)
+        add_executable(fuzz_${name} ${arg_SOURCES})
+        target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+        set_target_properties(fuzz_${name} PROPERTIES
+                              RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz)
+        if(NOT TARGET fuzzers)
+            add_custom_target(fuzzers)
+        endif()
+        add_dependencies(fuzzers fuzz_${name})
+    else()
+        add_library(fuzz_${name} OBJECT ${arg_SOURCES})
+    endif()
+    target_link_libraries(fuzz_${name} PRIVATE mc_base ${arg_LIBRARIES})
+endfunction()

@@ -4,6 +4,7 @@ include(GNUInstallDirs)
 
 option(MANYCORE_TESTS "Build the tests" ON)
 option(MANYCORE_WERROR "Treat warnings as errors" OFF)
+option(MANYCORE_FUZZ "Build the libFuzzer targets; needs clang" OFF)
 set(MANYCORE_SANITIZE "" CACHE STRING "Sanitizers for host code, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE)
@@ -29,6 +30,15 @@ if(MANYCORE_SANITIZE)
     add_compile_options("$<$<COMPILE_LANGUAGE:C>:-fsanitize=${MANYCORE_SANITIZE}>"
                         "$<$<COMPILE_LANGUAGE:C>:-fno-sanitize-recover=all;-g;-O1>")
     add_link_options(-fsanitize=${MANYCORE_SANITIZE})
+endif()
+
+if(MANYCORE_FUZZ)
+    if(NOT CMAKE_C_COMPILER_ID MATCHES Clang)
+        message(FATAL_ERROR "MANYCORE_FUZZ needs clang: set CMAKE_C_COMPILER in a new build folder")
+    endif()
+    add_compile_options("$<$<COMPILE_LANGUAGE:C>:-fsanitize=fuzzer-no-link>")
+    add_compile_definitions(FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION)
+    add_link_options(-fsanitize=fuzzer-no-link)
 endif()
 
 if(NOT DEFINED MANYCORE_CUDA)

@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 cd "$root"
 
-steps=(install format scripts release tidy tsan gpu asan)
+steps=(install format scripts release tidy tsan fuzz gpu asan)
 venv=$build/venv
 python_packages=(pytest numpy scipy networkx distributed 'ruff==0.17.*' mypy)
 ctest=(ctest --output-on-failure --no-tests=error)
@@ -21,6 +21,7 @@ Runs these steps in order, or only those named:
   release   build into build/, with warnings as errors, and with CUDA if there is nvcc
   tidy      clang-tidy on the C that the release build compiles
   tsan      the tests labelled "threads", under ThreadSanitizer
+  fuzz      each libFuzzer target, for MANYCORE_FUZZ_SECONDS (3)
   gpu       every test on the CUDA back end, if there is a GPU
   asan      every test on the CPU back end, under AddressSanitizer and UBSan
 
@@ -42,6 +43,13 @@ python_tool() {
     local python=$venv/bin/python
     [[ -x $python ]] || python=python3
     "$python" -m "$@"
+}
+
+# Older sanitizers cannot lay out their shadow beside newer kernels' random addresses.
+with_fixed_addresses() {
+    local wrapper=(setarch "$(uname -m)" -R)
+    "${wrapper[@]}" true 2>/dev/null || wrapper=()
+    "${wrapper[@]}" "$@"
 }
 
 # run_suite FOLDER BACKEND [PYTEST_OPTION]...
@@ -96,10 +104,34 @@ step_tsan() {
     )
     build_tree "$tree" manycored manycore-executor plugins/all "${targets[@]}"
     export TSAN_OPTIONS=halt_on_error=1:handle_segv=0 MANYCORE_TEST_BACKEND=cpu
-    # Older ThreadSanitizers cannot lay out their shadow beside newer kernels' random addresses.
-    local fixed_addresses=(setarch "$(uname -m)" -R)
-    "${fixed_addresses[@]}" true 2>/dev/null || fixed_addresses=()
-    "${fixed_addresses[@]}" "${ctest[@]}" --test-dir "$tree" -L threads
+    with_fixed_addresses "${ctest[@]}" --test-dir "$tree" -L threads
+}
+
+# fuzz_target PROGRAM: what it finds stays beside it, as does its corpus for the next run.
+fuzz_target() {
+    local corpus=${1%/*}/corpus/${1##*/fuzz_}
+    mkdir -p "$corpus"
+    if ! with_fixed_addresses "$1" -max_total_time="${MANYCORE_FUZZ_SECONDS:-3}" -timeout=20 \
+        -seed=1 -artifact_prefix="$1-" "$corpus" >"$corpus.log" 2>&1; then
+        tail -n 60 "$corpus.log"
+        return 1
+    fi
+    echo "${1##*/}: $(tail -n 1 "$corpus.log")"
+}
+
+step_fuzz() {
+    local tree=$build/fuzz program
+    install_missing clang:clang
+    if [[ ! $(find "$(clang -print-resource-dir)/" -name 'libclang_rt.fuzzer*') ]]; then
+        install_packages "libclang-rt-$(clang -dumpversion | cut -d. -f1)-dev"
+    fi
+    configure_tree "$tree" -DCMAKE_C_COMPILER=clang -DMANYCORE_CUDA=OFF -DMANYCORE_FUZZ=ON \
+        -DMANYCORE_SANITIZE=address,undefined
+    build_tree "$tree" fuzzers
+    python3 tests/fuzz/seeds.py "$tree/fuzz/corpus"
+    for program in "$tree"/fuzz/fuzz_*; do
+        [[ ! -x $program ]] || fuzz_target "$program"
+    done
 }
 
 step_gpu() {

@@ -64,6 +64,9 @@ static bool parse_id(struct mc_span text, int64_t *number)
 static int read_number(const struct list *list, struct mc_span text, uint64_t *key,
                        struct mc_error *err)
 {
+    struct mc_span rest = text;
+    if (take_plain_number(&rest, key) && mc_span_is_empty(rest))
+        return 0;
     int64_t number;
     if (!parse_id(text, &number))
         return AGAIN_AS_NAMES;

@@ -156,7 +156,7 @@ static bool intern_batch(struct numbering *work, const uint64_t *keys, size_t co
     for (size_t i = 0; i < count; i++)
         if (!intern(work, keys[i], &slots[i], &added))
             return false;
-    return !added || (work->distinct += added) <= work->cell_count / 2;
+    return !added || atomic_fetch_add(&work->distinct, added) + added <= work->cell_count / 2;
 }
 
 /* For now, the pairs hold slots. */

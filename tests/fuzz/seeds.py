@@ -1,0 +1,85 @@
+"""Write the fuzzers' first inputs: `seeds.py FOLDER` fills FOLDER/NAME for each target."""
+
+import bz2
+import gzip
+import io
+import lzma
+import struct
+import sys
+import tarfile
+from pathlib import Path
+
+TASKS = Path(__file__).resolve().parents[2] / "config" / "tasks"
+MATRIX = b"%%MatrixMarket matrix coordinate real general\n% c\n3 3 3\n1 2 1.5\n2 3 -1e3\n3 3 inf\n"
+GRAPHS = [
+    MATRIX,
+    b"%%MatrixMarket matrix array complex skew-symmetric\n3 3\n0 0\n1 0\n0 2\n",
+    b"%%MatrixMarket matrix coordinate pattern symmetric\n%3 3 2\n2 1\n3 2\n",
+    b"4 4 3\n1 2\n2 3\n3 4\n",
+    b"c note\np edge 3 4\nn 1 2\ne 1 2\ne 2 3\n",
+    b"p sp 3 2\na 1 2 5\na 2 3 5\n",
+    b"11\np edge 3 2\n\x00\x80\x40",
+    b"% note\n4 2 011 1\n1 2 7\n1 1 7 3 9\n1 2 9\n1\n",
+    b"3 3\n2 3\n1 3\n1 2\n",
+    b"# Nodes: 3 Edges: 2\n-1\t9000000000000\n2.0\t3\n",
+    b"% bip unweighted\n% 2 2 2\n1 1 {}\n1 2 {}\n",
+    b'Title\r\n\r\nfrom;to;note\r\n"a ""b""";c;"x\ny"\r\nc;d;1,5\r\n',
+    b"sep=,\n,person,friend\n0,ann,bob\n1,bob,cy\n",
+    "ann bob\nbob \u5317\n".encode("utf-16"),
+    gzip.compress(MATRIX),
+    bz2.compress(MATRIX),
+    lzma.compress(MATRIX, preset=0),
+    b"\x28\xb5\x2f\xfd\x20\x04\x21\x00\x001 2\n",
+]
+
+
+def archive(style, folder):
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode="w", format=style) as tar:
+        for name in ("m/m_b.mtx", "m/m.mtx"):
+            member = tarfile.TarInfo(folder + name)
+            member.size = len(MATRIX)
+            tar.addfile(member, io.BytesIO(MATRIX))
+    return out.getvalue().rstrip(b"\0") + bytes(1024)
+
+
+def wav(mark, tag, channels, bits):
+    order = ">" if mark == b"RIFX" else "<"
+    frame = channels * bits // 8
+    layout = struct.pack(order + "HHIIHH8xI12x", tag, channels, 8000, 0, frame, bits, 1)
+    chunks = {b"ds64": struct.pack("<QQ", 0, 24), b"fmt ": layout, b"data": bytes(range(24))}
+    body = b"".join(name + struct.pack(order + "I", len(v)) + v for name, v in chunks.items())
+    return mark + struct.pack(order + "I", len(body) + 4) + b"WAVE" + body
+
+
+def npy(descr, shape):
+    header = repr({"descr": descr, "fortran_order": False, "shape": shape}).encode()
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + bytes(range(24))
+
+
+SAMPLES = [
+    wav(b"RIFF", 1, 1, 8),
+    wav(b"RIFX", 1, 2, 24),
+    wav(b"RF64", 3, 1, 32),
+    wav(b"RIFF", 0xFFFE, 2, 16),
+    npy(">f4", (2, 3)),
+    npy([("re", "<i2"), ("im", "<i2")], (6,)),
+]
+SEEDS = {
+    "graph": [b"\0\0" + graph for graph in GRAPHS],
+    "tar": [
+        archive(tarfile.USTAR_FORMAT, "d/" * 50),
+        archive(tarfile.GNU_FORMAT, "d/" * 50),
+        archive(tarfile.PAX_FORMAT, "\xe9/"),
+    ],
+    "colors": [b"0\n1\n2\n", b"vertex;color\n1;0\n2;1\n3;0\n", b'a\t0\nb c\t1\n"#""",2\n'],
+    "samples": [b"\0" + samples for samples in SAMPLES],
+    "taskfile": [path.read_bytes() + b"\1task.priority=low" for path in TASKS.glob("*.conf")],
+}
+
+if __name__ == "__main__":
+    for target, seeds in SEEDS.items():
+        corpus = Path(sys.argv[1], target)
+        corpus.mkdir(parents=True, exist_ok=True)
+        for number, seed in enumerate(seeds):
+            (corpus / f"seed-{number}").write_bytes(seed)
