@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_BATCH = 65536 };
-
 /* SECTION.KEY, where SECTION is task, params, or a step's name with or without "step." before. */
 struct address {
     const char *kind;
@@ -237,7 +235,7 @@ static int check_whole(struct mc_taskfile *file, struct mc_error *err)
         return mc_fail(err, MC_ERR_INVALID, "%s: add function = PLUGIN.FUNCTION, or a [step NAME]",
                        task->place);
     file->count = number(task, "count", 0);
-    file->batch = number(task, "batch", DEFAULT_BATCH);
+    file->batch = number(task, "batch", MC_TASKFILE_DEFAULT_BATCH);
     return 0;
 }
 

@@ -10,6 +10,7 @@
 
 /* Copying in and copying out take a slot each. */
 enum { MC_TASKFILE_STEPS_MAX = MC_SLOTS_MAX - 2 };
+enum { MC_TASKFILE_DEFAULT_BATCH = 65536 };
 
 /* A [step NAME] or, where there is none, the function of [task] with [params]. */
 struct mc_taskfile_step {

@@ -1,0 +1,162 @@
+/* manycore-gateway: an unprivileged client of the daemon that takes work over HTTP. */
+#include "shm/base/log.h"
+#include "shm/base/text.h"
+#include "tools/gateway/server.h"
+
+#include <getopt.h>
+#include <netdb.h>
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#define TICK_NS (250 * MC_MS)
+
+enum { EXIT_USAGE = 2 };
+
+static const char usage[] =
+    "Usage: manycore-gateway [OPTION]...\n"
+    "Let other hosts use manycored, over HTTP.\n\n"
+    "  --config FILE          TLS, tokens and limits\n"
+    "  --listen ADDRESS:PORT  default " GW_DEFAULT_LISTEN "; other than loopback, it needs TLS\n"
+    "                         and tokens\n"
+    "  --socket PATH          the daemon's socket (default: as for manycore)\n"
+    "  --check                check the settings and exit\n"
+    "  --verbose              log broken connections and abandoned work\n"
+    "  --help, --version\n";
+
+struct flags {
+    const char *config, *listen, *socket;
+    int check, verbose, help, version;
+};
+
+static bool read_flags(int argc, char **argv, struct flags *flags)
+{
+    const struct option options[] = {{"config", required_argument, NULL, 'c'},
+                                     {"listen", required_argument, NULL, 'l'},
+                                     {"socket", required_argument, NULL, 's'},
+                                     {"check", no_argument, &flags->check, true},
+                                     {"verbose", no_argument, &flags->verbose, true},
+                                     {"help", no_argument, &flags->help, true},
+                                     {"version", no_argument, &flags->version, true},
+                                     {0}};
+    for (int letter; (letter = getopt_long(argc, argv, "h", options, NULL)) != -1;) {
+        if (letter == 'c')
+            flags->config = optarg;
+        else if (letter == 'l')
+            flags->listen = optarg;
+        else if (letter == 's')
+            flags->socket = optarg;
+        else if (letter == 'h')
+            flags->help = true;
+        else if (letter)
+            return false;
+    }
+    return optind == argc;
+}
+
+static struct mc_text url_of(const struct gw_settings *settings)
+{
+    char host[INET6_ADDRSTRLEN] = "", port[8] = "";
+    getnameinfo(&settings->address.any, sizeof settings->address, host, sizeof host, port,
+                sizeof port, NI_NUMERICHOST | NI_NUMERICSERV);
+    bool six = settings->address.any.sa_family == AF_INET6;
+    struct mc_text url;
+    snprintf(url.text, sizeof url.text, "http%s://%s%s%s:%s", settings->key ? "s" : "",
+             six ? "[" : "", host, six ? "]" : "", port);
+    return url;
+}
+
+/* Puts the port that it got in place of a 0. */
+static int open_listener(struct gw_settings *settings, int *fd_out, struct mc_error *err)
+{
+    struct sockaddr *address = &settings->address.any;
+    socklen_t size = sizeof settings->address;
+    int fd = socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    if (fd >= 0 && !setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int)) &&
+        !bind(fd, address, size) && !listen(fd, SOMAXCONN) && !getsockname(fd, address, &size)) {
+        *fd_out = fd;
+        return 0;
+    }
+    int rc = mc_fail_errno(err, "cannot listen on %s", url_of(settings).text);
+    if (fd >= 0)
+        close(fd);
+    return rc;
+}
+
+/* Each connection takes a descriptor, and so does each task's queue. */
+static void raise_descriptor_limit(void)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_NOFILE, &limit) == 0) {
+        limit.rlim_cur = limit.rlim_max;
+        setrlimit(RLIMIT_NOFILE, &limit);
+    }
+}
+
+/* The daemon may come later, but a wrong socket should not go unnoticed until the first request. */
+static void greet_daemon(struct gw_upstream *upstream)
+{
+    struct gw_lease *lease = NULL;
+    struct mc_error err;
+    if (gw_upstream_acquire(upstream, &lease, &err))
+        mc_log(MC_LOG_WARNING, "%s; each request will try again", err.message);
+    gw_lease_release(lease);
+}
+
+static int serve(struct gw_gateway *gateway, struct mc_error *err)
+{
+    sigset_t endings;
+    sigemptyset(&endings);
+    sigaddset(&endings, SIGINT);
+    sigaddset(&endings, SIGTERM);
+    signal(SIGPIPE, SIG_IGN);
+    greet_daemon(&gateway->upstream);
+    pthread_sigmask(SIG_BLOCK, &endings, NULL);
+    struct MHD_Daemon *server = NULL;
+    int listener = -1, rc = open_listener(&gateway->settings, &listener, err);
+    if (rc || (rc = gw_server_start(gateway, listener, &server, err)))
+        return rc;
+    mc_log(MC_LOG_INFO, "listening on %s", url_of(&gateway->settings).text);
+    while (sigtimedwait(&endings, NULL, &(struct timespec){.tv_nsec = TICK_NS}) < 0) {
+        gw_peers_expire(&gateway->peers, mc_clock_ns());
+        gw_registry_expire(&gateway->registry, mc_clock_ns());
+    }
+    gw_server_stop(gateway, server);
+    return 0;
+}
+
+static int run(struct gw_gateway *gateway, const struct flags *flags, struct mc_error *err)
+{
+    gateway->upstream = (struct gw_upstream){flags->socket ? flags->socket : gateway->settings.socket,
+                                             PTHREAD_MUTEX_INITIALIZER, NULL};
+    gw_peers_init(&gateway->peers);
+    raise_descriptor_limit();
+    int rc = gw_registry_init(&gateway->registry, &gateway->settings, err);
+    if (!rc)
+        rc = serve(gateway, err);
+    gw_registry_free(&gateway->registry);
+    gw_upstream_retire(&gateway->upstream, NULL);
+    return rc;
+}
+
+int main(int argc, char **argv)
+{
+    struct flags flags = {0};
+    if (!read_flags(argc, argv, &flags)) {
+        fputs(usage, stderr);
+        return EXIT_USAGE;
+    }
+    if (flags.help || flags.version)
+        return fputs(flags.help ? usage : "manycore-gateway " MC_VERSION "\n", stdout) < 0;
+    if (flags.verbose)
+        mc_log_set_level(MC_LOG_DEBUG);
+    struct gw_gateway gateway = {0};
+    struct mc_error err;
+    int rc = gw_settings_read(flags.config, flags.listen, &gateway.settings, &err);
+    if (!rc && !flags.check)
+        rc = run(&gateway, &flags, &err);
+    if (rc)
+        mc_log(MC_LOG_ERROR, "%s", err.message);
+    gw_settings_free(&gateway.settings);
+    return rc != 0;
+}

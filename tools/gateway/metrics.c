@@ -1,0 +1,209 @@
+/* /metrics: the status that the asking tenant may see, in Prometheus's text format. */
+#include "tools/gateway/routes.h"
+
+#include "config/value.h"
+
+#include <microhttpd.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* How a metric comes from what stands at `place` in the status (or from the status itself). */
+enum form {
+    FIELD,  /* its field `key` */
+    KEYS,   /* a sample for each of its keys */
+    ITEMS,  /* the field `key` of each item, labelled by its field `label`, or else by its index */
+    CHOICE, /* 1 for that word of `key` which it is, and 0 for the others */
+};
+
+static const struct metric {
+    const char *name;
+    enum form form;
+    const char *place, *key, *label, *help;
+} metrics[] = {
+    {"uptime_seconds", FIELD, NULL, "uptime_s", NULL, "Time since the daemon started."},
+    {"state", CHOICE, "state", "starting|ready|recovering|stopping", "state", "The daemon's state."},
+    {"mode", CHOICE, "mode", MC_MODE_CHOICES, "mode", "The current mode."},
+    {"switches_total", FIELD, NULL, "switches", NULL, "Changes of mode."},
+    {"handovers_total", FIELD, NULL, "handovers", NULL, "Changes of executor."},
+    {"stops_total", FIELD, NULL, "stops", NULL, "Tasks that were told to stop."},
+    {"kills_total", FIELD, NULL, "kills", NULL, "Executors that were killed."},
+    {"crashes_total", FIELD, NULL, "crashes", NULL, "Executors that crashed."},
+    {"tasks_submitted_total", FIELD, "tasks", "submitted", NULL, "Tasks accepted."},
+    {"tasks_ok_total", FIELD, "tasks", "ok", NULL, "Tasks that ended with their result."},
+    {"tasks_failed_total", FIELD, "tasks", "failed", NULL, "Tasks that ended with an error."},
+    {"tasks_requeued_total", FIELD, "tasks", "requeued", NULL, "Tasks that were queued again."},
+    {"batches_total", FIELD, "tasks", "batches", NULL, "Batches through pipelines."},
+    {"batches_dropped_total", FIELD, "tasks", "dropped", NULL, "Batches dropped at an overrun."},
+    {"tasks_waiting", KEYS, "waiting", NULL, "priority", "Tasks and pipelines that wait."},
+    {"slot_valid", ITEMS, "slots", "valid", "slot", "Whether the mode uses the slot."},
+    {"slot_busy", ITEMS, "slots", "busy", "slot", "Whether the slot runs something."},
+    {"slot_busy_seconds_total", ITEMS, "slots", "busy_s", "slot", "The slot's measured busy time."},
+    {"device_memory_capacity_bytes", FIELD, "device_memory", "total_bytes", NULL,
+     "Device memory for tasks."},
+    {"device_memory_used_bytes", FIELD, "device_memory", "used_bytes", NULL,
+     "Device memory that is allotted."},
+    {"device_memory_resident_bytes", FIELD, "device_memory", "resident_bytes", NULL,
+     "Device memory that resident buffers hold."},
+    {"pool_size_bytes", ITEMS, "pools", "size_bytes", "user", "The size of a user's pool."},
+    {"pool_max_bytes", ITEMS, "pools", "max_bytes", "user", "The cap on a user's pool."},
+    {"pool_leased_bytes", ITEMS, "pools", "leased_bytes", "user", "What queues hold of a pool."},
+    {"pool_slides_total", ITEMS, "pools", "slides", "user", "Runs moved from queue to queue."},
+    {"clients", FIELD, NULL, "clients", NULL, "Clients that are connected to the daemon."},
+    {"queues", FIELD, NULL, "queues", NULL, "Queues that are open."},
+};
+
+static void print_head(FILE *out, const char *name, const char *help)
+{
+    const char *ending = strrchr(name, '_');
+    const char *type = ending && strcmp(ending, "_total") == 0 ? "counter" : "gauge";
+    fprintf(out, "# HELP manycore_%s %s\n# TYPE manycore_%s %s\n", name, help, name, type);
+}
+
+static void print_label(FILE *out, const char *label, const char *text)
+{
+    fprintf(out, "%s=\"", label);
+    for (; text && *text; text++) {
+        if (*text == '"' || *text == '\\')
+            fputc('\\', out);
+        fputc((unsigned char)*text < ' ' ? '?' : *text, out);
+    }
+    fputc('"', out);
+}
+
+static void print_sample(FILE *out, const char *name, const char *label, const char *text,
+                         double value)
+{
+    fprintf(out, "manycore_%s", name);
+    if (label) {
+        fputc('{', out);
+        print_label(out, label, text);
+        fputc('}', out);
+    }
+    fprintf(out, " %.15g\n", value);
+}
+
+static double number(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return json_is_true(value) ? 1 : json_number_value(value);
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+    return json_string_value(json_object_get(object, key));
+}
+
+static void print_items(FILE *out, const struct metric *metric, const json_t *items)
+{
+    const json_t *item;
+    size_t i;
+    json_array_foreach (items, i, item) {
+        char index[24];
+        snprintf(index, sizeof index, "%zu", i);
+        const char *text = text_of(item, metric->label);
+        print_sample(out, metric->name, metric->label, text ? text : index,
+                     number(item, metric->key));
+    }
+}
+
+static void print_choices(FILE *out, const struct metric *metric, const char *chosen)
+{
+    char word[32];
+    for (uint32_t i = 0; mc_value_choice_name(metric->key, i, word, sizeof word); i++)
+        print_sample(out, metric->name, metric->label, word, chosen && strcmp(word, chosen) == 0);
+}
+
+static void print_metric(FILE *out, const struct metric *metric, json_t *status)
+{
+    json_t *place = metric->place ? json_object_get(status, metric->place) : status, *value;
+    const char *key;
+    print_head(out, metric->name, metric->help);
+    if (metric->form == FIELD)
+        print_sample(out, metric->name, NULL, NULL, number(place, metric->key));
+    else if (metric->form == ITEMS)
+        print_items(out, metric, place);
+    else if (metric->form == CHOICE)
+        print_choices(out, metric, json_string_value(place));
+    else
+        json_object_foreach (place, key, value)
+            print_sample(out, metric->name, metric->label, key, json_number_value(value));
+}
+
+static void print_latency(FILE *out, const json_t *latency)
+{
+    fputs("# HELP manycore_task_latency_seconds Time from submission to result.\n"
+          "# TYPE manycore_task_latency_seconds histogram\n",
+          out);
+    const json_t *bucket;
+    size_t i;
+    json_array_foreach (json_object_get(latency, "buckets"), i, bucket) {
+        char bound[32];
+        snprintf(bound, sizeof bound, "%.9g", number(bucket, "le_s"));
+        print_sample(out, "task_latency_seconds_bucket", "le", bound, number(bucket, "count"));
+    }
+    print_sample(out, "task_latency_seconds_bucket", "le", "+Inf", number(latency, "count"));
+    print_sample(out, "task_latency_seconds_sum", NULL, NULL, number(latency, "sum_s"));
+    print_sample(out, "task_latency_seconds_count", NULL, NULL, number(latency, "count"));
+}
+
+static void print_daemon(FILE *out, json_t *status)
+{
+    static const char *const labels[] = {"version", "backend", "device"};
+    print_head(out, "info", "The daemon's version, back end and device.");
+    for (size_t i = 0; i < MC_COUNT(labels); i++) {
+        fputs(i ? "," : "manycore_info{", out);
+        print_label(out, labels[i], text_of(status, labels[i]));
+    }
+    fputs("} 1\n", out);
+    for (size_t i = 0; i < MC_COUNT(metrics); i++)
+        print_metric(out, &metrics[i], status);
+    print_latency(out, json_object_get(status, "latency"));
+}
+
+static void print_tenants(FILE *out, const struct gw_exchange *exchange, bool bytes)
+{
+    const char *name = bytes ? "gateway_tenant_memory_bytes" : "gateway_tenant_tasks";
+    struct gw_registry *registry = &exchange->gateway->registry;
+    print_head(out, name, bytes ? "What a tenant holds of its max_memory."
+                                : "The tasks and pipelines that a tenant holds.");
+    for (struct gw_account *at = registry->accounts; at < registry->accounts + registry->count;
+         at++) {
+        uint64_t usage[2];
+        gw_registry_usage(registry, at, &usage[false], &usage[true]);
+        if (at == exchange->account || exchange->account->tenant->admin)
+            print_sample(out, name, "tenant", at->tenant->name, (double)usage[bytes]);
+    }
+}
+
+static void print_gateway(FILE *out, const struct gw_exchange *exchange)
+{
+    struct gw_gateway *gateway = exchange->gateway;
+    print_head(out, "gateway_connections", "Connections that are open.");
+    print_sample(out, "gateway_connections", NULL, NULL, atomic_load(&gateway->peers.count));
+    print_head(out, "gateway_responses_total", "Responses, by the class of their status.");
+    for (const char *digit = "245"; *digit; digit++)
+        print_sample(out, "gateway_responses_total", "code", (char[]){*digit, 'x', 'x', '\0'},
+                     (double)atomic_load(&gateway->replies[*digit - '0']));
+    print_tenants(out, exchange, false);
+    print_tenants(out, exchange, true);
+}
+
+int gw_metrics(struct gw_exchange *exchange)
+{
+    struct gw_reply *reply = &exchange->reply;
+    size_t size_bytes;
+    gw_status(exchange);
+    FILE *out = open_memstream(&reply->metrics, &size_bytes);
+    if (!out)
+        return mc_fail_memory(&exchange->err);
+    print_head(out, "up", "Whether the gateway reaches the daemon.");
+    print_sample(out, "up", NULL, NULL, reply->json != NULL);
+    if (reply->json)
+        print_daemon(out, reply->json);
+    print_gateway(out, exchange);
+    json_decref(reply->json);
+    reply->json = NULL;
+    reply->status = MHD_HTTP_OK;
+    bool failed = ferror(out);
+    return fclose(out) || failed ? mc_fail_memory(&exchange->err) : 0;
+}

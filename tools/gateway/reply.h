@@ -1,0 +1,18 @@
+/* Replies, as HTTP. */
+#ifndef MC_GATEWAY_REPLY_H
+#define MC_GATEWAY_REPLY_H
+
+#include "tools/gateway/exchange.h"
+
+#include <microhttpd.h>
+
+/* Make the reply word `err`, with this status, or with 0 the one that suits the error's code. */
+void gw_reply_fail(struct gw_reply *reply, unsigned status, const struct mc_error *err);
+
+/* `allowed` is for the Allow header. The reply must outlast the sending. */
+enum MHD_Result gw_reply_send(const struct gw_reply *reply, const char *allowed,
+                              struct MHD_Connection *connection);
+
+void gw_reply_clear(struct gw_reply *reply);
+
+#endif

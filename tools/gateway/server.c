@@ -1,0 +1,338 @@
+#include "tools/gateway/server.h"
+
+#include "config/host.h"
+#include "shm/base/log.h"
+#include "shm/base/text.h"
+#include "tools/gateway/reply.h"
+#include "tools/gateway/routes.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A body passes through this much of each connection's own, on its way into the pool. */
+#define CONNECTION_BYTES (256 * MC_KIB)
+#define STRANGER_BODY_BYTES (64 * MC_KIB)
+#define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
+
+struct transfer {
+    struct gw_exchange exchange;
+    char target[GW_TARGET_MAX + 1]; /* as it came; the library would decode it too early */
+    bool begun, refused;
+    uint64_t began_ns, received_bytes;
+    size_t part;
+    uint64_t part_bytes; /* received */
+};
+
+static int delete_work(struct gw_exchange *exchange)
+{
+    gw_work_remove(exchange->work);
+    gw_exchange_release(exchange); /* now, so that the reply finds the quota free */
+    exchange->reply.status = MHD_HTTP_NO_CONTENT;
+    return 0;
+}
+
+enum subject { NO_WORK, A_TASK, A_PIPELINE };
+
+static const struct handler {
+    int (*begin)(struct gw_exchange *exchange);
+    int (*finish)(struct gw_exchange *exchange);
+    enum subject subject;
+} handlers[GW_ROUTE_COUNT] = {
+    [GW_HEALTH] = {.finish = gw_health},
+    [GW_METRICS] = {.finish = gw_metrics},
+    [GW_STATUS] = {.finish = gw_status},
+    [GW_FUNCTIONS] = {.finish = gw_functions},
+    [GW_FUNCTION] = {.finish = gw_function},
+    [GW_CANCEL] = {.finish = gw_cancel},
+    [GW_TASKS] = {.finish = gw_tasks},
+    [GW_TASK_CREATE] = {gw_task_begin, gw_task_submit, NO_WORK},
+    [GW_TASK] = {NULL, gw_task_get, A_TASK},
+    [GW_TASK_OUTPUT] = {NULL, gw_task_output, A_TASK},
+    [GW_TASK_DELETE] = {NULL, delete_work, A_TASK},
+    [GW_PIPELINE_CREATE] = {gw_pipeline_begin, gw_pipeline_open, NO_WORK},
+    [GW_PIPELINE] = {NULL, gw_pipeline_get, A_PIPELINE},
+    [GW_PIPELINE_PUSH] = {gw_pipeline_begin_batch, gw_pipeline_push, A_PIPELINE},
+    [GW_PIPELINE_FINISH] = {NULL, gw_pipeline_finish, A_PIPELINE},
+    [GW_PIPELINE_RESULT] = {NULL, gw_pipeline_result, A_PIPELINE},
+    [GW_PIPELINE_DELETE] = {NULL, delete_work, A_PIPELINE},
+};
+
+static const char *header(struct MHD_Connection *connection, const char *name)
+{
+    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
+}
+
+/* When a client must have moved this many bytes. */
+static uint64_t deadline_ns(const struct gw_settings *settings, uint64_t since_ns, uint64_t bytes)
+{
+    double span_ns = (double)bytes / (double)settings->min_rate * (double)MC_SECOND;
+    return mc_time_after(mc_time_after(since_ns, settings->client_timeout_ns),
+                         span_ns < 0x1p63 ? (uint64_t)span_ns : MC_NEVER);
+}
+
+static void allow_time(struct gw_exchange *exchange, uint64_t since_ns, uint64_t bytes)
+{
+    atomic_store(&exchange->peer->deadline_ns,
+                 deadline_ns(&exchange->gateway->settings, since_ns, bytes));
+}
+
+/* Without tokens, a web page could use the gateway through the browser of anyone on this host. */
+static bool comes_from_page(struct MHD_Connection *connection)
+{
+    const char *host = header(connection, "Host");
+    return header(connection, "Origin") || (host && !mc_host_is_loopback(mc_host_split(host).name));
+}
+
+/* Gives the status to refuse with, or 0. */
+static unsigned authenticate(struct gw_exchange *exchange, struct MHD_Connection *connection)
+{
+    const struct gw_settings *settings = &exchange->gateway->settings;
+    const struct gw_tenant *tenant = gw_settings_tenant(settings, header(connection, "Authorization"));
+    if (!tenant) {
+        mc_error_set(&exchange->err, MC_ERR_DENIED, "the bearer token is missing or wrong");
+        return MHD_HTTP_UNAUTHORIZED;
+    }
+    if (!settings->has_tokens && comes_from_page(connection)) {
+        mc_error_set(&exchange->err, MC_ERR_DENIED,
+                     "without tokens, a request has a Host of loopback and no Origin");
+        return MHD_HTTP_FORBIDDEN;
+    }
+    exchange->account = &exchange->gateway->registry.accounts[tenant - settings->tenants];
+    return 0;
+}
+
+static int prepare(struct gw_exchange *exchange)
+{
+    const struct gw_request *request = &exchange->request;
+    const struct handler *handler = &handlers[request->route];
+    int rc = 0;
+    if (handler->subject != NO_WORK)
+        rc = gw_work_find(&exchange->gateway->registry, exchange->account, request->subject,
+                          handler->subject == A_PIPELINE, &exchange->work, &exchange->err);
+    return rc || !handler->begin ? rc : handler->begin(exchange);
+}
+
+static bool refuse(struct gw_exchange *exchange, unsigned status)
+{
+    gw_reply_fail(&exchange->reply, status, &exchange->err);
+    if (exchange->work && handlers[exchange->request.route].subject == NO_WORK)
+        gw_work_remove(exchange->work);
+    gw_exchange_release(exchange);
+    return true;
+}
+
+/* All that can be settled before the body. Returns whether the request is refused. */
+static bool screen(struct transfer *transfer, struct MHD_Connection *connection, const char *method,
+                   uint64_t body_bytes)
+{
+    struct gw_exchange *exchange = &transfer->exchange;
+    struct mc_error *err = &exchange->err;
+    uint64_t max_body = exchange->gateway->settings.max_body;
+    int rc = gw_request_parse(method, transfer->target, body_bytes, &exchange->request, err);
+    bool is_open = !rc && exchange->request.route == GW_HEALTH;
+    unsigned status = is_open ? 0 : authenticate(exchange, connection);
+    if (status)
+        return refuse(exchange, status);
+    if (header(connection, "Transfer-Encoding")) {
+        mc_error_set(err, MC_ERR_INVALID, "send a body with its Content-Length, not in chunks");
+        return refuse(exchange, MHD_HTTP_LENGTH_REQUIRED);
+    }
+    if (body_bytes > max_body)
+        rc = mc_fail(err, MC_ERR_TOO_LARGE, "the body has %s, and the gateway's max_body is %s",
+                     mc_text_bytes(body_bytes).text, mc_text_bytes(max_body).text);
+    if (rc)
+        return refuse(exchange, rc == MC_ERR_UNSUPPORTED ? MHD_HTTP_METHOD_NOT_ALLOWED : 0);
+    return prepare(exchange) && refuse(exchange, 0);
+}
+
+static enum MHD_Result send_reply(struct gw_exchange *exchange, struct MHD_Connection *connection)
+{
+    const struct gw_reply *reply = &exchange->reply;
+    atomic_fetch_add(&exchange->gateway->replies[reply->status / 100 % GW_HTTP_CLASSES], 1);
+    allow_time(exchange, mc_clock_ns(), gw_array_bytes(reply->array));
+    return gw_reply_send(reply, exchange->request.allowed, connection);
+}
+
+/* To answer before the body is to hang up, and a client that is still sending may then miss the
+ * answer. So a body that is on its way is read to the end, within reason. */
+static bool should_drain(const struct gw_exchange *exchange, struct MHD_Connection *connection,
+                         uint64_t body_bytes)
+{
+    uint64_t most = exchange->account ? exchange->gateway->settings.max_body : 0;
+    return !header(connection, "Expect") && !header(connection, "Transfer-Encoding") &&
+           body_bytes <= mc_max(most, STRANGER_BODY_BYTES);
+}
+
+static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *connection,
+                             const char *method)
+{
+    struct gw_exchange *exchange = &transfer->exchange;
+    const char *length = header(connection, "Content-Length");
+    uint64_t body_bytes = length ? strtoull(length, NULL, 10) : 0;
+    atomic_store(&exchange->peer->deadline_ns, MC_NEVER);
+    transfer->begun = true;
+    transfer->refused = screen(transfer, connection, method, body_bytes);
+    if (transfer->refused && !should_drain(exchange, connection, body_bytes))
+        return send_reply(exchange, connection);
+    transfer->began_ns = mc_clock_ns();
+    allow_time(exchange, transfer->began_ns, 0);
+    return MHD_YES;
+}
+
+static void receive(struct transfer *transfer, const char *data, size_t size_bytes)
+{
+    struct gw_exchange *exchange = &transfer->exchange;
+    transfer->received_bytes += size_bytes;
+    allow_time(exchange, transfer->began_ns, transfer->received_bytes);
+    while (size_bytes && transfer->part < exchange->part_count) {
+        const struct mc_buffer *buffer = exchange->parts[transfer->part];
+        size_t taken = mc_min(size_bytes, gw_array_bytes(buffer) - transfer->part_bytes);
+        if (taken)
+            memcpy((char *)mc_buffer_data(buffer) + transfer->part_bytes, data, taken);
+        data += taken;
+        size_bytes -= taken;
+        if ((transfer->part_bytes += taken) == gw_array_bytes(buffer)) {
+            transfer->part++;
+            transfer->part_bytes = 0;
+        }
+    }
+}
+
+/* A buffer that was not filled would show a function the pool's old bytes. */
+static int finish(struct transfer *transfer)
+{
+    struct gw_exchange *exchange = &transfer->exchange;
+    if (transfer->received_bytes != exchange->request.body_bytes)
+        return mc_fail(&exchange->err, MC_ERR_INVALID, "the body is not of its Content-Length");
+    atomic_store(&exchange->peer->deadline_ns, MC_NEVER);
+    return handlers[exchange->request.route].finish(exchange);
+}
+
+static enum MHD_Result on_request(void *gateway, struct MHD_Connection *connection, const char *url,
+                                  const char *method, const char *version, const char *data,
+                                  size_t *size_bytes, void **context)
+{
+    (void)gateway, (void)url, (void)version;
+    struct transfer *transfer = *context;
+    if (!transfer)
+        return MHD_NO;
+    if (!transfer->begun)
+        return begin(transfer, connection, method);
+    if (*size_bytes) {
+        receive(transfer, data, *size_bytes);
+        *size_bytes = 0;
+        return MHD_YES;
+    }
+    if (!transfer->refused && finish(transfer))
+        refuse(&transfer->exchange, 0);
+    gw_exchange_drop_parts(&transfer->exchange);
+    return send_reply(&transfer->exchange, connection);
+}
+
+static void end_transfer(struct gw_peer *peer, bool delivered)
+{
+    struct transfer *transfer = peer->request;
+    if (!transfer)
+        return;
+    struct gw_exchange *exchange = &transfer->exchange;
+    /* A client that has not been told the key can never ask for the work. */
+    if (!delivered && exchange->work && handlers[exchange->request.route].subject == NO_WORK)
+        gw_work_remove(exchange->work);
+    gw_reply_clear(&exchange->reply);
+    gw_exchange_release(exchange);
+    allow_time(exchange, mc_clock_ns(), 0);
+    free(transfer);
+    peer->request = NULL;
+}
+
+static struct gw_peer *peer_of(struct MHD_Connection *connection)
+{
+    return MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+}
+
+/* The peer owns the transfer, since a request that the library itself refuses is not completed. */
+static void *on_target(void *gateway, const char *target, struct MHD_Connection *connection)
+{
+    struct gw_peer *peer = peer_of(connection);
+    if (!peer || !target)
+        return NULL;
+    end_transfer(peer, false);
+    struct transfer *transfer = peer->request = calloc(1, sizeof *transfer);
+    if (!transfer)
+        return NULL;
+    transfer->exchange.gateway = gateway;
+    transfer->exchange.peer = peer;
+    mc_text_copy(transfer->target, sizeof transfer->target, target);
+    return transfer;
+}
+
+static void on_completed(void *gateway, struct MHD_Connection *connection, void **context,
+                         enum MHD_RequestTerminationCode how)
+{
+    (void)gateway;
+    if (*context)
+        end_transfer(peer_of(connection), how == MHD_REQUEST_TERMINATED_COMPLETED_OK);
+    *context = NULL;
+}
+
+static void on_connection(void *arg, struct MHD_Connection *connection, void **context,
+                          enum MHD_ConnectionNotificationCode event)
+{
+    struct gw_gateway *gateway = arg;
+    if (event == MHD_CONNECTION_NOTIFY_STARTED) {
+        int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
+        *context = gw_peers_add(&gateway->peers, fd, deadline_ns(&gateway->settings, mc_clock_ns(), 0));
+        if (!*context)
+            shutdown(fd, SHUT_RDWR);
+    } else if (*context) {
+        end_transfer(*context, false);
+        gw_peers_remove(&gateway->peers, *context);
+    }
+}
+
+/* Strangers can cause these at will, so only those of the start are shown by default. */
+static void on_log(void *arg, const char *format, va_list args)
+{
+    struct gw_gateway *gateway = arg;
+    char line[512];
+    vsnprintf(line, sizeof line, format, args);
+    line[strcspn(line, "\n")] = '\0';
+    mc_log(atomic_load(&gateway->serving) ? MC_LOG_DEBUG : MC_LOG_ERROR, "%s", line);
+}
+
+int gw_server_start(struct gw_gateway *gateway, int listener, struct MHD_Daemon **server_out,
+                    struct mc_error *err)
+{
+    const struct gw_settings *settings = &gateway->settings;
+    uint64_t idle_s = settings->client_timeout_ns / MC_SECOND + 1;
+    struct MHD_OptionItem options[] = {
+        {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)settings->max_connections, NULL},
+        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, (intptr_t)settings->max_connections_per_address, NULL},
+        {MHD_OPTION_CONNECTION_TIMEOUT, idle_s < INT32_MAX / 1000 ? (intptr_t)idle_s : 0, NULL},
+        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
+        {settings->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, settings->key},
+        {MHD_OPTION_HTTPS_MEM_CERT, 0, settings->certificate},
+        {MHD_OPTION_HTTPS_PRIORITIES, 0, TLS_PRIORITIES},
+        {MHD_OPTION_END, 0, NULL},
+    };
+    unsigned flags = MHD_USE_THREAD_PER_CONNECTION | MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_ITC |
+                     MHD_USE_ERROR_LOG | (settings->key ? MHD_USE_TLS : 0);
+    *server_out = MHD_start_daemon(
+        flags, 0, NULL, NULL, on_request, gateway, MHD_OPTION_EXTERNAL_LOGGER, on_log, gateway,
+        MHD_OPTION_URI_LOG_CALLBACK, on_target, gateway, MHD_OPTION_NOTIFY_COMPLETED, on_completed,
+        gateway, MHD_OPTION_NOTIFY_CONNECTION, on_connection, gateway, MHD_OPTION_ARRAY, options,
+        MHD_OPTION_END);
+    atomic_store(&gateway->serving, *server_out != NULL);
+    return *server_out ? 0
+                       : mc_fail(err, MC_ERR_FAILED, "cannot serve%s",
+                                 settings->key ? "; tls_certificate and tls_key must be a "
+                                                 "matching pair in PEM"
+                                               : "");
+}
+
+void gw_server_stop(struct gw_gateway *gateway, struct MHD_Daemon *server)
+{
+    atomic_store(&gateway->stopping, true);
+    MHD_stop_daemon(server);
+}

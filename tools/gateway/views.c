@@ -1,0 +1,146 @@
+/* What the daemon says of itself. To the daemon all tenants are one user, so each tenant's view is
+ * narrowed here. */
+#include "tools/gateway/routes.h"
+
+#include <inttypes.h>
+#include <microhttpd.h>
+#include <string.h>
+
+typedef int ask_daemon(struct mc_client *client, char **json_out, struct mc_error *err);
+
+static int fetch(struct gw_exchange *exchange, ask_daemon *ask)
+{
+    char *text = NULL;
+    int rc = ask(exchange->lease->client, &text, &exchange->err);
+    exchange->reply.status = MHD_HTTP_OK;
+    return gw_exchange_parse(exchange, rc, text, &exchange->reply.json);
+}
+
+static int fetch_status(struct gw_exchange *exchange)
+{
+    return fetch(exchange, mc_client_status);
+}
+
+static int fetch_tasks(struct gw_exchange *exchange)
+{
+    return fetch(exchange, mc_client_tasks);
+}
+
+static int fetch_plugins(struct gw_exchange *exchange)
+{
+    return fetch(exchange, mc_client_plugins);
+}
+
+static bool is_own(struct gw_exchange *exchange, const json_t *item, const char *key)
+{
+    return gw_registry_holds(&exchange->gateway->registry, exchange->account, exchange->lease,
+                             (uint64_t)json_integer_value(json_object_get(item, key)));
+}
+
+static void narrow_slots_and_events(struct gw_exchange *exchange, json_t *status)
+{
+    static const char *const private_keys[] = {"task", "function", "user", "priority", "tenant"};
+    json_t *item;
+    size_t i;
+    json_array_foreach (json_object_get(status, "slots"), i, item)
+        if (!is_own(exchange, item, "task"))
+            for (size_t j = 0; j < MC_COUNT(private_keys); j++)
+                json_object_del(item, private_keys[j]);
+    json_array_foreach (json_object_get(status, "events"), i, item)
+        if (!is_own(exchange, item, "task"))
+            json_object_update_new(item, json_pack("{si ss}", "task", 0, "reason", "other work"));
+}
+
+static void narrow_pools(const struct gw_tenant *tenant, json_t *pools)
+{
+    for (size_t i = json_array_size(pools); i-- > 0;) {
+        json_t *lists = json_object_get(json_array_get(pools, i), "lists");
+        for (size_t j = json_array_size(lists); j-- > 0;) {
+            const char *name = json_string_value(json_object_get(json_array_get(lists, j), "tenant"));
+            if (!name || strcmp(name, tenant->name) != 0)
+                json_array_remove(lists, j);
+        }
+        if (!json_array_size(lists))
+            json_array_remove(pools, i);
+    }
+}
+
+int gw_status(struct gw_exchange *exchange)
+{
+    int rc = gw_exchange_with_daemon(exchange, fetch_status);
+    if (rc || exchange->account->tenant->admin)
+        return rc;
+    narrow_slots_and_events(exchange, exchange->reply.json);
+    narrow_pools(exchange->account->tenant, json_object_get(exchange->reply.json, "pools"));
+    return 0;
+}
+
+int gw_tasks(struct gw_exchange *exchange)
+{
+    int rc = gw_exchange_with_daemon(exchange, fetch_tasks);
+    if (rc || exchange->account->tenant->admin)
+        return rc;
+    json_t *tasks = json_object_get(exchange->reply.json, "tasks");
+    for (size_t i = json_array_size(tasks); i-- > 0;)
+        if (!is_own(exchange, json_array_get(tasks, i), "id"))
+            json_array_remove(tasks, i);
+    json_object_set_new(exchange->reply.json, "total",
+                        json_integer((json_int_t)json_array_size(tasks)));
+    return 0;
+}
+
+/* It needs no token, so it tells nothing but the state. */
+int gw_health(struct gw_exchange *exchange)
+{
+    gw_exchange_with_daemon(exchange, fetch_status);
+    json_t *status = exchange->reply.json;
+    const char *state = json_string_value(json_object_get(status, "state"));
+    bool ready = state && strcmp(state, "ready") == 0;
+    int rc = gw_exchange_reply(exchange, ready ? MHD_HTTP_OK : MHD_HTTP_SERVICE_UNAVAILABLE,
+                               json_pack("{ss}", "state", state ? state : "disconnected"));
+    json_decref(status);
+    return rc;
+}
+
+int gw_functions(struct gw_exchange *exchange)
+{
+    int rc = gw_exchange_with_daemon(exchange, fetch_plugins);
+    if (rc)
+        return rc;
+    json_t *plugins = exchange->reply.json, *functions = json_array(), *plugin;
+    size_t i;
+    json_array_foreach (json_object_get(plugins, "plugins"), i, plugin)
+        json_array_extend(functions, json_object_get(plugin, "functions"));
+    json_decref(plugins);
+    return gw_exchange_reply(exchange, MHD_HTTP_OK, json_pack("{so}", "functions", functions));
+}
+
+static int fetch_function(struct gw_exchange *exchange)
+{
+    char *text = NULL;
+    int rc = mc_client_describe(exchange->lease->client, exchange->request.subject, &text,
+                                &exchange->err);
+    exchange->reply.status = MHD_HTTP_OK;
+    return gw_exchange_parse(exchange, rc, text, &exchange->reply.json);
+}
+
+int gw_function(struct gw_exchange *exchange)
+{
+    return gw_exchange_with_daemon(exchange, fetch_function);
+}
+
+static int cancel(struct gw_exchange *exchange)
+{
+    uint64_t id = exchange->request.number;
+    if (!exchange->account->tenant->admin &&
+        !gw_registry_holds(&exchange->gateway->registry, exchange->account, exchange->lease, id))
+        return mc_fail(&exchange->err, MC_ERR_NOT_FOUND, "%s has no task %" PRIu64,
+                       exchange->account->tenant->name, id);
+    exchange->reply.status = MHD_HTTP_NO_CONTENT;
+    return mc_client_cancel(exchange->lease->client, id, &exchange->err);
+}
+
+int gw_cancel(struct gw_exchange *exchange)
+{
+    return gw_exchange_with_daemon(exchange, cancel);
+}

@@ -1,0 +1,199 @@
+#include "tools/gateway/work.h"
+
+#include "shm/base/clock.h"
+#include "shm/base/log.h"
+#include "shm/base/text.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+int gw_registry_init(struct gw_registry *registry, const struct gw_settings *settings,
+                     struct mc_error *err)
+{
+    *registry = (struct gw_registry){PTHREAD_MUTEX_INITIALIZER, .keep_ns = settings->keep_ns};
+    if (!(registry->accounts = calloc(settings->tenant_count, sizeof *registry->accounts)))
+        return mc_fail_memory(err);
+    for (; registry->count < settings->tenant_count; registry->count++) {
+        struct gw_account *account = &registry->accounts[registry->count];
+        account->tenant = &settings->tenants[registry->count];
+        pthread_mutex_init(&account->reserving, NULL);
+        mc_list_init(&account->works);
+    }
+    return 0;
+}
+
+static void close_handles(struct gw_work *work)
+{
+    if (work->latest_output)
+        mc_buffer_release(work->latest_output);
+    if (work->pipeline) {
+        mc_pipeline_close(work->pipeline);
+    } else if (work->queue) {
+        if (work->steps[0])
+            mc_task_destroy(work->steps[0]);
+        mc_queue_close(work->queue);
+    }
+    gw_lease_release(work->lease);
+}
+
+static void destroy(struct gw_work *work)
+{
+    close_handles(work);
+    pthread_mutex_lock(&work->registry->lock);
+    work->account->count--;
+    work->account->bytes -= work->bytes;
+    pthread_mutex_unlock(&work->registry->lock);
+    json_decref(work->ports);
+    json_decref(work->latest);
+    pthread_mutex_destroy(&work->lock);
+    free(work);
+}
+
+void gw_registry_expire(struct gw_registry *registry, uint64_t now_ns)
+{
+    struct mc_link expired;
+    mc_list_init(&expired);
+    pthread_mutex_lock(&registry->lock);
+    for (size_t i = 0; i < registry->count; i++) {
+        MC_LIST_EACH (struct gw_work, work, &registry->accounts[i].works, link) {
+            if (!work->users && now_ns >= mc_time_after(work->used_ns, registry->keep_ns)) {
+                mc_list_remove(&work->link);
+                mc_list_append(&expired, &work->link);
+            }
+        }
+    }
+    pthread_mutex_unlock(&registry->lock);
+    MC_LIST_EACH (struct gw_work, work, &expired, link) {
+        mc_log(MC_LOG_DEBUG, "%s abandoned %" PRIu64, work->account->tenant->name, work->id);
+        destroy(work);
+    }
+}
+
+void gw_registry_free(struct gw_registry *registry)
+{
+    gw_registry_expire(registry, MC_NEVER);
+    free(registry->accounts);
+}
+
+void gw_registry_usage(struct gw_registry *registry, const struct gw_account *account,
+                       uint64_t *count_out, uint64_t *bytes_out)
+{
+    pthread_mutex_lock(&registry->lock);
+    *count_out = account->count;
+    *bytes_out = account->bytes;
+    pthread_mutex_unlock(&registry->lock);
+}
+
+bool gw_registry_holds(struct gw_registry *registry, struct gw_account *account,
+                       const struct gw_lease *lease, uint64_t id)
+{
+    bool holds = false;
+    pthread_mutex_lock(&registry->lock);
+    MC_LIST_EACH (struct gw_work, work, &account->works, link)
+        holds |= work->id == id && work->lease == lease;
+    pthread_mutex_unlock(&registry->lock);
+    return holds;
+}
+
+static int admit(struct gw_registry *registry, struct gw_account *account, struct mc_error *err)
+{
+    pthread_mutex_lock(&registry->lock);
+    bool room = account->count < account->tenant->max_tasks;
+    account->count += room;
+    pthread_mutex_unlock(&registry->lock);
+    return room ? 0
+                : mc_fail(err, MC_ERR_FULL,
+                          "%s holds its max_tasks of %" PRIu64 "; delete those that have ended",
+                          account->tenant->name, account->tenant->max_tasks);
+}
+
+int gw_work_create(struct gw_registry *registry, struct gw_account *account, struct gw_lease *lease,
+                   struct gw_work **work_out, struct mc_error *err)
+{
+    uint64_t key[2];
+    if (getentropy(key, sizeof key))
+        return mc_fail_errno(err, "cannot make a key");
+    struct gw_work *work = calloc(1, sizeof *work);
+    int rc = work ? admit(registry, account, err) : mc_fail_memory(err);
+    if (rc) {
+        free(work);
+        return rc;
+    }
+    work->registry = registry;
+    work->account = account;
+    work->lease = gw_lease_acquire(lease);
+    work->users = 1;
+    snprintf(work->key, sizeof work->key, "%016" PRIx64 "%016" PRIx64, key[0], key[1]);
+    mc_list_init(&work->link);
+    pthread_mutex_init(&work->lock, NULL);
+    *work_out = work;
+    return 0;
+}
+
+int gw_work_find(struct gw_registry *registry, struct gw_account *account, const char *key,
+                 bool is_pipeline, struct gw_work **work_out, struct mc_error *err)
+{
+    struct gw_work *found = NULL;
+    pthread_mutex_lock(&registry->lock);
+    MC_LIST_EACH (struct gw_work, work, &account->works, link)
+        if (work->is_pipeline == is_pipeline && strcmp(work->key, key) == 0)
+            found = work;
+    if (found)
+        found->users++;
+    pthread_mutex_unlock(&registry->lock);
+    *work_out = found;
+    return found ? 0
+                 : mc_fail(err, MC_ERR_NOT_FOUND,
+                           "no such %s; use the url of its creation, within %s of its last use",
+                           is_pipeline ? "pipeline" : "task",
+                           mc_text_duration(registry->keep_ns).text);
+}
+
+void gw_work_release(struct gw_work *work)
+{
+    if (!work)
+        return;
+    struct gw_registry *registry = work->registry;
+    pthread_mutex_lock(&registry->lock);
+    work->used_ns = mc_clock_ns();
+    bool last = --work->users == 0 && mc_list_is_empty(&work->link);
+    pthread_mutex_unlock(&registry->lock);
+    if (last)
+        destroy(work);
+}
+
+int gw_work_charge(struct gw_work *work, uint64_t bytes, struct mc_error *err)
+{
+    struct gw_account *account = work->account;
+    const struct gw_tenant *tenant = account->tenant;
+    pthread_mutex_lock(&work->registry->lock);
+    uint64_t held_bytes = account->bytes, own_bytes = work->bytes;
+    bool room = bytes <= tenant->max_memory - held_bytes;
+    account->bytes += room ? bytes : 0;
+    work->bytes += room ? bytes : 0;
+    pthread_mutex_unlock(&work->registry->lock);
+    if (room)
+        return 0;
+    int code = bytes > tenant->max_memory - own_bytes ? MC_ERR_TOO_LARGE : MC_ERR_FULL;
+    return mc_fail(err, code, "this needs %s, and %s has %s left of its max_memory of %s",
+                   mc_text_bytes(own_bytes + bytes).text, tenant->name,
+                   mc_text_bytes(tenant->max_memory - held_bytes + own_bytes).text,
+                   mc_text_bytes(tenant->max_memory).text);
+}
+
+void gw_work_publish(struct gw_work *work)
+{
+    pthread_mutex_lock(&work->registry->lock);
+    mc_list_append(&work->account->works, &work->link);
+    pthread_mutex_unlock(&work->registry->lock);
+}
+
+void gw_work_remove(struct gw_work *work)
+{
+    pthread_mutex_lock(&work->registry->lock);
+    mc_list_remove(&work->link);
+    atomic_store(&work->removed, true);
+    pthread_mutex_unlock(&work->registry->lock);
+}

@@ -1,0 +1,86 @@
+/* The tasks and pipelines that tenants hold, and what those count against their quotas. Each has a
+ * queue of its own, so one that waits holds up no other. Any thread. */
+#ifndef MC_GATEWAY_WORK_H
+#define MC_GATEWAY_WORK_H
+
+#include "config/taskfile.h"
+#include "shm/base/list.h"
+#include "tools/gateway/settings.h"
+#include "tools/gateway/upstream.h"
+
+#include <jansson.h>
+
+struct gw_account {
+    const struct gw_tenant *tenant;
+    pthread_mutex_t reserving; /* held from taking memory of unknown size to its charge */
+    /* Under the registry's lock. */
+    struct mc_link works; /* the published ones */
+    uint64_t count, bytes;
+};
+
+struct gw_registry {
+    pthread_mutex_t lock;
+    struct gw_account *accounts; /* in the order of the tenants */
+    size_t count;
+    uint64_t keep_ns;
+};
+
+struct gw_work {
+    /* Fixed once it is published. */
+    struct gw_registry *registry;
+    struct gw_account *account;
+    struct gw_lease *lease;
+    char key[33]; /* random, since a daemon that restarts gives out the same ids again */
+    uint64_t id;
+    bool is_pipeline;
+
+    /* Under the registry's lock. */
+    struct mc_link link;
+    uint32_t users;
+    uint64_t bytes, used_ns;
+    atomic_bool removed;
+
+    /* Under `lock`. */
+    pthread_mutex_t lock;
+    struct mc_queue *queue;
+    struct mc_task *steps[MC_TASKFILE_STEPS_MAX]; /* a task's is the first, until its submission */
+    json_t *ports;                                /* of a task's function */
+    struct mc_result *result;                     /* a task's */
+    struct mc_pipeline *pipeline;
+    enum mc_type type;
+    uint64_t max_length, pushed, pulled;
+    bool finished;
+    json_t *latest; /* the result that was pulled last, which may be asked for again */
+    struct mc_buffer *latest_output;
+};
+
+int gw_registry_init(struct gw_registry *registry, const struct gw_settings *settings,
+                     struct mc_error *err);
+
+/* Remove what has not been asked about for the time to keep it; with MC_NEVER, everything. */
+void gw_registry_expire(struct gw_registry *registry, uint64_t now_ns);
+void gw_registry_free(struct gw_registry *registry);
+
+void gw_registry_usage(struct gw_registry *registry, const struct gw_account *account,
+                       uint64_t *count_out, uint64_t *bytes_out);
+
+/* Whether the account holds the task or pipeline that has this id on this connection. */
+bool gw_registry_holds(struct gw_registry *registry, struct gw_account *account,
+                       const struct gw_lease *lease, uint64_t id);
+
+/* These two give a reference. Until it is published, a work ends with its release. */
+int gw_work_create(struct gw_registry *registry, struct gw_account *account, struct gw_lease *lease,
+                   struct gw_work **work_out, struct mc_error *err);
+int gw_work_find(struct gw_registry *registry, struct gw_account *account, const char *key,
+                 bool is_pipeline, struct gw_work **work_out, struct mc_error *err);
+void gw_work_release(struct gw_work *work); /* accepts NULL */
+
+/* MC_ERR_FULL if the tenant's other work is in the way, MC_ERR_TOO_LARGE if it can never fit. */
+int gw_work_charge(struct gw_work *work, uint64_t bytes, struct mc_error *err);
+
+void gw_work_publish(struct gw_work *work);
+
+/* It is cancelled and freed when the last reference goes. */
+void gw_work_remove(struct gw_work *work);
+
+#endif
