@@ -2,6 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_library(mc_cli OBJECT ${sources})
 target_include_directories(mc_cli PRIVATE ${PROJECT_SOURCE_DIR}/shm/client)
 target_link_libraries(mc_cli PUBLIC mc_config mc_shm PkgConfig::jansson)
+add_subdirectory(remote)
 add_subdirectory(top)
 
 if(TARGET manycore AND TARGET mc_formats)

@@ -35,7 +35,7 @@ struct cli {
     const char *operands[CLI_OPERANDS_MAX];
     int operand_count;
     int unknown_count; /* options that cli_parse_known() passed over */
-    const char *json, *help, *socket, *backend;
+    const char *json, *help, *socket, *backend, *host, *token_file, *cacert;
 };
 
 /* In names, - and _ are the same. A list ends with a row that has no name. */

@@ -127,7 +127,7 @@ static int check_for_verify(struct cli *cli, const struct cli_color_options *opt
     if ((options->distance &&
          mc_value_choice("--distance", options->distance, "1|2", &unused, &cli->err)) ||
         (options->partial &&
-         mc_value_choice("--partial", options->partial, "no|rows|columns", &unused, &cli->err)))
+         mc_value_choice("--partial", options->partial, "none|rows|columns", &unused, &cli->err)))
         return CLI_USAGE;
     return 0;
 }

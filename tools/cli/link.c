@@ -2,6 +2,7 @@
 
 #include "tools/cli/link_local.h"
 #include "tools/cli/print.h"
+#include "tools/cli/remote/link.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -32,7 +33,8 @@ int cli_link_open(struct cli *cli, enum cli_reach reach, struct cli_link **link_
     if (reach != CLI_SHARED_ONLY && !names_socket(cli))
         privacy = cli->backend ? "always" : "fallback";
     struct cli_link *link = NULL;
-    int rc = cli_link_open_local(cli->socket, privacy, backend, &link, &cli->err);
+    int rc = cli->host ? cli_link_open_remote(cli, &link)
+ : cli_link_open_local(cli->socket, privacy, backend, &link, &cli->err);
     if (rc)
         return rc;
     if (!link->is_private && (rc = check_backend(cli, link))) {

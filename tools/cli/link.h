@@ -1,5 +1,5 @@
-/* The one way by which commands reach a daemon. link_local.c stands behind it with libmanycore; any
- * other transport fills in the same tables and is chosen in cli_link_open().
+/* The one way by which commands reach a daemon. link_local.c stands behind it with libmanycore, and
+ * remote/ with a gateway.
  *
  * Timeouts and errors mean what they do in manycore/client.h. Settings and parameters are JSON
  * objects of strings, with the keys and values of a task file. */

@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { COMMON_COUNT = 4, HELP_COLUMN = 26, LINE_WIDTH = 80 };
+enum { COMMON_COUNT = 7, HELP_COLUMN = 26, LINE_WIDTH = 80 };
 
 struct common {
     struct cli_option rows[COMMON_COUNT + 1];
@@ -25,6 +25,10 @@ static struct common common_options(struct cli *cli)
          "start a private daemon on this back end; if a socket is named, insist that its daemon "
          "has it",
          .value = &cli->backend},
+        {"host", "URL", "use the daemon behind this gateway", .value = &cli->host},
+        {"token_file", "FILE", "holds the gateway's token (default: the variable MANYCORE_TOKEN)",
+         .value = &cli->token_file},
+        {"cacert", "FILE", "trust this certificate for the gateway", .value = &cli->cacert},
         {"help", NULL, "print this help", .value = &cli->help, .letter = 'h'},
     }};
 }
@@ -140,6 +144,8 @@ static int scan(struct cli *cli, const struct cli_option *options, bool strict)
                 pass_over(cli, &at);
         }
     }
+    if (!rc && cli->host && cli->socket)
+        return cli_usage(cli, "give --host or --socket, not both");
     uint32_t backend;
     if (!rc && cli->backend &&
         mc_value_choice("--backend", cli->backend, MC_BACKEND_CHOICES, &backend, &cli->err))

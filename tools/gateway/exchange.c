@@ -97,6 +97,14 @@ int gw_exchange_create_work(struct gw_exchange *exchange, uint64_t bytes, const 
     return rc ? rc : gw_work_charge(exchange->work, bytes, &exchange->err);
 }
 
+int gw_exchange_full_for_ever(struct gw_exchange *exchange, int rc)
+{
+    return rc == MC_ERR_FULL ? mc_fail(&exchange->err, MC_ERR_TOO_LARGE,
+                                       "its inputs and outputs together exceed max_memory, of the "
+                                       "request, the tenant or the gateway's user")
+                             : rc;
+}
+
 int gw_exchange_add_part(struct gw_exchange *exchange, enum mc_type type, uint64_t length,
                          uint64_t width, uint64_t timeout_ns)
 {
@@ -131,7 +139,7 @@ int gw_exchange_configure(struct gw_exchange *exchange)
     int rc = 0;
     for (uint32_t i = 0; !rc && i < exchange->request.field_count; i++)
         rc = apply(exchange, &exchange->request.fields[i]);
-    return rc;
+    return gw_exchange_full_for_ever(exchange, rc);
 }
 
 json_t *gw_describe_work(const struct gw_work *work)

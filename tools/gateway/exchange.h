@@ -65,6 +65,9 @@ int gw_exchange_reply(struct gw_exchange *exchange, unsigned status, json_t *jso
 /* Create exchange->work, and charge it. Gives the priority that it is to have. */
 int gw_exchange_create_work(struct gw_exchange *exchange, uint64_t bytes, const char **priority_out);
 
+/* A work has its queue to itself, so with nothing of it under way, MC_ERR_FULL is for ever. */
+int gw_exchange_full_for_ever(struct gw_exchange *exchange, int rc);
+
 /* Append a buffer of the work's queue to those that the body fills. */
 int gw_exchange_add_part(struct gw_exchange *exchange, enum mc_type type, uint64_t length,
                          uint64_t width, uint64_t timeout_ns);

@@ -103,10 +103,11 @@ static int take_room(struct gw_exchange *exchange)
     if (request->number < work->pushed)
         return 0;
     int rc = check_turn(exchange);
-    return rc ? rc
-              : gw_exchange_add_part(exchange, work->type,
+    if (!rc)
+        rc = gw_exchange_add_part(exchange, work->type,
                                      request->body_bytes / mc_type_size(work->type), request->width,
                                      LEASE_WAIT_NS);
+    return work->answered == work->pushed ? gw_exchange_full_for_ever(exchange, rc) : rc;
 }
 
 int gw_pipeline_begin_batch(struct gw_exchange *exchange)
@@ -123,6 +124,8 @@ int gw_pipeline_begin_batch(struct gw_exchange *exchange)
 /* Another connection may be pulling, so a wait can cure what only pulling can. */
 static int as_waitable(struct gw_exchange *exchange, int rc)
 {
+    if (exchange->work->answered == exchange->work->pushed)
+        return gw_exchange_full_for_ever(exchange, rc);
     return rc == MC_ERR_FULL || rc == MC_ERR_AGAIN
                ? mc_fail(&exchange->err, MC_ERR_AGAIN, "the pipeline is full; take a result first")
                : rc;
@@ -175,6 +178,7 @@ static void keep_as_latest(struct gw_work *work, const struct mc_result *result)
         work->latest_output = mc_buffer_acquire(output);
         json_object_update_new(work->latest, gw_describe_array(output));
     }
+    work->answered = mc_result_sequence(result) + 1;
     work->pulled++;
 }
 

@@ -48,7 +48,7 @@ struct gw_work {
     struct mc_result *result;                     /* a task's */
     struct mc_pipeline *pipeline;
     enum mc_type type;
-    uint64_t max_length, pushed, pulled;
+    uint64_t max_length, pushed, answered, pulled; /* answered: pulled or dropped */
     bool finished;
     json_t *latest; /* the result that was pulled last, which may be asked for again */
     struct mc_buffer *latest_output;

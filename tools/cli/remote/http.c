@@ -1,0 +1,298 @@
+#include "tools/cli/remote/http.h"
+
+#include "config/host.h"
+#include "config/ini_text.h"
+#include "shm/base/text.h"
+#include "tools/cli/print.h"
+#include "tools/cli/remote/curl.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RESULT_HEADER "Manycore-Result:"
+
+enum { CONNECT_TIMEOUT_S = 15, SILENCE_S = 120, CHUNK_BYTES = 512 * 1024, ASK_FIRST_BYTES = 1 << 23 };
+
+struct cli_http {
+    struct cli_gateway gateway;
+    const struct cli_curl *curl;
+    CURL *handle;
+    char cause[CURL_ERROR_SIZE];
+};
+
+struct upload {
+    const struct cli_http_request *request;
+    uint64_t sent_bytes;
+};
+
+static int take_token(struct cli_gateway *gateway, const char *path, struct mc_error *err)
+{
+    char *bytes = NULL, *text = NULL;
+    size_t size = 0;
+    int rc = path ? mc_ini_text_load(path, &bytes, &size, err) : 0;
+    if (path && !rc)
+        rc = mc_ini_text_decode(bytes, size, &text, err);
+    const char *token = path ? text : getenv("MANYCORE_TOKEN");
+    if (token)
+        mc_text_copy(gateway->token, mc_min(sizeof gateway->token, strcspn(token, " \t\r\n") + 1),
+                     token);
+    free(bytes);
+    free(text);
+    return rc;
+}
+
+int cli_gateway_init(struct cli_gateway *gateway, const struct cli *cli, struct mc_error *err)
+{
+    *gateway = (struct cli_gateway){.cacert = cli->cacert};
+    bool secure = strncmp(cli->host, "https://", 8) == 0;
+    size_t length = strlen(cli->host);
+    while (length && cli->host[length - 1] == '/')
+        length--;
+    if ((!secure && strncmp(cli->host, "http://", 7) != 0) || length >= sizeof gateway->url ||
+        strpbrk(cli->host, "@?#\\"))
+        return mc_fail(err, MC_ERR_INVALID, "--host %.200s; use a URL such as https://gpu1:7470",
+                       cli->host);
+    memcpy(gateway->url, cli->host, length);
+    gateway->is_loopback = mc_host_is_loopback(mc_host_split(cli->host + 7 + secure).name);
+    int rc = take_token(gateway, cli->token_file, err);
+    if (!rc && *gateway->token && !secure && !gateway->is_loopback)
+        return mc_fail(err, MC_ERR_DENIED, "a token does not travel in the clear; use https://");
+    return rc;
+}
+
+int cli_http_create(const struct cli_gateway *gateway, struct cli_http **http_out,
+                    struct mc_error *err)
+{
+    const struct cli_curl *curl;
+    int rc = cli_curl_load(&curl, err);
+    if (rc)
+        return rc;
+    struct cli_http *http = calloc(1, sizeof *http);
+    if (!http || !(http->handle = curl->easy_init())) {
+        free(http);
+        return mc_fail_memory(err);
+    }
+    http->gateway = *gateway;
+    http->curl = curl;
+    *http_out = http;
+    return 0;
+}
+
+void cli_http_destroy(struct cli_http *http)
+{
+    if (http)
+        http->curl->easy_cleanup(http->handle);
+    free(http);
+}
+
+void cli_http_append(struct cli_http_request *request, const char *format, ...)
+{
+    size_t used = mc_min(request->target_bytes, sizeof request->target - 1);
+    va_list args;
+    va_start(args, format);
+    request->target_bytes +=
+        vsnprintf(request->target + used, sizeof request->target - used, format, args);
+    va_end(args);
+}
+
+void cli_http_escape(struct cli_http_request *request, const char *text)
+{
+    for (const unsigned char *at = (const unsigned char *)text; *at; at++)
+        cli_http_append(request, isalnum(*at) || strchr("._-:", *at) ? "%c" : "%%%02X", *at);
+}
+
+void cli_http_field(struct cli_http_request *request, const char *prefix, const char *key,
+                    const char *value)
+{
+    cli_http_append(request, "%c%s", strchr(request->target, '?') ? '&' : '?', prefix);
+    cli_http_escape(request, key);
+    cli_http_append(request, "=");
+    cli_http_escape(request, value);
+}
+
+static uint64_t part_bytes(const struct cli_array *part)
+{
+    return part->length * mc_type_size(part->type);
+}
+
+static size_t give_body(char *to, size_t size, size_t count, void *arg)
+{
+    struct upload *upload = arg;
+    uint64_t skipped = upload->sent_bytes;
+    for (size_t i = 0; i < upload->request->part_count; i++) {
+        const struct cli_array *part = upload->request->parts[i];
+        if (skipped < part_bytes(part)) {
+            size_t given = mc_min(size * count, part_bytes(part) - skipped);
+            memcpy(to, (const char *)part->data + skipped, given);
+            upload->sent_bytes += given;
+            return given;
+        }
+        skipped -= part_bytes(part);
+    }
+    return 0;
+}
+
+/* libcurl sends a request again if the kept-alive connection turns out to be closed. */
+static int rewind_body(void *arg, curl_off_t offset, int origin)
+{
+    ((struct upload *)arg)->sent_bytes = (uint64_t)offset;
+    return origin == SEEK_SET ? CURL_SEEKFUNC_OK : CURL_SEEKFUNC_CANTSEEK;
+}
+
+static size_t take_body(char *data, size_t size, size_t count, void *arg)
+{
+    struct cli_http_reply *reply = arg;
+    size_t needed = reply->size_bytes + size * count + 1;
+    if (needed > reply->capacity_bytes) {
+        size_t capacity = mc_max(needed, 2 * reply->capacity_bytes);
+        char *body = realloc(reply->body, capacity);
+        if (!body)
+            return 0;
+        reply->body = body;
+        reply->capacity_bytes = capacity;
+    }
+    memcpy(reply->body + reply->size_bytes, data, size * count);
+    reply->body[reply->size_bytes += size * count] = '\0';
+    return size * count;
+}
+
+static size_t take_header(char *line, size_t size, size_t count, void *arg)
+{
+    struct cli_http_reply *reply = arg;
+    size_t length = size * count, name = strlen(RESULT_HEADER);
+    if (!reply->result && length > name && strncasecmp(line, RESULT_HEADER, name) == 0)
+        reply->result = json_loadb(line + name, length - name, 0, NULL);
+    return length;
+}
+
+static void set_connection_options(struct cli_http *http)
+{
+    const struct cli_curl *curl = http->curl;
+    CURL *handle = http->handle;
+    curl->easy_reset(handle);
+    curl->easy_setopt(handle, CURLOPT_NOSIGNAL, 1L);
+    curl->easy_setopt(handle, CURLOPT_ERRORBUFFER, http->cause);
+    curl->easy_setopt(handle, CURLOPT_USERAGENT, "manycore/" MC_VERSION);
+    curl->easy_setopt(handle, CURLOPT_CONNECTTIMEOUT, (long)CONNECT_TIMEOUT_S);
+    curl->easy_setopt(handle, CURLOPT_LOW_SPEED_LIMIT, 1L);
+    curl->easy_setopt(handle, CURLOPT_LOW_SPEED_TIME, (long)SILENCE_S);
+    if (http->gateway.is_loopback)
+        curl->easy_setopt(handle, CURLOPT_NOPROXY, "*");
+    if (http->gateway.cacert)
+        curl->easy_setopt(handle, CURLOPT_CAINFO, http->gateway.cacert);
+    if (*http->gateway.token) {
+        curl->easy_setopt(handle, CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+        curl->easy_setopt(handle, CURLOPT_XOAUTH2_BEARER, http->gateway.token);
+    }
+}
+
+/* Gives the headers, for the caller to free. A large body waits to hear that it is welcome. */
+static struct curl_slist *set_upload(struct cli_http *http, struct upload *upload)
+{
+    const struct cli_curl *curl = http->curl;
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < upload->request->part_count; i++)
+        bytes += part_bytes(upload->request->parts[i]);
+    curl->easy_setopt(http->handle, CURLOPT_UPLOAD, 1L);
+    curl->easy_setopt(http->handle, CURLOPT_INFILESIZE_LARGE, (curl_off_t)bytes);
+    curl->easy_setopt(http->handle, CURLOPT_UPLOAD_BUFFERSIZE, (long)CHUNK_BYTES);
+    curl->easy_setopt(http->handle, CURLOPT_READFUNCTION, give_body);
+    curl->easy_setopt(http->handle, CURLOPT_READDATA, upload);
+    curl->easy_setopt(http->handle, CURLOPT_SEEKFUNCTION, rewind_body);
+    curl->easy_setopt(http->handle, CURLOPT_SEEKDATA, upload);
+    curl->easy_setopt(http->handle, CURLOPT_EXPECT_100_TIMEOUT_MS, CONNECT_TIMEOUT_S * 1000L);
+    return curl->slist_append(NULL, bytes < ASK_FIRST_BYTES ? "Expect:" : "Expect: 100-continue");
+}
+
+static CURLcode perform(struct cli_http *http, const char *method,
+                        const struct cli_http_request *request, struct cli_http_reply *reply)
+{
+    const struct cli_curl *curl = http->curl;
+    char url[sizeof http->gateway.url + sizeof request->target];
+    snprintf(url, sizeof url, "%s%s", http->gateway.url, request->target);
+    set_connection_options(http);
+    struct upload upload = {request, 0};
+    struct curl_slist *headers = *method == 'P' ? set_upload(http, &upload) : NULL;
+    curl->easy_setopt(http->handle, CURLOPT_URL, url);
+    curl->easy_setopt(http->handle, CURLOPT_CUSTOMREQUEST, method);
+    curl->easy_setopt(http->handle, CURLOPT_HTTPHEADER, headers);
+    curl->easy_setopt(http->handle, CURLOPT_WRITEFUNCTION, take_body);
+    curl->easy_setopt(http->handle, CURLOPT_WRITEDATA, reply);
+    curl->easy_setopt(http->handle, CURLOPT_HEADERFUNCTION, take_header);
+    curl->easy_setopt(http->handle, CURLOPT_HEADERDATA, reply);
+    CURLcode code = curl->easy_perform(http->handle);
+    curl->easy_getinfo(http->handle, CURLINFO_RESPONSE_CODE, &reply->status);
+    curl->slist_free_all(headers);
+    return code;
+}
+
+static int word_silence(const struct cli_http *http, CURLcode code, struct mc_error *err)
+{
+    const char *cause = *http->cause ? http->cause : http->curl->easy_strerror(code);
+    if (code == CURLE_PEER_FAILED_VERIFICATION)
+        return mc_fail(err, MC_ERR_DENIED, "%s: %s; --cacert names a certificate to trust",
+                       http->gateway.url, cause);
+    if (code == CURLE_WRITE_ERROR)
+        return mc_fail_memory(err);
+    return mc_fail(err, MC_ERR_DISCONNECTED, "%s: %s", http->gateway.url, cause);
+}
+
+static int word_refusal(const struct cli_http *http, const struct cli_http_reply *reply,
+                        struct mc_error *err)
+{
+    json_t *answer = reply->body ? json_loads(reply->body, 0, NULL) : NULL;
+    int code = mc_error_from_name(cli_text(answer, "error"));
+    if (!json_object_get(answer, "message") || !code)
+        code = mc_fail(err, MC_ERR_PROTOCOL, "%s answers with status %ld; is it a manycore-gateway?",
+                       http->gateway.url, reply->status);
+    else
+        mc_error_set(err, code, "%s%s", cli_text(answer, "message"),
+                     reply->status == 401 ? "; set MANYCORE_TOKEN, or give --token-file" : "");
+    json_decref(answer);
+    return code;
+}
+
+int cli_http_send(struct cli_http *http, const char *method, const struct cli_http_request *request,
+                  struct cli_http_reply *reply, struct mc_error *err)
+{
+    if (request->target_bytes >= sizeof request->target)
+        return mc_fail(err, MC_ERR_TOO_LARGE, "too many steps and parameters for one request");
+    struct cli_http_reply got = {0};
+    CURLcode code = perform(http, method, request, &got);
+    int rc = code ? word_silence(http, code, err) : 0;
+    if (!rc && got.status / 100 != 2)
+        rc = word_refusal(http, &got, err);
+    if (rc || !reply)
+        cli_http_reply_release(&got);
+    else
+        *reply = got;
+    return rc;
+}
+
+int cli_http_ask(struct cli_http *http, const char *method, const struct cli_http_request *request,
+                 json_t **answer_out, struct mc_error *err)
+{
+    struct cli_http_reply reply = {0};
+    int rc = cli_http_send(http, method, request, &reply, err);
+    if (!rc && !(*answer_out = json_loads(reply.body, 0, NULL)))
+        rc = mc_fail(err, MC_ERR_PROTOCOL, "%s does not answer in JSON; is it a manycore-gateway?",
+                     http->gateway.url);
+    cli_http_reply_release(&reply);
+    return rc;
+}
+
+int cli_http_tell(struct cli_http *http, const char *method, const char *target,
+                  struct mc_error *err)
+{
+    struct cli_http_request request = {0};
+    cli_http_append(&request, "%s", target);
+    return cli_http_send(http, method, &request, NULL, err);
+}
+
+void cli_http_reply_release(struct cli_http_reply *reply)
+{
+    free(reply->body);
+    json_decref(reply->result);
+    *reply = (struct cli_http_reply){0};
+}
