@@ -34,7 +34,7 @@ int cli_link_open(struct cli *cli, enum cli_reach reach, struct cli_link **link_
         privacy = cli->backend ? "always" : "fallback";
     struct cli_link *link = NULL;
     int rc = cli->host ? cli_link_open_remote(cli, &link)
- : cli_link_open_local(cli->socket, privacy, backend, &link, &cli->err);
+                       : cli_link_open_local(cli->socket, privacy, backend, &link, &cli->err);
     if (rc)
         return rc;
     if (!link->is_private && (rc = check_backend(cli, link))) {

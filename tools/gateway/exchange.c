@@ -131,7 +131,8 @@ static int apply(struct gw_exchange *exchange, const struct gw_field *field)
         return 0;
     int rc =
         gw_exchange_add_part(exchange, field->type, field->length, field->width, GW_ROOM_WAIT_NS);
-    return rc ? rc : mc_task_bind(step, field->name, exchange->parts[exchange->part_count - 1], err);
+    return rc ? rc
+              : mc_task_bind(step, field->name, exchange->parts[exchange->part_count - 1], err);
 }
 
 int gw_exchange_configure(struct gw_exchange *exchange)
@@ -144,9 +145,10 @@ int gw_exchange_configure(struct gw_exchange *exchange)
 
 json_t *gw_describe_work(const struct gw_work *work)
 {
-    return json_pack("{sI so sf}", "id", (json_int_t)work->id, "url",
-                     json_sprintf("/v1/%s/%s", work->is_pipeline ? "pipelines" : "tasks", work->key),
-                     "keep_s", (double)work->registry->keep_ns / (double)MC_SECOND);
+    return json_pack(
+        "{sI so sf}", "id", (json_int_t)work->id, "url",
+        json_sprintf("/v1/%s/%s", work->is_pipeline ? "pipelines" : "tasks", work->key), "keep_s",
+        (double)work->registry->keep_ns / (double)MC_SECOND);
 }
 
 json_t *gw_describe_result(const struct mc_result *result)

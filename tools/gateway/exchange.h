@@ -63,7 +63,8 @@ int gw_exchange_parse(struct gw_exchange *exchange, int rc, char *text, json_t *
 int gw_exchange_reply(struct gw_exchange *exchange, unsigned status, json_t *json);
 
 /* Create exchange->work, and charge it. Gives the priority that it is to have. */
-int gw_exchange_create_work(struct gw_exchange *exchange, uint64_t bytes, const char **priority_out);
+int gw_exchange_create_work(struct gw_exchange *exchange, uint64_t bytes,
+                            const char **priority_out);
 
 /* A work has its queue to itself, so with nothing of it under way, MC_ERR_FULL is for ever. */
 int gw_exchange_full_for_ever(struct gw_exchange *exchange, int rc);

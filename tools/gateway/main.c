@@ -127,8 +127,8 @@ static int serve(struct gw_gateway *gateway, struct mc_error *err)
 
 static int run(struct gw_gateway *gateway, const struct flags *flags, struct mc_error *err)
 {
-    gateway->upstream = (struct gw_upstream){flags->socket ? flags->socket : gateway->settings.socket,
-                                             PTHREAD_MUTEX_INITIALIZER, NULL};
+    gateway->upstream = (struct gw_upstream){
+        flags->socket ? flags->socket : gateway->settings.socket, PTHREAD_MUTEX_INITIALIZER, NULL};
     gw_peers_init(&gateway->peers);
     raise_descriptor_limit();
     int rc = gw_registry_init(&gateway->registry, &gateway->settings, err);

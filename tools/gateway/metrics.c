@@ -21,7 +21,8 @@ static const struct metric {
     const char *place, *key, *label, *help;
 } metrics[] = {
     {"uptime_seconds", FIELD, NULL, "uptime_s", NULL, "Time since the daemon started."},
-    {"state", CHOICE, "state", "starting|ready|recovering|stopping", "state", "The daemon's state."},
+    {"state", CHOICE, "state", "starting|ready|recovering|stopping", "state",
+     "The daemon's state."},
     {"mode", CHOICE, "mode", MC_MODE_CHOICES, "mode", "The current mode."},
     {"switches_total", FIELD, NULL, "switches", NULL, "Changes of mode."},
     {"handovers_total", FIELD, NULL, "handovers", NULL, "Changes of executor."},
@@ -164,8 +165,9 @@ static void print_tenants(FILE *out, const struct gw_exchange *exchange, bool by
 {
     const char *name = bytes ? "gateway_tenant_memory_bytes" : "gateway_tenant_tasks";
     struct gw_registry *registry = &exchange->gateway->registry;
-    print_head(out, name, bytes ? "What a tenant holds of its max_memory."
-                                : "The tasks and pipelines that a tenant holds.");
+    print_head(out, name,
+               bytes ? "What a tenant holds of its max_memory."
+                     : "The tasks and pipelines that a tenant holds.");
     for (struct gw_account *at = registry->accounts; at < registry->accounts + registry->count;
          at++) {
         uint64_t usage[2];

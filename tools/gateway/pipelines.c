@@ -22,7 +22,8 @@ static int create_pipeline(struct gw_exchange *exchange, const char *priority, u
     int rc = 0;
     for (uint32_t i = 0; !rc && i < request->field_count; i++)
         if (request->fields[i].kind == GW_FIELD_TERM)
-            rc = mc_option_list_add(&options, request->fields[i].name, request->fields[i].value, err);
+            rc = mc_option_list_add(&options, request->fields[i].name, request->fields[i].value,
+                                    err);
     if (rc || (rc = mc_option_list_add(&options, "tenant", exchange->account->tenant->name, err)) ||
         (rc = mc_option_list_add(&options, "priority", priority, err)) ||
         (rc = mc_option_list_add(&options, "max_memory", most, err)))
@@ -62,9 +63,9 @@ static int reply_with_state(struct gw_exchange *exchange, unsigned status)
     struct gw_work *work = exchange->work;
     json_t *state = gw_describe_work(work);
     pthread_mutex_lock(&work->lock);
-    json_object_update_new(state, json_pack("{sI sI sb}", "batches", (json_int_t)work->pushed,
-                                            "results", (json_int_t)work->pulled, "finished",
-                                            work->finished));
+    json_object_update_new(state,
+                           json_pack("{sI sI sb}", "batches", (json_int_t)work->pushed, "results",
+                                     (json_int_t)work->pulled, "finished", work->finished));
     pthread_mutex_unlock(&work->lock);
     return gw_exchange_reply(exchange, status, state);
 }
@@ -105,8 +106,8 @@ static int take_room(struct gw_exchange *exchange)
     int rc = check_turn(exchange);
     if (!rc)
         rc = gw_exchange_add_part(exchange, work->type,
-                                     request->body_bytes / mc_type_size(work->type), request->width,
-                                     LEASE_WAIT_NS);
+                                  request->body_bytes / mc_type_size(work->type), request->width,
+                                  LEASE_WAIT_NS);
     return work->answered == work->pushed ? gw_exchange_full_for_ever(exchange, rc) : rc;
 }
 
@@ -169,11 +170,10 @@ static void keep_as_latest(struct gw_work *work, const struct mc_result *result)
 {
     struct mc_buffer *output = mc_result_output(result, NULL);
     work->latest = gw_describe_result(result);
-    json_object_update_new(work->latest,
-                           json_pack("{sI sI sI}", "sequence",
-                                     (json_int_t)mc_result_sequence(result), "time_ns",
-                                     (json_int_t)mc_result_time_ns(result), "dropped",
-                                     (json_int_t)mc_result_dropped(result)));
+    json_object_update_new(
+        work->latest, json_pack("{sI sI sI}", "sequence", (json_int_t)mc_result_sequence(result),
+                                "time_ns", (json_int_t)mc_result_time_ns(result), "dropped",
+                                (json_int_t)mc_result_dropped(result)));
     if (output) {
         work->latest_output = mc_buffer_acquire(output);
         json_object_update_new(work->latest, gw_describe_array(output));

@@ -74,10 +74,10 @@ static bool matches(const char *pattern, char *const *segments, struct gw_reques
             request->subject = *segments;
         else if (*pattern == '%' && **segments)
             request->port = *segments;
-        else if (*pattern == '#' ? !is_digits(*segments) || read_number("", *segments, 0, INT64_MAX,
-                                                                        &request->number, NULL)
-                                 : strncmp(pattern, *segments, length) != 0 ||
-                                       (*segments)[length] != '\0')
+        else if (*pattern == '#'
+                     ? !is_digits(*segments) ||
+                           read_number("", *segments, 0, INT64_MAX, &request->number, NULL)
+                     : strncmp(pattern, *segments, length) != 0 || (*segments)[length] != '\0')
             return false;
         pattern += length + (pattern[length] == '/');
     }
@@ -245,7 +245,8 @@ static int share_out_body(struct gw_request *request, struct mc_error *err)
         if (at->length == REST_OF_BODY)
             at->length = left_bytes / size;
         if (at->length > left_bytes / size)
-            return mc_fail(err, MC_ERR_INVALID, "the body of %" PRIu64 " bytes ends within '%.100s'",
+            return mc_fail(err, MC_ERR_INVALID,
+                           "the body of %" PRIu64 " bytes ends within '%.100s'",
                            request->body_bytes, at->name);
         left_bytes -= at->length * size;
     }

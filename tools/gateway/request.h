@@ -27,7 +27,13 @@ enum gw_route {
     GW_ROUTE_COUNT,
 };
 
-enum gw_field_kind { GW_FIELD_FUNCTION, GW_FIELD_PARAM, GW_FIELD_INPUT, GW_FIELD_OUTPUT, GW_FIELD_TERM };
+enum gw_field_kind {
+    GW_FIELD_FUNCTION,
+    GW_FIELD_PARAM,
+    GW_FIELD_INPUT,
+    GW_FIELD_OUTPUT,
+    GW_FIELD_TERM
+};
 
 /* A field of the query that goes on to libmanycore. */
 struct gw_field {

@@ -87,7 +87,8 @@ static bool comes_from_page(struct MHD_Connection *connection)
 static unsigned authenticate(struct gw_exchange *exchange, struct MHD_Connection *connection)
 {
     const struct gw_settings *settings = &exchange->gateway->settings;
-    const struct gw_tenant *tenant = gw_settings_tenant(settings, header(connection, "Authorization"));
+    const struct gw_tenant *tenant =
+        gw_settings_tenant(settings, header(connection, "Authorization"));
     if (!tenant) {
         mc_error_set(&exchange->err, MC_ERR_DENIED, "the bearer token is missing or wrong");
         return MHD_HTTP_UNAUTHORIZED;
@@ -281,7 +282,8 @@ static void on_connection(void *arg, struct MHD_Connection *connection, void **c
     struct gw_gateway *gateway = arg;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        *context = gw_peers_add(&gateway->peers, fd, deadline_ns(&gateway->settings, mc_clock_ns(), 0));
+        *context =
+            gw_peers_add(&gateway->peers, fd, deadline_ns(&gateway->settings, mc_clock_ns(), 0));
         if (!*context)
             shutdown(fd, SHUT_RDWR);
     } else if (*context) {

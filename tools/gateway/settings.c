@@ -233,8 +233,8 @@ static int check_whole(const struct gw_settings *settings, struct mc_error *err)
     const union gw_address *address = &settings->address;
     char name[INET6_ADDRSTRLEN];
     bool six = address->any.sa_family == AF_INET6;
-    inet_ntop(address->any.sa_family, six ? (const void *)&address->v6.sin6_addr
-                                          : (const void *)&address->v4.sin_addr,
+    inet_ntop(address->any.sa_family,
+              six ? (const void *)&address->v6.sin6_addr : (const void *)&address->v4.sin_addr,
               name, sizeof name);
     if (!settings->certificate != !settings->key)
         return mc_fail(err, MC_ERR_INVALID, "TLS needs both tls_certificate and tls_key");

@@ -73,7 +73,8 @@ static int reserve_outputs(struct gw_exchange *exchange)
     struct gw_work *work = exchange->work;
     pthread_mutex_lock(&exchange->account->reserving);
     int rc = mc_task_reserve(work->steps[0], GW_ROOM_WAIT_NS, &exchange->err);
-    rc = rc ? gw_exchange_full_for_ever(exchange, rc) : gw_work_charge(work, output_bytes(work), &exchange->err);
+    rc = rc ? gw_exchange_full_for_ever(exchange, rc)
+            : gw_work_charge(work, output_bytes(work), &exchange->err);
     if (rc)
         gw_exchange_release(exchange);
     pthread_mutex_unlock(&exchange->account->reserving);

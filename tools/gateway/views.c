@@ -56,7 +56,8 @@ static void narrow_pools(const struct gw_tenant *tenant, json_t *pools)
     for (size_t i = json_array_size(pools); i-- > 0;) {
         json_t *lists = json_object_get(json_array_get(pools, i), "lists");
         for (size_t j = json_array_size(lists); j-- > 0;) {
-            const char *name = json_string_value(json_object_get(json_array_get(lists, j), "tenant"));
+            const char *name =
+                json_string_value(json_object_get(json_array_get(lists, j), "tenant"));
             if (!name || strcmp(name, tenant->name) != 0)
                 json_array_remove(lists, j);
         }

@@ -17,8 +17,9 @@ int cli_remote_open(const struct cli_gateway *gateway, struct cli_http *http, bo
                     json_t *settings, struct cli_channel **channel_out, struct mc_error *err)
 {
     if (json_object_get(settings, "tenant"))
-        return mc_fail(err, MC_ERR_INVALID, "at a gateway the token says who the tenant is; "
-                                            "remove the key with --set task.tenant=");
+        return mc_fail(err, MC_ERR_INVALID,
+                       "at a gateway the token says who the tenant is; "
+                       "remove the key with --set task.tenant=");
     struct cli_remote_channel *channel = calloc(1, sizeof *channel);
     int rc = channel ? cli_renewal_create(gateway, &channel->renewal, err) : mc_fail_memory(err);
     if (rc) {

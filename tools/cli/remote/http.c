@@ -12,7 +12,12 @@
 
 #define RESULT_HEADER "Manycore-Result:"
 
-enum { CONNECT_TIMEOUT_S = 15, SILENCE_S = 120, CHUNK_BYTES = 512 * 1024, ASK_FIRST_BYTES = 1 << 23 };
+enum {
+    CONNECT_TIMEOUT_S = 15,
+    SILENCE_S = 120,
+    CHUNK_BYTES = 512 * 1024,
+    ASK_FIRST_BYTES = 1 << 23
+};
 
 struct cli_http {
     struct cli_gateway gateway;
@@ -244,8 +249,9 @@ static int word_refusal(const struct cli_http *http, const struct cli_http_reply
     json_t *answer = reply->body ? json_loads(reply->body, 0, NULL) : NULL;
     int code = mc_error_from_name(cli_text(answer, "error"));
     if (!json_object_get(answer, "message") || !code)
-        code = mc_fail(err, MC_ERR_PROTOCOL, "%s answers with status %ld; is it a manycore-gateway?",
-                       http->gateway.url, reply->status);
+        code =
+            mc_fail(err, MC_ERR_PROTOCOL, "%s answers with status %ld; is it a manycore-gateway?",
+                    http->gateway.url, reply->status);
     else
         mc_error_set(err, code, "%s%s", cli_text(answer, "message"),
                      reply->status == 401 ? "; set MANYCORE_TOKEN, or give --token-file" : "");
