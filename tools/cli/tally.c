@@ -6,6 +6,7 @@
 #include "tools/cli/progress.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Tasks without inputs are all alike, and so are their failures. */
@@ -48,12 +49,21 @@ static struct mc_text number_of(const struct cli_tally *tally, const struct cli_
 static void print_success(const struct cli_tally *tally, const struct cli_ending *ending)
 {
     const struct cli_result *result = &ending->result;
-    bool reports = result->report && strcmp(result->report, "{}") != 0;
-    cli_line(tally->out, "%s%s%s: waited %s, ran %s %s",
+    json_t *report = json_loads(result->report, 0, NULL);
+    char *words = json_object_size(report) ? json_dumps(report, JSON_REAL_PRECISION(15)) : NULL;
+    struct mc_text how;
+    if (tally->pipelines)
+        snprintf(how.text, sizeof how.text, "%" PRIu64 " batch%s", ending->batches,
+                 ending->batches == 1 ? "" : "es");
+    else
+        snprintf(how.text, sizeof how.text, "waited %.20s, ran %.20s",
+                 mc_text_duration(result->wait_ns).text, mc_text_duration(result->run_ns).text);
+    cli_line(tally->out, "%s%s%s: %s %s",
              ending->input ? ending->input : number_of(tally, ending).text,
-             ending->output ? " -> " : "", ending->output ? ending->output : "",
-             mc_text_duration(result->wait_ns).text, mc_text_duration(result->run_ns).text,
-             reports ? result->report : "");
+             ending->output ? " -> " : "", ending->output ? ending->output : "", how.text,
+             words ? words : "");
+    free(words);
+    json_decref(report);
 }
 
 static void print_failure(struct cli_tally *tally, const struct cli_ending *ending)
@@ -73,7 +83,6 @@ static void print_failure(struct cli_tally *tally, const struct cli_ending *endi
 void cli_tally_add(struct cli_tally *tally, const struct cli_ending *ending)
 {
     int status = ending->result.status;
-    tally->batches += ending->batches;
     tally->dropped += tally->pipelines ? ending->result.dropped : 0;
     if (tally->json)
         print_json(tally, ending);
@@ -110,13 +119,13 @@ int cli_tally_finish(struct cli_tally *tally)
     uint64_t unstarted = tally->total - tally->ok - tally->failed - tally->cancelled;
     bool well = tally->ok == tally->total;
     if (!tally->json || !well || tally->dropped)
-        cli_line(out, "%" PRIu64 " %s%s in %s: %" PRIu64 " ok%s%s%s%s%s", tally->total,
-                 tally->pipelines ? "pipeline" : "task", cli_plural(tally->total),
-                 mc_text_duration(mc_clock_ns() - tally->began_ns).text, tally->ok,
-                 part(tally->failed, "failed").text, part(tally->cancelled, "cancelled").text,
-                 part(unstarted, "not started").text,
-                 part(tally->batches, tally->batches == 1 ? "batch" : "batches").text,
-                 part(tally->dropped, "dropped").text);
+        cli_line(
+            out, "%" PRIu64 " %s%s in %s: %" PRIu64 " ok%s%s%s%s", tally->total,
+            tally->pipelines ? "pipeline" : "task", cli_plural(tally->total),
+            mc_text_duration(mc_clock_ns() - tally->began_ns).text, tally->ok,
+            part(tally->failed, "failed").text, part(tally->cancelled, "cancelled").text,
+            part(unstarted, "not started").text,
+            part(tally->dropped, tally->dropped == 1 ? "batch dropped" : "batches dropped").text);
     const char *input;
     json_t *why;
     json_object_foreach (tally->failed_inputs, input, why)

@@ -15,7 +15,7 @@ struct cli_tally {
     FILE *out;
     bool json, verbose, pipelines;
     uint64_t total, ok, failed, cancelled;
-    uint64_t batches, dropped;
+    uint64_t dropped;
     uint64_t began_ns;
     json_t *failed_inputs; /* their names, as keys */
 };
