@@ -89,10 +89,6 @@ static void prepare_process(void)
     /* A dump holds users' data and delays the recovery. Only a limit of 1 stops a piped one too. */
     if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0)
         setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    /* What is sent to the whole process group is for the control unit, which lets tasks finish. */
-    static const int ignored[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
-    for (size_t i = 0; i < MC_COUNT(ignored); i++)
-        signal(ignored[i], SIG_IGN);
     /* The loop's short sleeps would otherwise last 50 µs longer. */
     prctl(PR_SET_TIMERSLACK, MC_US);
 }
