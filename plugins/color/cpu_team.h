@@ -9,7 +9,12 @@
 
 #define COLOR_STEP static inline __attribute__((always_inline))
 
-enum { COLOR_PIECE_ARCS = COLOR_CPU_PIECE_ARCS, COLOR_OUTBOX = 256, COLOR_WINDOW_WORDS = 1024 };
+enum {
+    COLOR_PIECE_ARCS = COLOR_CPU_PIECE_ARCS,
+    COLOR_UNROLL = 1,
+    COLOR_OUTBOX = 256,
+    COLOR_WINDOW_WORDS = 1024
+};
 
 struct color_team_memory {
     int32_t outbox[COLOR_OUTBOX]; /* light vertices on their way to the list */

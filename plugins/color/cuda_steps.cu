@@ -8,8 +8,8 @@ namespace
 {
 
 constexpr int TURNS_PER_POLL = 32;
-constexpr int MAX_BLOCKS_PER_SM = 12;
-constexpr int BLIND_BLOCKS_PER_SM = 2;
+constexpr int MAX_BLOCKS_PER_SM = 24;
+constexpr int LEAST_BLOCKS_PER_SM = 2; /* for a wave, whose size the host may not know */
 
 __device__ bool block_stops(mc_stop stop)
 {
@@ -67,10 +67,18 @@ __global__ void __launch_bounds__(COLOR_BLOCK)
     finish_block<Enlists>(&team);
 }
 
-/* A team for each vertex of a wave, the heaviest tier first. The lighter tiers start from the last
- * block, which is the least likely to have had a heavy vertex. */
+/* A thin wave takes as long as its slowest vertex, so then each gets the team of the tier above. */
+__device__ int team_size(const color_work *work, int tier)
+{
+    uint32_t count = work->from->size[tier];
+    if (tier == COLOR_LIGHT)
+        return count <= gridDim.x * COLOR_BLOCK_WARPS / 2 ? COLOR_WARP : work->light_lanes;
+    return tier == COLOR_HEAVY || count <= gridDim.x ? COLOR_BLOCK : COLOR_WARP;
+}
+
+/* A team for each vertex of a wave, the heaviest tier first. Each tier starts at another block. */
 template <class Arguments, void (*Step)(const Arguments *, color_team *, int32_t), bool Enlists>
-__global__ void __launch_bounds__(COLOR_BLOCK, 3)
+__global__ void __launch_bounds__(COLOR_BLOCK, Enlists ? LEAST_BLOCKS_PER_SM : 3)
     run_teams(const __grid_constant__ Arguments arguments, const __grid_constant__ color_work work,
               mc_stop stop)
 {
@@ -81,9 +89,8 @@ __global__ void __launch_bounds__(COLOR_BLOCK, 3)
     color_team team = {&work, 0, 0, 0};
 #pragma unroll 1
     for (int tier = COLOR_HEAVY; tier >= COLOR_LIGHT; tier--) {
-        bool heavy = tier == COLOR_HEAVY;
-        team.size = heavy ? COLOR_BLOCK : tier == COLOR_MIDDLING ? COLOR_WARP : work.light_lanes;
-        uint32_t block = heavy ? blockIdx.x : gridDim.x - 1 - blockIdx.x;
+        team.size = team_size(&work, tier);
+        uint32_t block = (blockIdx.x + tier * gridDim.x / COLOR_TIERS) % gridDim.x;
         uint32_t shift = __ffs(team.size) - 1, count = work.from->size[tier];
         uint32_t index = (block * COLOR_BLOCK + threadIdx.x) >> shift;
         for (int turn = 1; index - (threadIdx.x % COLOR_WARP >> shift) < count;
@@ -93,7 +100,7 @@ __global__ void __launch_bounds__(COLOR_BLOCK, 3)
                      *color_list_item(&work.list, tier, work.from->begin[tier] + index));
             if (Enlists)
                 color_warp_flush(&work, COLOR_OUTBOX / 2);
-            if (heavy ? block_stops(stop) : warp_stops(stop, turn))
+            if (team.size == COLOR_BLOCK ? block_stops(stop) : warp_stops(stop, turn))
                 break;
         }
     }
@@ -117,9 +124,9 @@ void color_cuda_launch(color_run *run, color_step step, const void *arguments,
     const mc_call *call = run->job.call;
     int64_t sms = std::max(call->multiprocessors, 1u);
     int64_t blocks =
-        std::min((work->count + COLOR_BLOCK - 1) / COLOR_BLOCK, sms * MAX_BLOCKS_PER_SM);
+        std::clamp((work->count + COLOR_BLOCK - 1) / COLOR_BLOCK,
+                   work->from ? sms * LEAST_BLOCKS_PER_SM : 1, sms * MAX_BLOCKS_PER_SM);
     const void *values[] = {arguments, work, &call->device_stop};
-    color_cuda_check(run, cudaLaunchKernel(kernels[step],
-                                           blocks ? blocks : sms * BLIND_BLOCKS_PER_SM, COLOR_BLOCK,
+    color_cuda_check(run, cudaLaunchKernel(kernels[step], blocks, COLOR_BLOCK,
                                            const_cast<void **>(values), 0, color_stream(run)));
 }

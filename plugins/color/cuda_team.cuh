@@ -11,6 +11,7 @@ constexpr int COLOR_BLOCK = 512;
 constexpr int COLOR_BLOCK_WARPS = COLOR_BLOCK / COLOR_WARP;
 constexpr uint32_t COLOR_ALL_LANES = 0xffffffff;
 constexpr int COLOR_PIECE_ARCS = COLOR_CUDA_PIECE_ARCS;
+constexpr int COLOR_UNROLL = 4;
 constexpr uint32_t COLOR_OUTBOX = 256;
 constexpr uint32_t COLOR_WARP_WINDOW_WORDS = COLOR_HEAVY_WEIGHT / 32;
 

@@ -61,7 +61,7 @@ static const struct mc_param *const params[] = {
                           .help = "how vertices are numbered, for two-stage and for distance 2"),
     [PARAM_SERIAL_BELOW] =
         PARAM(.name = "serial_below", .type = MC_PARAM_REAL, .min = 0, .max = 1,
-              .default_value = "0.001",
+              .default_value = "0.0001",
               .help =
                   "two-stage turns serial once the active vertices hold this share of the arcs"),
     [PARAM_SEED] = PARAM(.name = "seed", .type = MC_PARAM_INTEGER, .min = 0, .max = UINT32_MAX,

@@ -62,16 +62,17 @@ COLOR_STEP void color_step_measure(const struct color_balance *balance, struct c
 }
 
 struct color_watch {
-    const int32_t *values;
     int32_t base;
     uint64_t bits;
 };
 
-COLOR_STEP void color_watch_value(void *context, struct color_team *team, int32_t other)
+COLOR_STEP void color_watch_value(void *context, struct color_team *team, int32_t other,
+                                  int32_t color)
 {
     (void)team;
+    (void)other;
     struct color_watch *watch = (struct color_watch *)context;
-    watch->bits |= color_bit(watch->values[other], watch->base);
+    watch->bits |= color_bit(color, watch->base);
 }
 
 /* One of the set bits, chosen evenly by `draw`. */
@@ -97,8 +98,8 @@ COLOR_STEP void color_step_wish(const struct color_balance *balance, struct colo
         uint32_t word = (draw % words + i) % words;
         if (!balance->open[word])
             continue;
-        struct color_watch watch = {balance->colors, (int32_t)word * 64, 0};
-        color_visit(team, &balance->reach, vertex, color_watch_value, &watch);
+        struct color_watch watch = {(int32_t)word * 64, 0};
+        color_visit(team, &balance->reach, vertex, balance->colors, color_watch_value, &watch);
         uint64_t allowed = balance->open[word] & ~color_team_or(team, watch.bits);
         if (allowed)
             wish = watch.base + color_draw_bit(allowed, draw / words);
@@ -123,12 +124,12 @@ struct color_rivalry {
     bool lost;
 };
 
-COLOR_STEP void color_meet_rival(void *context, struct color_team *team, int32_t other)
+COLOR_STEP void color_meet_rival(void *context, struct color_team *team, int32_t other,
+                                 int32_t wish)
 {
     (void)team;
     struct color_rivalry *rivalry = (struct color_rivalry *)context;
-    rivalry->lost |= rivalry->balance->wishes[other] == rivalry->wish &&
-                     rivalry->balance->colors[other] < rivalry->color;
+    rivalry->lost |= wish == rivalry->wish && rivalry->balance->colors[other] < rivalry->color;
 }
 
 /* A team for each vertex. Of two that must differ and wish for one class, the one with the lower
@@ -139,7 +140,7 @@ COLOR_STEP void color_step_contest(const struct color_balance *balance, struct c
     struct color_rivalry rivalry = {balance, balance->colors[vertex], balance->wishes[vertex],
                                     false};
     if (rivalry.wish != COLOR_STAYS)
-        color_visit(team, &balance->reach, vertex, color_meet_rival, &rivalry);
+        color_visit(team, &balance->reach, vertex, balance->wishes, color_meet_rival, &rivalry);
     bool stays = color_team_or(team, rivalry.lost) || rivalry.wish == COLOR_STAYS;
     if (color_team_rank(team) == 0)
         balance->members[vertex] =

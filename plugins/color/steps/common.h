@@ -40,41 +40,59 @@ COLOR_STEP int64_t color_weight(const struct color_reach *reach, int32_t vertex)
     return reach->weights ? reach->weights[vertex] : color_joint_degree(reach, vertex);
 }
 
-typedef void color_visitor(void *context, struct color_team *team, int32_t other);
+/* `value` is the other vertex's entry among the visit's values, from any time during the launch. */
+typedef void color_visitor(void *context, struct color_team *team, int32_t other, int32_t value);
 
 struct color_visit {
+    int32_t vertex;
+    const int32_t *values; /* or NULL */
     color_visitor *visitor;
     void *context;
-    int32_t vertex;
 };
 
+/* `lanes` members share the row. Each reads a few entries before it uses one, so the reads overlap.
+ */
 COLOR_STEP void color_visit_row(const struct color_visit *visit, struct color_team *team,
-                                const struct color_graph *side, int32_t row, int lanes)
+                                const struct color_graph *side, int32_t row, uint32_t lanes)
 {
-    int64_t end = color_offset(side, row + 1);
-    int64_t first = color_offset(side, row) + (color_team_rank(team) & (lanes - 1));
-    for (int64_t arc = first; arc < end; arc += lanes)
-        if (side->neighbors[arc] != visit->vertex)
-            visit->visitor(visit->context, team, side->neighbors[arc]);
+    const int32_t *ids = side->neighbors + color_offset(side, row);
+    uint32_t count = (uint32_t)color_degree(side, row);
+    for (uint32_t next = color_team_rank(team) & (lanes - 1); next < count;) {
+        int32_t others[COLOR_UNROLL], values[COLOR_UNROLL];
+        for (int i = 0; i < COLOR_UNROLL; i++, next += lanes)
+            others[i] = next < count ? ids[next] : visit->vertex;
+        for (int i = 0; i < COLOR_UNROLL; i++)
+            values[i] = visit->values && others[i] != visit->vertex
+                            ? color_peek(&visit->values[others[i]])
+                            : 0;
+        for (int i = 0; i < COLOR_UNROLL; i++)
+            if (others[i] != visit->vertex)
+                visit->visitor(visit->context, team, others[i], values[i]);
+    }
 }
 
-/* Groups of up to eight members share out the first arcs, and a group's members the second. */
+/* Groups share out the first arcs, and a group's members the second. A group's size suits the mean
+ * length of the rows that it meets. */
 COLOR_STEP void color_visit_beyond(const struct color_visit *visit, struct color_team *team,
                                    const struct color_reach *reach, const struct color_graph *side)
 {
-    int lanes = color_team_size(team) < 8 ? color_team_size(team) : 8;
-    int64_t end = color_offset(side, visit->vertex + 1);
-    int64_t first = color_offset(side, visit->vertex) + color_team_rank(team) / 8;
-    for (int64_t arc = first; arc < end; arc += (color_team_size(team) + 7) / 8)
+    int64_t begin = color_offset(side, visit->vertex), end = color_offset(side, visit->vertex + 1);
+    int shift = 0;
+    while (color_team_size(team) >> shift > 1 &&
+           (end - begin) * COLOR_UNROLL << shift < reach->weights[visit->vertex])
+        shift++;
+    int groups = color_team_size(team) >> shift;
+    for (int64_t arc = begin + (color_team_rank(team) >> shift); arc < end; arc += groups)
         for (int next = reach->rule == COLOR_SHARING; next < reach->side_count; next++)
-            color_visit_row(visit, team, &reach->sides[next], side->neighbors[arc], lanes);
+            color_visit_row(visit, team, &reach->sides[next], side->neighbors[arc], 1U << shift);
 }
 
-/* Some member of the team calls the visitor for each path from `vertex` to one that must differ. */
+/* Some member of the team calls the visitor for each path to a vertex that must differ. */
 COLOR_STEP void color_visit(struct color_team *team, const struct color_reach *reach,
-                            int32_t vertex, color_visitor *visitor, void *context)
+                            int32_t vertex, const int32_t *values, color_visitor *visitor,
+                            void *context)
 {
-    const struct color_visit visit = {visitor, context, vertex};
+    const struct color_visit visit = {vertex, values, visitor, context};
     for (int side = 0; side < (reach->rule == COLOR_SHARING ? 1 : reach->side_count); side++) {
         if (reach->rule != COLOR_SHARING)
             color_visit_row(&visit, team, &reach->sides[side], vertex, color_team_size(team));
@@ -89,9 +107,14 @@ struct color_numbering {
     uint32_t seed;
 };
 
+COLOR_STEP uint64_t color_number_by(uint32_t key, int32_t vertex, uint32_t seed)
+{
+    return (uint64_t)key << 32 | color_hash(vertex, seed);
+}
+
 COLOR_STEP uint64_t color_number(const struct color_numbering *numbering, int32_t vertex)
 {
-    return (uint64_t)numbering->keys[vertex] << 32 | color_hash(vertex, numbering->seed);
+    return color_number_by(numbering->keys[vertex], vertex, numbering->seed);
 }
 
 /* The inverse of color_number(): it undoes color_hash() line by line. */

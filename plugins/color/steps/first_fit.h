@@ -16,24 +16,27 @@ struct color_fit {
 };
 
 struct color_counting {
-    const struct color_numbering *numbering;
+    uint32_t seed;
     uint64_t number;
     uint64_t count;
 };
 
-COLOR_STEP void color_count_lower(void *context, struct color_team *team, int32_t other)
+COLOR_STEP void color_count_lower(void *context, struct color_team *team, int32_t other,
+                                  int32_t key)
 {
     (void)team;
     struct color_counting *counting = (struct color_counting *)context;
-    counting->count += color_number(counting->numbering, other) < counting->number;
+    counting->count += color_number_by(key, other, counting->seed) < counting->number;
 }
 
 /* A team for each vertex. */
 COLOR_STEP void color_step_count_waits(const struct color_fit *fit, struct color_team *team,
                                        int32_t vertex)
 {
-    struct color_counting counting = {&fit->numbering, color_number(&fit->numbering, vertex), 0};
-    color_visit(team, &fit->reach, vertex, color_count_lower, &counting);
+    struct color_counting counting = {fit->numbering.seed, color_number(&fit->numbering, vertex),
+                                      0};
+    color_visit(team, &fit->reach, vertex, (const int32_t *)fit->numbering.keys, color_count_lower,
+                &counting);
     uint64_t waits = color_team_add(team, counting.count);
     if (color_team_rank(team) == 0)
         fit->colors[vertex] = ~(int32_t)waits;
@@ -54,11 +57,10 @@ struct color_search {
     uint32_t base, window_words;
 };
 
-COLOR_STEP void color_see(void *context, struct color_team *team, int32_t other)
+COLOR_STEP void color_see(void *context, struct color_team *team, int32_t other, int32_t entry)
 {
     struct color_search *search = (struct color_search *)context;
     const struct color_fit *fit = search->fit;
-    int32_t entry = color_peek(&fit->colors[other]);
     search->low_bits |= color_bit(entry, 0);
     if (entry >= 0) {
         if ((uint32_t)entry - search->base < search->window_words * 32)
@@ -78,7 +80,7 @@ COLOR_STEP int32_t color_search_window(struct color_search *search, struct color
     for (uint32_t i = color_team_rank(team); i < search->window_words; i += color_team_size(team))
         window[i] = 0;
     color_team_sync(team);
-    color_visit(team, &search->fit->reach, vertex, color_see, search);
+    color_visit(team, &search->fit->reach, vertex, search->fit->colors, color_see, search);
     color_team_sync(team);
     uint64_t taken = color_team_or(team, search->low_bits);
     if (taken != UINT64_MAX)
@@ -132,10 +134,12 @@ struct color_peel {
     uint32_t wave;
 };
 
-COLOR_STEP void color_count_one(void *context, struct color_team *team, int32_t other)
+COLOR_STEP void color_count_one(void *context, struct color_team *team, int32_t other,
+                                int32_t value)
 {
     (void)team;
     (void)other;
+    (void)value;
     ++*(uint64_t *)context;
 }
 
@@ -144,7 +148,7 @@ COLOR_STEP void color_step_count_degree(const struct color_peel *peel, struct co
                                         int32_t vertex)
 {
     uint64_t degree = 0;
-    color_visit(team, &peel->reach, vertex, color_count_one, &degree);
+    color_visit(team, &peel->reach, vertex, NULL, color_count_one, &degree);
     degree = color_team_add(team, degree);
     if (color_team_rank(team) == 0)
         peel->degrees[vertex] = (int32_t)degree;
@@ -161,11 +165,10 @@ COLOR_STEP void color_step_enlist_level(const struct color_peel *peel, struct co
         color_enlist(team, (int32_t)vertex, color_weight(&peel->reach, (int32_t)vertex));
 }
 
-COLOR_STEP void color_loosen(void *context, struct color_team *team, int32_t other)
+COLOR_STEP void color_loosen(void *context, struct color_team *team, int32_t other, int32_t degree)
 {
     const struct color_peel *peel = (const struct color_peel *)context;
-    if (color_peek(&peel->degrees[other]) > peel->level &&
-        color_add(&peel->degrees[other], -1) == peel->level + 1)
+    if (degree > peel->level && color_add(&peel->degrees[other], -1) == peel->level + 1)
         color_enlist(team, other, color_weight(&peel->reach, other));
 }
 
@@ -173,7 +176,7 @@ COLOR_STEP void color_loosen(void *context, struct color_team *team, int32_t oth
 COLOR_STEP void color_step_peel(const struct color_peel *peel, struct color_team *team,
                                 int32_t vertex)
 {
-    color_visit(team, &peel->reach, vertex, color_loosen, (void *)peel);
+    color_visit(team, &peel->reach, vertex, peel->degrees, color_loosen, (void *)peel);
     if (color_team_rank(team) == 0)
         peel->keys[vertex] = ~peel->wave;
 }

@@ -5,7 +5,7 @@
 #include "common.h"
 
 /* A round brings in one new colour at most, so the parallel stage's colours fit in a byte. */
-enum { COLOR_MAX_ROUNDS = 255, COLOR_UNCOLORED = 255, COLOR_FLAGS_PER_ITEM = 4, COLOR_UNROLL = 4 };
+enum { COLOR_MAX_ROUNDS = 255, COLOR_UNCOLORED = 255, COLOR_FLAGS_PER_ITEM = 4 };
 
 /* Edges point from the lower number to the higher. The CSC and the CSR share one array and the
  * graph's offsets: a vertex's range begins with its in-neighbours and ends with its out-neighbours,
@@ -46,15 +46,15 @@ struct color_rounds {
 };
 
 struct color_sorting {
-    const struct color_numbering *numbering;
+    uint32_t seed;
     uint64_t number;
     int32_t *front, *back;
 };
 
-COLOR_STEP void color_sort_end(void *context, struct color_team *team, int32_t other)
+COLOR_STEP void color_sort_end(void *context, struct color_team *team, int32_t other, int32_t key)
 {
     const struct color_sorting *sorting = (const struct color_sorting *)context;
-    bool out = color_number(sorting->numbering, other) > sorting->number;
+    bool out = color_number_by(key, other, sorting->seed) > sorting->number;
     int64_t place = color_team_claim(team, out);
     *(out ? sorting->back - place : sorting->front + place) = other;
 }
@@ -65,11 +65,12 @@ COLOR_STEP void color_step_orient(const struct color_rounds *rounds, struct colo
                                   int32_t vertex)
 {
     const struct color_oriented *graph = &rounds->graph;
-    struct color_sorting sorting = {&rounds->numbering, color_number(&rounds->numbering, vertex),
-                                    graph->ends + color_joint_offset(&graph->reach, vertex),
-                                    graph->ends + color_joint_offset(&graph->reach, vertex + 1) -
-                                        1};
-    const struct color_visit visit = {color_sort_end, &sorting, vertex};
+    struct color_sorting sorting = {
+        rounds->numbering.seed, color_number(&rounds->numbering, vertex),
+        graph->ends + color_joint_offset(&graph->reach, vertex),
+        graph->ends + color_joint_offset(&graph->reach, vertex + 1) - 1};
+    const struct color_visit visit = {vertex, (const int32_t *)rounds->numbering.keys,
+                                      color_sort_end, &sorting};
     color_team_reset(team);
     for (int side = 0; side < graph->reach.side_count; side++)
         color_visit_row(&visit, team, &graph->reach.sides[side], vertex, color_team_size(team));
