@@ -81,7 +81,7 @@ def round_trips(client, options):
 def make_graphs(smoke):
     """Names, vertex counts and distinct edges without loops."""
     rng = np.random.default_rng(1)
-    side = 10 if smoke else 300
+    side = 10 if smoke else 200
     count = side * side
     ids = np.arange(count).reshape(side, side)
     grid = [(ids[:-1], ids[1:]), (ids[:, :-1], ids[:, 1:])]
@@ -162,7 +162,7 @@ def colorings(client, options):
             runs = {library: [] for library, call in (calls or {}).items() if call}
             for turn in range(TURNS):
                 for library, samples in runs.items():
-                    if library != "networkx" or turn == 0:  # it takes most of a second
+                    if library != "networkx" or turn == 0:  # it is by far the slowest
                         samples.append(time_coloring(calls[library], count, edges))
             for library, samples in runs.items():
                 row[f"{library}_ms"], row[f"{library}_colors"] = statistics.median_low(samples)

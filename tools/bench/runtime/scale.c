@@ -12,6 +12,7 @@ enum { FEW_CLIENTS = 10, MANY_CLIENTS = 1000, DESCRIPTORS_EACH = 6 };
 
 struct company {
     struct mc_client *client; /* the one that is timed */
+    struct bench_result *result;
     const char *socket_option;
     uint32_t count;
     uint32_t many;
@@ -69,18 +70,21 @@ static int listen_to(struct loop *loop, uint32_t *lane, struct mc_error *err)
     return job_finish(&((struct chorus *)loop)->jobs[*lane], 0, err);
 }
 
-/* The time for each task when all of the clients have one in flight. */
-static int add_all_busy(struct company *company, uint32_t count, const char *field,
-                        struct bench_result *result, struct mc_error *err)
+/* The time for each task when all of the clients have one in flight. The last turn's stands. */
+static int add_all_busy(void *context, struct mc_error *err)
 {
+    struct company *company = context;
+    struct bench_result *result = company->result;
+    uint32_t count = company->count;
+    const char *field = count == FEW_CLIENTS ? "baseline_all_busy_us" : "ours_all_busy_us";
     static const struct loop_ops ops = {.begin = sing, .wait = listen_to};
     struct chorus *chorus = loop_create(sizeof *chorus, &ops, &(struct work){.depth = count});
     if (!chorus)
         return mc_fail_memory(err);
     chorus->jobs = company->jobs;
-    int code = gather(company, count, err);
-    struct turn turn = turn_from_now(bench_size(result->bench, 150, 5) * MC_MS, NULL);
-    if (!code && !(code = chorus->loop.runner.run(&chorus->loop.runner, &turn, err)))
+    struct turn turn = turn_from_now(bench_size(result->bench, 50, 5) * MC_MS, NULL);
+    int code = chorus->loop.runner.run(&chorus->loop.runner, &turn, err);
+    if (!code)
         bench_extra(result, field, 1e6 / turn_rate(&turn));
     runner_close(&chorus->loop.runner);
     return code;
@@ -99,6 +103,7 @@ static int allow_descriptors(rlim_t count, struct mc_error *err)
 static int run_scale_clients(struct contest *contest, struct company *company,
                              struct bench_result *result, struct mc_error *err)
 {
+    company->result = result;
     company->client = contest->client;
     company->socket_option = bench_daemon_option(contest->bench);
     company->many = (uint32_t)bench_size(contest->bench, MANY_CLIENTS, 2 * FEW_CLIENTS);
@@ -106,13 +111,11 @@ static int run_scale_clients(struct contest *contest, struct company *company,
     for (size_t i = 0; !code && i < 2; i++) {
         code = contest_enter(contest, &(struct work){.depth = 1}, WAY_MANYCORE, err);
         contest->sides[i].before = i == 0 ? gather_many : gather_few;
+        contest->sides[i].after = add_all_busy;
         contest->sides[i].context = company;
     }
-    if (!code)
-        code = contest_run(contest, (struct schedule){FIGURE_MEDIAN_US, 2, 50, 0}, result, err);
-    if (!code)
-        code = add_all_busy(company, FEW_CLIENTS, "baseline_all_busy_us", result, err);
-    return code ? code : add_all_busy(company, company->many, "ours_all_busy_us", result, err);
+    return code ? code
+                : contest_run(contest, (struct schedule){FIGURE_MEDIAN_US, 2, 50, 0}, result, err);
 }
 
 int row_scale_clients(struct bench *bench, struct bench_result *result, struct mc_error *err)
