@@ -221,3 +221,14 @@ int mc_param_parse(const struct mc_param_spec *param, const char *text, union mc
         out->integer = index + flag;
     return rc;
 }
+
+bool mc_param_carry(const struct mc_param_spec *from, union mc_number value,
+                    const struct mc_param_spec *to, union mc_number *out)
+{
+    struct mc_text name;
+    *out = value;
+    if (from->kind != MC_CHOICE || to->kind != MC_CHOICE)
+        return from->kind == to->kind;
+    return mc_value_choice_name(from->choices, value.integer, name.text, sizeof name.text) &&
+           mc_param_parse(to, name.text, out, NULL) == 0;
+}

@@ -94,6 +94,11 @@ int mc_signature_find_param(const struct mc_signature *signature, const char *na
 int mc_param_parse(const struct mc_param_spec *param, const char *text, union mc_number *out,
                    struct mc_error *err);
 
+/* A value for another version of its parameter, or false. A choice goes by its name; a number's
+ * range is left to the next plan. */
+bool mc_param_carry(const struct mc_param_spec *from, union mc_number value,
+                    const struct mc_param_spec *to, union mc_number *out);
+
 int mc_signature_check_type(const struct mc_signature *signature, uint32_t port, uint32_t type,
                             struct mc_error *err);
 

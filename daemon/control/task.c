@@ -104,11 +104,8 @@ static bool carry_params(const struct task *task, const struct mc_signature *to,
         int at = mc_signature_find_param(to, old->name, NULL);
         if (at < 0 && task->params[i].integer == old->initial.integer)
             continue;
-        if (at < 0 || to->params[at].kind != old->kind ||
-            (old->kind == MC_CHOICE &&
-             strncmp(old->choices, to->params[at].choices, strlen(old->choices)) != 0))
+        if (at < 0 || !mc_param_carry(old, task->params[i], &to->params[at], &params[at]))
             return false;
-        params[at] = task->params[i];
     }
     return true;
 }

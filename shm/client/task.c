@@ -1,8 +1,6 @@
 #include "shm/client/task.h"
 
-#include "config/value.h"
 #include "shm/base/fail.h"
-#include "shm/base/text.h"
 
 #include <stdlib.h>
 
@@ -72,18 +70,6 @@ static int refuse_change(const struct mc_task *task, const char *what, const cha
                    task->entry->signature->name);
 }
 
-/* A choice goes by its name. The next plan checks the range of a number. */
-static bool carry_value(const struct mc_param_spec *from, union mc_number value,
-                        const struct mc_param_spec *to, union mc_number *out)
-{
-    struct mc_text name;
-    *out = value;
-    if (from->kind != MC_CHOICE || to->kind != MC_CHOICE)
-        return from->kind == to->kind;
-    return mc_value_choice_name(from->choices, value.integer, name.text, sizeof name.text) &&
-           mc_param_parse(to, name.text, out, NULL) == 0;
-}
-
 static int carry_params(const struct mc_task *from, struct mc_task *to, struct mc_error *err)
 {
     const struct mc_signature *signature = to->entry->signature;
@@ -91,7 +77,8 @@ static int carry_params(const struct mc_task *from, struct mc_task *to, struct m
         uint32_t i = __builtin_ctz(rest);
         const struct mc_param_spec *old = &from->entry->signature->params[i];
         int at = mc_signature_find_param(signature, old->name, NULL);
-        if (at < 0 || !carry_value(old, from->params[i], &signature->params[at], &to->params[at]))
+        if (at < 0 ||
+            !mc_param_carry(old, from->params[i], &signature->params[at], &to->params[at]))
             return refuse_change(from, "parameter", old->name, err);
         to->params_set |= UINT32_C(1) << at;
     }

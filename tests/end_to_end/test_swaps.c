@@ -176,7 +176,7 @@ TEST(bad_library_is_refused_and_the_old_version_serves_on)
     expect_refusal(test_built("tests/executor/other_abi.so").text, "ABI");
     expect_refusal(test_built("tests/executor/missing_symbol.so").text, "lacks the symbol");
     expect_refusal(sample("crashing").text, "bort");
-    expect_refusal(sample("hanging").text, "load_timeout");
+    expect_refusal(sample("hanging").text, "hung");
     assert_int_equal(test_status("crashes"), 0);
 }
 
