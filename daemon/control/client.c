@@ -123,6 +123,7 @@ static int describe(struct client *client, struct mc_message *request, struct mc
 static int cancel(struct client *client, struct mc_message *request, struct mc_error *err)
 {
     uint64_t id = mc_json_count(request->json, "id");
+    queues_catch_up(client->daemon, id);
     struct job *job =
         id % MC_ID_STRIDE ? task_find(client->daemon, id) : stream_find(client->daemon, id);
     if (!job)

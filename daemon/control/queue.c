@@ -190,6 +190,16 @@ bool queues_poll(struct daemon *daemon)
     return worked;
 }
 
+void queues_catch_up(struct daemon *daemon, uint64_t id)
+{
+    MC_LIST_EACH (struct queue, queue, &daemon->queues, link) {
+        if (queue->first_id != id - id % MC_ID_STRIDE)
+            continue;
+        for (int left = MC_QUEUE_RING_BYTES / MC_CACHE_LINE; left > 0 && poll_queue(queue);)
+            left -= RECORDS_A_TURN;
+    }
+}
+
 void queues_sleep(struct daemon *daemon, uint64_t since_ns)
 {
     MC_LIST_EACH (struct queue, queue, &daemon->awake, awake) {

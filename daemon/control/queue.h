@@ -41,6 +41,8 @@ void queue_wake(struct queue *queue);
 /* These give true if they found work. */
 bool queues_read_sockets(struct daemon *daemon);
 bool queues_poll(struct daemon *daemon);
+/* Read all that has been submitted to the queue that an id belongs to. */
+void queues_catch_up(struct daemon *daemon, uint64_t id);
 /* Have those that were quiet since `since_ns` ring their bell. */
 void queues_sleep(struct daemon *daemon, uint64_t since_ns);
 /* Cancel the jobs of closed queues, and free those that have none left. */
