@@ -94,23 +94,43 @@ bool mc_bell_try_send(struct mc_queue *queue, const struct iovec *parts, size_t 
     return true;
 }
 
+/* Wait until the daemon may have read on from `seen`. It can be waiting for us to read its results
+ * first, so they are collected meanwhile. False if the patience ran out. */
+static bool await_reading(struct mc_queue *queue, uint32_t seen, struct mc_wait *wait)
+{
+    struct mc_ring *ring = &queue->submissions;
+    if (spin(queue, &ring->shared->consumed, seen, wait))
+        return true;
+    mc_queue_collect(queue);
+    mc_ring_await_room(ring);
+    /* Pairs with the store in mc_ring_room_awaited(). */
+    bool news = atomic_load(&ring->shared->consumed) != seen || !mc_ring_sleep(&queue->results) ||
+                await_bell(queue, wait);
+    mc_ring_wake(&queue->results);
+    return news;
+}
+
 int mc_bell_send(struct mc_queue *queue, const struct iovec *parts, size_t part_count,
                  struct mc_wait *wait, struct mc_error *err)
 {
-    struct mc_ring *ring = &queue->submissions;
     struct mc_wait patience = {.timeout_ns = mc_max(wait->timeout_ns, RING_PATIENCE_NS)};
     while (!queue->lost) {
         if (mc_bell_try_send(queue, parts, part_count))
             return 0;
-        if (spin(queue, &ring->shared->consumed, ring->peer_position, &patience))
-            continue;
-        mc_ring_await_room(ring);
-        if (mc_bell_try_send(queue, parts, part_count))
-            return 0;
-        if (!await_bell(queue, &patience))
+        if (!await_reading(queue, queue->submissions.peer_position, &patience))
             return mc_fail(err, MC_ERR_AGAIN, "manycored takes no submissions");
     }
     return mc_fail_disconnected(err);
+}
+
+void mc_bell_flush(struct mc_queue *queue)
+{
+    struct mc_ring *ring = &queue->submissions;
+    struct mc_wait patience = {.timeout_ns = RING_PATIENCE_NS};
+    uint32_t seen;
+    while (!queue->lost && (seen = atomic_load(&ring->shared->consumed)) != ring->position &&
+           await_reading(queue, seen, &patience))
+        continue;
 }
 
 /* Pass over bells until a longer packet, or the end, is next. False if the patience ran out. */

@@ -59,6 +59,8 @@ int mc_queue_open(struct mc_client *client, const char *const *options, struct m
 
 void mc_queue_destroy(struct mc_queue *queue)
 {
+    /* The daemon drops a client whose record names a buffer that is gone. */
+    mc_bell_flush(queue);
     json_t *request = json_pack("{ss}", "op", "close");
     mc_channel_send(queue->arena->socket.fd, request, -1, MC_CHANNEL_WAIT, NULL);
     if (queue->feed)

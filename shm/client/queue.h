@@ -70,10 +70,12 @@ bool mc_bell_arm(struct mc_queue *queue);
 /* Publish a record if there is room. */
 bool mc_bell_try_send(struct mc_queue *queue, const struct iovec *parts, size_t part_count);
 
-/* The same, waiting for room. A live daemon soon makes some, so even a hurried call waits a little.
- */
+/* The same, waiting for room. The daemon soon makes some, so even a hurried call waits a while. */
 int mc_bell_send(struct mc_queue *queue, const struct iovec *parts, size_t part_count,
                  struct mc_wait *wait, struct mc_error *err);
+
+/* Wait, for a while, until the daemon has read every record. */
+void mc_bell_flush(struct mc_queue *queue);
 
 /* As mc_client_request(). With a `wait`, the request is abandoned when that runs out. */
 int mc_bell_request(struct mc_queue *queue, json_t *request, struct mc_wait *wait,

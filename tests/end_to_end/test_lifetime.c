@@ -63,6 +63,24 @@ TEST(user_holds_no_more_than_max_slots_and_max_tasks)
     assert_int_equal(test_cancel_all(test_queue), 20);
 }
 
+/* The daemon stops reading the submissions of a user whose unread results fill max_tasks. */
+TEST(submitter_that_is_held_back_frees_itself)
+{
+    enum { COUNT = 5000 };
+    struct mc_queue *queue = test_open_queue(OPTIONS("depth=5000"));
+    struct mc_task *task = test_task(queue, "probe.empty", "");
+    for (int i = 0; i < COUNT; i++)
+        test_submit(task);
+    for (int i = 0; i < COUNT; i++) {
+        struct mc_result *result;
+        assert_ok(mc_queue_wait(queue, TEST_PATIENCE_NS, &result, ERR));
+        require(mc_result_status(result) == MC_OK || mc_result_status(result) == MC_ERR_FULL);
+        mc_result_release(result);
+    }
+    mc_task_destroy(task);
+    mc_queue_close(queue);
+}
+
 TEST(task_beyond_the_users_device_memory_is_refused_with_both_sizes)
 {
     test_launch_on(test_queue, "probe.wait", "", test_pattern(test_queue, 5 * MC_MIB / 4, 0));
@@ -205,6 +223,7 @@ int main(void)
         DAEMON_TEST(daemon_is_found_by_option_then_variable_then_runtime_folder),
         DAEMON_TEST(priority_above_the_users_limit_is_denied),
         DAEMON_TEST(user_holds_no_more_than_max_slots_and_max_tasks),
+        DAEMON_TEST(submitter_that_is_held_back_frees_itself),
         DAEMON_TEST(task_beyond_the_users_device_memory_is_refused_with_both_sizes),
         DAEMON_TEST(connections_are_limited),
         DAEMON_TEST(killed_daemon_ends_each_task_once_and_restarts_without_cleaning),

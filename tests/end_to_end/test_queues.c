@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = TEST_PATIENCE_NS / MC_MS };
+enum { PATIENCE_MS = TEST_PATIENCE_NS / MC_MS, BURST = 900 };
 
 static void ignore(int signal_number)
 {
@@ -127,6 +127,40 @@ TEST(cancel_ends_a_waiting_and_a_running_task)
     test_expect(test_queue, spared, MC_OK);
     assert_fails(mc_client_cancel(test_client, running, ERR), MC_ERR_NOT_FOUND, "");
     assert_fails(mc_queue_cancel(test_queue, UINT64_MAX, ERR), MC_ERR_NOT_FOUND, "");
+}
+
+TEST(cancel_finds_a_task_that_was_only_just_submitted)
+{
+    struct mc_queue *gate = test_close_gate();
+    struct mc_task *task = test_task(test_queue, "probe.empty", "");
+    for (int round = 0; round < 20; round++) {
+        for (int i = 0; i < BURST; i++)
+            test_submit(task);
+        uint64_t id = test_submit(task);
+        assert_ok(mc_client_cancel(test_client, id, ERR));
+        test_expect(test_queue, id, MC_ERR_CANCELLED);
+        assert_int_equal(test_cancel_all(test_queue), BURST);
+    }
+    mc_task_destroy(task);
+    test_open_gate(gate);
+}
+
+/* The input's lease ends with the close, perhaps before the daemon has read what names it. */
+TEST(closing_just_after_submitting_keeps_the_client_connected)
+{
+    for (int round = 0; round < 50; round++) {
+        struct mc_queue *owner = test_open_queue(NULL), *queue = test_open_queue(NULL);
+        struct mc_buffer *input = test_pattern(owner, 1, 0);
+        struct mc_task *task = test_task(queue, "probe.spin", "");
+        assert_ok(mc_task_bind(task, "in", input, ERR));
+        mc_buffer_release(input);
+        mc_queue_close(owner);
+        for (int i = 0; i < BURST; i++)
+            test_submit(task);
+        mc_task_destroy(task);
+        mc_queue_close(queue);
+    }
+    test_round_trip(test_queue, 1);
 }
 
 TEST(closing_a_queue_cancels_its_work)
@@ -276,6 +310,8 @@ int main(void)
         DAEMON_TEST(full_queue_fails_times_out_or_blocks_as_asked),
         DAEMON_TEST(held_results_and_reservations_count_against_the_depth),
         DAEMON_TEST(cancel_ends_a_waiting_and_a_running_task),
+        DAEMON_TEST(cancel_finds_a_task_that_was_only_just_submitted),
+        DAEMON_TEST(closing_just_after_submitting_keeps_the_client_connected),
         DAEMON_TEST(closing_a_queue_cancels_its_work),
         DAEMON_TEST(waiting_task_says_what_it_waits_for),
         DAEMON_TEST(tenant_with_a_backlog_does_not_starve_another),
