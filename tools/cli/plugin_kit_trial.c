@@ -11,32 +11,32 @@ enum { MARGIN = 256, ROW_MAX = 1 << 20, ELEMENT_BYTES_MAX = 16 };
 /* Of the largest magnitude in the output. */
 #define TOLERANCE 1e-3
 
-static const json_t *port_json(const struct cli_trial *trial, uint32_t port)
-{
-    return json_array_get(json_object_get(trial->signature->json, "ports"), port);
-}
-
 /* A graph is two ports in a row. */
-static bool holds_offsets(const struct cli_trial *trial, uint32_t port)
+static void find_graphs(struct cli_trial *trial)
 {
-    return cli_port_is(port_json(trial, port), "graph") &&
-           (port == 0 || !holds_offsets(trial, port - 1));
+    const json_t *ports = json_object_get(trial->signature->json, "ports");
+    for (uint32_t i = 0; i + 1 < trial->signature->port_count; i++) {
+        if (cli_port_is(json_array_get(ports, i), "graph")) {
+            trial->contents[i] = CLI_OFFSETS;
+            trial->contents[++i] = CLI_NEIGHBORS;
+        }
+    }
 }
 
-/* Small numbers or, for a graph, a ring in which each vertex lists the next. */
+/* Numbers are small enough to be indices. A graph is a ring in which each vertex lists the next. */
 static uint64_t value_at(const struct cli_trial *trial, uint32_t port, uint64_t index)
 {
-    if (holds_offsets(trial, port))
+    if (trial->contents[port] == CLI_OFFSETS)
         return index;
-    if (cli_port_is(port_json(trial, port), "graph"))
+    if (trial->contents[port] == CLI_NEIGHBORS)
         return (index + 1) % trial->length;
-    return ((index + port) * UINT64_C(0x9e3779b97f4a7c15) >> 60) % mc_max(trial->length, 1);
+    return ((index + port) * UINT64_C(0x9e3779b97f4a7c15) >> 60) % trial->length;
 }
 
 static void make_element(const struct cli_trial *trial, uint32_t port, uint64_t index, void *to)
 {
     uint32_t type = trial->ports[port].type;
-    uint64_t value = value_at(trial, port, index), other = value_at(trial, port + 1, index);
+    uint64_t value = value_at(trial, port, index), other = value_at(trial, port, index + 1);
     if (type == MC_F32 || type == MC_CF32)
         memcpy(to, (float[]){(float)value, (float)other}, mc_type_size(type));
     else if (type == MC_F64 || type == MC_CF64)
@@ -56,7 +56,7 @@ static int plan_ports(struct cli_trial *trial, struct mc_error *err)
         bool absent = spec->optional && (int)i != signature->first_input;
         trial->ports[i] =
             (struct mc_payload){.type = absent ? MC_NO_TYPE : (uint32_t)__builtin_ctz(spec->types),
-                                .length = trial->length + holds_offsets(trial, i)};
+                                .length = trial->length + (trial->contents[i] == CLI_OFFSETS)};
     }
     return mc_signature_plan(signature, trial->ports, params, &(struct mc_plan){0}, err);
 }
@@ -82,6 +82,7 @@ static int bind_port(struct cli_trial *trial, struct mc_task *task, uint32_t por
 int cli_trial_run(struct cli_trial *trial, struct mc_error *err)
 {
     int rc;
+    find_graphs(trial);
     for (uint64_t last = trial->length + ROW_MAX; (rc = plan_ports(trial, err)); trial->length++)
         if (trial->length == last)
             return rc;

@@ -13,6 +13,7 @@ struct cli_trial {
     uint64_t length;    /* of each input; raised to the next that makes whole rows */
     unsigned char fill; /* what outputs, and a margin after them, hold before the call */
 
+    enum { CLI_NUMBERS, CLI_OFFSETS, CLI_NEIGHBORS } contents[MC_PORTS_MAX];
     struct mc_payload ports[MC_PORTS_MAX];
     struct mc_buffer *buffers[MC_PORTS_MAX];
     struct mc_result *result;

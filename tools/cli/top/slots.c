@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { NARROWEST = 20, NAMES_FROM = 36, DETAILS_FROM = 72 };
+enum { NARROWEST = 20, NAMES_FROM = 36, DETAILS_FROM = 76 };
 enum { NUMBER_WIDTH = 6, PERCENT_WIDTH = 6 };
 
 /* Each width but the bar's holds a space after the text, and is 0 for a field that is left out. */
@@ -17,7 +17,7 @@ static struct cell lay_out(int width)
 {
     struct cell cell = {.width = width};
     if (width >= DETAILS_FROM)
-        cell = (struct cell){width, .id = 12, .function = width / 4, .user = 11, .priority = 7};
+        cell = (struct cell){width, .id = 16, .function = width / 4, .user = 11, .priority = 7};
     else if (width >= NAMES_FROM)
         cell = (struct cell){width, .function = width / 3 + 1, .user = width / 6 + 1};
     cell.bar = width - NUMBER_WIDTH - PERCENT_WIDTH;

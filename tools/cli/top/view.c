@@ -50,9 +50,12 @@ static void draw_queues(struct top_pen pen, const json_t *status)
         top_print(&pen, count ? TOP_YELLOW : TOP_PLAIN, 0, " %lld %s%s", count, name,
                   priority ? "," : "");
     }
-    top_print(&pen, TOP_PLAIN, 0, "   switches %lld, stops %lld, kills %lld, crashes %lld",
-              cli_integer(status, "switches"), cli_integer(status, "stops"),
-              cli_integer(status, "kills"), cli_integer(status, "crashes"));
+    top_print(&pen, TOP_PLAIN, 0, "  ");
+    static const char *const counts[] = {"crashes", "kills", "stops", "switches"};
+    for (size_t i = 0; i < MC_COUNT(counts); i++)
+        if (cli_integer(status, counts[i]))
+            top_print(&pen, i ? TOP_PLAIN : TOP_RED, 0, " %s %lld", counts[i],
+                      cli_integer(status, counts[i]));
 }
 
 /* A list is known by a letter and a colour, in its pool's bar and on its own line. */
