@@ -69,6 +69,7 @@ static struct job *choose(struct core *core, uint32_t priority)
 static bool serve(struct core *core, uint32_t priority, bool express)
 {
     uint32_t skips = 0;
+    bool making_room = false;
     struct job *job;
     while ((job = express ? first_in(core, priority, LANE_EXPRESS) : choose(core, priority))) {
         struct shortage shortage;
@@ -78,7 +79,7 @@ static bool serve(struct core *core, uint32_t priority, bool express)
             run_start(core, job, shortage.range);
             continue;
         }
-        ladder_make_room(core, job, &shortage);
+        making_room |= ladder_make_room(core, job, &shortage);
         if (core->dirty)
             return true;
         if (shortage.user_slots || shortage.user_bytes) {
@@ -86,14 +87,14 @@ static bool serve(struct core *core, uint32_t priority, bool express)
             continue;
         }
         if (express)
-            return shortage.bytes > 0;
+            return making_room || shortage.bytes > 0;
         bool only_narrow = job_lane(job) == LANE_MULTI && !shortage.whole && !shortage.bytes &&
                            (core->shared & ~core->busy);
         if (!only_narrow || ++skips == SKIPS_MAX)
             return true;
         job->queue->passed_over = core->pass;
     }
-    return skips > 0;
+    return making_room || skips > 0;
 }
 
 static void place_waiting(struct core *core)

@@ -57,7 +57,7 @@ void share_remove(struct job *job);
 /* The job whose turn it is below `share`, leaving out the shares passed over in this pass. */
 struct job *share_pick(struct share *share, uint32_t line, uint64_t pass);
 void share_mark_served(struct share *queue, uint32_t line);
-void share_charge(struct share *tenant, int slots, uint64_t used_ns);
+void share_charge(const struct run *run, int slots, uint64_t used_ns);
 
 /* jobs.c */
 struct interruption {
@@ -98,7 +98,8 @@ void run_settle(struct core *core, struct run *run, const struct interruption *h
 uint64_t run_id(const struct run *run);
 
 /* ladder.c */
-void ladder_make_room(struct core *core, const struct job *waiter, const struct shortage *shortage);
+/* False if what the waiter may pause or end is not enough. */
+bool ladder_make_room(struct core *core, const struct job *waiter, const struct shortage *shortage);
 void ladder_condemn(struct core *core, struct run *run, const char *reason);
 void ladder_watch(struct core *core, struct run *run);
 

@@ -101,6 +101,8 @@ static bool goes_before(const struct job *waiter, const struct run *a, const str
 {
     if (may_end(waiter, a) != may_end(waiter, b))
         return may_end(waiter, a);
+    if (a->stop_ns != b->stop_ns)
+        return a->stop_ns < b->stop_ns;
     if (a->pausing != b->pausing)
         return a->pausing;
     if (a->priority != b->priority)
@@ -170,6 +172,18 @@ static void pause_for(struct core *core, const struct job *waiter, struct run *r
     pipeline_advance(core, run);
 }
 
+/* A newcomer whose turn it is acts for its equals that have waited longer. */
+static uint64_t limit_of(const struct core *core, const struct job *waiter)
+{
+    uint64_t since_ns = waiter->since_ns;
+    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
+        uint32_t line = waiter->terms.priority * LANE_COUNT + lane;
+        if (!mc_list_is_empty(&core->root.waiting[line]))
+            since_ns = mc_min(since_ns, core->line_since_ns[line]);
+    }
+    return mc_time_after(since_ns, core->settings->wait_ns[waiter->terms.priority]);
+}
+
 static void climb(struct core *core, const struct job *waiter, const struct victims *victims)
 {
     bool all_may_end = true;
@@ -179,9 +193,7 @@ static void climb(struct core *core, const struct job *waiter, const struct vict
         if (may_pause(waiter, run))
             pause_for(core, waiter, run);
     }
-    uint64_t limit_ns = core->settings->wait_ns[waiter->terms.priority];
-    if (core->dirty || !all_may_end ||
-        !core_reached(core, mc_time_after(waiter->since_ns, limit_ns)))
+    if (core->dirty || !all_may_end || !core_reached(core, limit_of(core, waiter)))
         return;
     char reason[64];
     snprintf(reason, sizeof reason, "in the way of %s task %" PRIu64,
@@ -195,16 +207,17 @@ static void climb(struct core *core, const struct job *waiter, const struct vict
     }
 }
 
-void ladder_make_room(struct core *core, const struct job *waiter, const struct shortage *shortage)
+bool ladder_make_room(struct core *core, const struct job *waiter, const struct shortage *shortage)
 {
     bool any = (waiter->terms.flags & MC_PREEMPT_EQUAL) || core->mode == MC_MODE_STREAM;
     for (uint32_t priority = 0; priority < waiter->terms.priority; priority++)
         any |= core->running[priority] > 0;
     struct victims victims;
     if (!any || !choose_victims(core, waiter, shortage, true, &victims))
-        return;
+        return false;
     climb(core, waiter, &victims);
     /* Where a stubborn victim cannot be killed yet, another may be willing to stop. */
     if (!core->dirty && choose_victims(core, waiter, shortage, false, &victims))
         climb(core, waiter, &victims);
+    return true;
 }

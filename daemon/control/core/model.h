@@ -19,8 +19,8 @@ struct share {
     struct share *parent;
     struct mc_link waiting[LINE_COUNT]; /* children with waiters; in a queue, the jobs */
     struct mc_link links[LINE_COUNT];   /* in the parent's */
-    uint64_t used_ns;                   /* slot time */
-    uint64_t floor_ns;                  /* `used_ns` of the child that was served last */
+    uint64_t used_ns[LINE_COUNT];       /* slot time */
+    uint64_t floor_ns[LINE_COUNT];      /* `used_ns` of the child that was served last */
     uint64_t passed_over;               /* the pass of the scheduler that skips this share */
     uint32_t slots;                     /* held now */
 };
@@ -143,8 +143,7 @@ struct run {
     uint64_t device_bytes;
     uint32_t slots; /* a bit for each; none once its executor is dying */
     uint32_t ticket;
-    uint8_t priority;
-    bool express;
+    uint8_t priority, line;
     bool pausing;
     bool condemned; /* cancelled or out of time: anyone may end it */
     bool ended_by_equal;

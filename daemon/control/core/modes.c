@@ -87,13 +87,13 @@ void slots_take(struct core *core, struct run *run, uint32_t slots)
     run->slots = slots;
     assign(core, slots, run);
     core->running[run->priority]++;
-    share_charge(run->tenant, (int)slots_count(slots), 0);
+    share_charge(run, (int)slots_count(slots), 0);
 }
 
 void slots_free(struct core *core, struct run *run)
 {
     run_charge(core, run);
-    share_charge(run->tenant, -(int)slots_count(run->slots), 0);
+    share_charge(run, -(int)slots_count(run->slots), 0);
     core->running[run->priority]--;
     assign(core, run->slots, NULL);
     run->slots = 0;

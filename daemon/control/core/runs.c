@@ -55,7 +55,7 @@ static struct run *run_open(struct core *core, const struct job *job)
     core->next_ticket += core->next_ticket == UINT32_MAX ? 2 : 1;
     run->ticket = core->next_ticket;
     run->priority = job->terms.priority;
-    run->express = job_lane(job) == LANE_EXPRESS;
+    run->line = job->line;
     run->pausing = run->condemned = run->ended_by_equal = false;
     run->job_count = run->unfinished = 0;
     run->executor->run_count++;
@@ -83,7 +83,7 @@ void run_start(struct core *core, struct job *job, uint32_t range)
 
 void run_charge(struct core *core, struct run *run)
 {
-    share_charge(run->tenant, 0, (core->now_ns - run->charged_ns + 1) * slots_count(run->slots));
+    share_charge(run, 0, (core->now_ns - run->charged_ns + 1) * slots_count(run->slots));
     run->charged_ns = core->now_ns;
 }
 

@@ -1,5 +1,5 @@
 /* Fair shares. Users, and tenants within a user, are served by the fewest slots held and then the
- * least time used. Queues take turns. */
+ * least time used in that line. Queues take turns. */
 #include "daemon/control/core/internal.h"
 
 /* Only the first few in line are compared, and whoever is served goes to the back, so a pick costs
@@ -22,7 +22,8 @@ void share_add(struct job *job, bool at_front)
     for (struct share *share = job->queue;
          share->parent && mc_list_is_empty(&share->links[job->line]); share = share->parent) {
         /* Time spent away earns no credit. */
-        share->used_ns = mc_max(share->used_ns, share->parent->floor_ns);
+        share->used_ns[job->line] =
+            mc_max(share->used_ns[job->line], share->parent->floor_ns[job->line]);
         mc_list_append(&share->parent->waiting[job->line], &share->links[job->line]);
     }
 }
@@ -40,9 +41,9 @@ static uint32_t depth_of(const struct share *share)
     return share->parent ? depth_of(share->parent) + 1 : 0;
 }
 
-static bool comes_before(const struct share *a, const struct share *b)
+static bool comes_before(const struct share *a, const struct share *b, uint32_t line)
 {
-    return a->slots != b->slots ? a->slots < b->slots : a->used_ns < b->used_ns;
+    return a->slots != b->slots ? a->slots < b->slots : a->used_ns[line] < b->used_ns[line];
 }
 
 static struct job *pick(struct share *share, uint32_t depth, uint32_t line, uint64_t pass)
@@ -60,7 +61,7 @@ static struct job *pick(struct share *share, uint32_t depth, uint32_t line, uint
         struct share *child = MC_CONTAINER(link - line, struct share, links);
         struct job *its = pick(child, depth + 1, line, pass);
         left -= its != NULL;
-        if (its && (!best || comes_before(child, best))) {
+        if (its && (!best || comes_before(child, best, line))) {
             best = child;
             job = its;
         }
@@ -76,7 +77,7 @@ struct job *share_pick(struct share *share, uint32_t line, uint64_t pass)
 void share_mark_served(struct share *queue, uint32_t line)
 {
     for (struct share *share = queue; share->parent; share = share->parent) {
-        share->parent->floor_ns = mc_max(share->parent->floor_ns, share->used_ns);
+        share->parent->floor_ns[line] = mc_max(share->parent->floor_ns[line], share->used_ns[line]);
         if (!mc_list_is_empty(&share->links[line])) {
             mc_list_remove(&share->links[line]);
             mc_list_append(&share->parent->waiting[line], &share->links[line]);
@@ -84,10 +85,10 @@ void share_mark_served(struct share *queue, uint32_t line)
     }
 }
 
-void share_charge(struct share *tenant, int slots, uint64_t used_ns)
+void share_charge(const struct run *run, int slots, uint64_t used_ns)
 {
-    for (struct share *share = tenant; share; share = share->parent) {
+    for (struct share *share = run->tenant; share; share = share->parent) {
         share->slots += slots;
-        share->used_ns += used_ns;
+        share->used_ns[run->line] += used_ns;
     }
 }

@@ -1,0 +1,185 @@
+/* What must hold after every event. */
+#include "tests/simulation/sim.h"
+
+/* Far more than any fair wait here, and far less than a seed's run. */
+#define STALL_NS (40 * LONGEST_NS)
+
+static bool is_running(struct order *order)
+{
+    return order->open && order->process && !order->process->dead && job_of(order)->run;
+}
+
+static bool is_waiting(struct order *order)
+{
+    return order->open && job_of(order)->state == JOB_WAITING;
+}
+
+static bool is_express(struct sim *sim, struct order *order)
+{
+    return order->slots & sim->core.reserved;
+}
+
+static void check_slots(struct sim *sim)
+{
+    const struct core *core = &sim->core;
+    uint32_t tickets[MC_SLOTS_MAX], used = 0, shared_runs = 0, held[USERS] = {0};
+    bool exclusive = false;
+    EACH_ORDER (sim, order) {
+        if (!is_running(order))
+            continue;
+        const struct job *job = job_of(order);
+        uint32_t first = __builtin_ctz(order->slots);
+        CHECK(sim, (order->slots & ~core->valid) == 0, "a task is on an invalid slot");
+        CHECK(sim, !(order->slots & used) || tickets[first] == order->token >> 32,
+              "two tasks share a slot");
+        bool is_new = !(order->slots & used);
+        held[job->account - sim->accounts] += is_new ? __builtin_popcount(order->slots) : 0;
+        used |= order->slots;
+        tickets[first] = order->token >> 32;
+        if (is_express(sim, order)) {
+            CHECK(sim, job->terms.priority == MC_URGENT, "a reserved slot serves a lesser task");
+            continue;
+        }
+        enum mc_mode mode = order->was_alone && !job->pipeline ? MC_MODE_SINGLE : job->terms.mode;
+        CHECK(sim, mode == core->mode, "two modes run at once");
+        CHECK(sim, mode != MC_MODE_MULTI || !job->terms.slots || first < job->terms.slots,
+              "a task is beyond the slots that it asked for");
+        shared_runs += is_new;
+        exclusive |= mode == MC_MODE_SINGLE || order->was_alone;
+    }
+    CHECK(sim, !exclusive || shared_runs == 1, "a task that must be alone has company");
+    CHECK(sim, used == core->busy, "a slot is busy with nothing");
+    CHECK(sim, core->mode != MC_MODE_SINGLE || (core->valid & core->shared) == 1,
+          "single has more than one valid slot");
+    for (uint32_t user = 0; user < USERS; user++)
+        CHECK(sim, held[user] <= sim->accounts[user].max_slots, "a user passes max_slots");
+}
+
+static void check_memory(struct sim *sim)
+{
+    uint64_t bytes = sim->core.resident_bytes;
+    EACH_ORDER (sim, order) {
+        if (!order->open || !(order->length ? order->built_in : order->process))
+            continue;
+        bytes += job_of(order)->device_bytes;
+        if (order->use.resident && !order->use.copy)
+            bytes += order->use.resident->size_bytes;
+    }
+    CHECK(sim, bytes <= sim->core.device_bytes && sim->core.device_bytes <= DEVICE_BYTES,
+          "device memory is overbooked");
+    for (uint32_t user = 0; user < USERS; user++)
+        CHECK(sim, sim->accounts[user].device_bytes <= sim->accounts[user].max_device_bytes,
+              "a user passes max_device_memory");
+}
+
+static bool is_condemned(struct sim *sim, struct order *order)
+{
+    return order->cancelled || job_of(order)->verdict == MC_ERR_TIMEOUT ||
+           sim->now_ns - order->began_ns >= job_of(order)->terms.timeout_ns;
+}
+
+void check_forced_end(struct sim *sim, struct order *victim, const char *how)
+{
+    uint32_t priority = job_of(victim)->terms.priority;
+    bool by_equal = false;
+    /* The members of a group share their fate, and the innocent ones run again. */
+    if (is_condemned(sim, victim) || (victim->is_grouped && job_of(victim)->run->condemned))
+        return;
+    EACH_ORDER (sim, waiter) {
+        const struct mc_terms *terms = &job_of(waiter)->terms;
+        if (!is_waiting(waiter))
+            continue;
+        if (terms->priority > priority)
+            return;
+        by_equal |= terms->priority == priority && terms->flags & MC_PREEMPT_EQUAL;
+    }
+    CHECK(sim, by_equal, "task %ju is %s by a lower priority", (uintmax_t)job_of(victim)->id, how);
+    CHECK(sim, !victim->ended_by_equal, "a task is ended by its equals twice");
+    victim->equal_is_ending = true;
+}
+
+struct survey {
+    int top_waiting, top_running; /* priorities, or -1 */
+    uint64_t oldest_ns;           /* of the top waiters */
+    bool needs_memory, runs_in_live, has_doomed;
+};
+
+static struct survey survey(struct sim *sim)
+{
+    struct survey seen = {.top_waiting = -1, .top_running = -1};
+    EACH_ORDER (sim, order) {
+        const struct job *job = job_of(order);
+        int priority = job->terms.priority;
+        if (is_running(order)) {
+            seen.top_running = priority > seen.top_running ? priority : seen.top_running;
+            seen.runs_in_live |= &order->process->executor == sim->core.live;
+        }
+        seen.has_doomed |= order->open && job->run && !is_running(order);
+        if (!is_waiting(order) || priority < seen.top_waiting)
+            continue;
+        if (priority > seen.top_waiting) {
+            seen.top_waiting = priority;
+            seen.oldest_ns = MC_NEVER;
+            seen.needs_memory = false;
+        }
+        seen.oldest_ns = mc_min(seen.oldest_ns, job->since_ns);
+        seen.needs_memory |= job->device_bytes || job->use_count;
+    }
+    return seen;
+}
+
+/* While only lower priorities run and a spare stands by, a waiter starts within its limit and one
+ * grace. One that needs memory may need a second round, and then waits for the reaping. */
+static void check_bound(struct sim *sim, const struct survey *seen)
+{
+    const struct core *core = &sim->core;
+    bool is_clear =
+        seen->top_waiting > seen->top_running && core->live && (core->spare || !seen->runs_in_live);
+    if (!is_clear || sim->clear_for != seen->top_waiting) {
+        sim->clear_since_ns = sim->now_ns;
+        sim->clear_for = is_clear ? seen->top_waiting : -1;
+        return;
+    }
+    uint64_t limit_ns = mc_time_after(seen->oldest_ns, sim->settings.wait_ns[seen->top_waiting]);
+    uint64_t after_ns = core->grace_ns + (seen->needs_memory ? core->grace_ns + REAP_NS : 0);
+    CHECK(sim, sim->now_ns <= mc_time_after(mc_max(sim->clear_since_ns, limit_ns), after_ns),
+          "a waiter outlasts its bound");
+}
+
+static void check_progress(struct sim *sim, const struct survey *seen)
+{
+    CHECK(sim,
+          seen->top_waiting < 0 || seen->top_running >= 0 || seen->has_doomed || !sim->core.live,
+          "tasks wait while the GPU is idle");
+    EACH_ORDER (sim, order) {
+        const struct job *job = job_of(order);
+        int priority = job->terms.priority;
+        bool is_next = is_waiting(order) && job->queue->waiting[job->line].next == &job->link;
+        if (!is_next || priority < seen->top_waiting || priority < seen->top_running)
+            order->stalled_since_ns = sim->now_ns;
+        CHECK(sim, sim->now_ns - order->stalled_since_ns < STALL_NS,
+              "task %ju of the highest priority makes no progress", (uintmax_t)job->id);
+    }
+}
+
+void check_all(struct sim *sim)
+{
+    struct survey seen = survey(sim);
+    check_slots(sim);
+    check_memory(sim);
+    check_bound(sim, &seen);
+    check_progress(sim, &seen);
+}
+
+void check_nothing_left(struct sim *sim)
+{
+    struct core *core = &sim->core;
+    for (uint32_t i = 0; i < RESIDENTS; i++)
+        core_forget_resident(core, &sim->residents[i]);
+    CHECK(sim, sim->ended == sim->submitted, "a task never ends");
+    CHECK(sim, !core->busy && !core->root.slots, "a slot is lost");
+    CHECK(sim, !core->device_bytes && !core->resident_bytes && !core->doomed_bytes,
+          "device memory is lost");
+    for (uint32_t line = 0; line < LINE_COUNT; line++)
+        CHECK(sim, mc_list_is_empty(&core->root.waiting[line]), "a line is not empty");
+}
