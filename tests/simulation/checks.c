@@ -1,8 +1,8 @@
 /* What must hold after every event. */
 #include "tests/simulation/sim.h"
 
-/* Far more than any fair wait here, and far less than a seed's run. */
-#define STALL_NS (40 * LONGEST_NS)
+/* More than any fair wait here: a full round of every mode, user and queue. */
+#define STALL_NS (80 * LONGEST_NS)
 
 static bool is_running(struct order *order)
 {

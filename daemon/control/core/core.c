@@ -20,6 +20,8 @@ void core_init(struct core *core, const struct core_ops *ops, const struct mc_se
     core->pattern = core->mode == MC_MODE_MULTI ? core->shared : 1;
     core->valid = core->pattern | core->reserved;
     share_init(&core->root, NULL);
+    for (uint32_t priority = 0; priority < MC_PRIORITY_COUNT; priority++)
+        mc_list_init(&core->by_age[priority]);
     mc_list_init(&core->backing_off);
     mc_list_init(&core->idle_copies);
     mc_list_init(&core->paused);

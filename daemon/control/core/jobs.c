@@ -21,6 +21,7 @@ void job_enqueue(struct core *core, struct job *job, bool at_front)
     if (mc_list_is_empty(&core->root.waiting[job->line]))
         core->line_since_ns[job->line] = core->now_ns;
     share_add(job, at_front);
+    mc_list_append(&core->by_age[job->terms.priority], &job->by_age);
     core->waiting[job->terms.priority]++;
     core->dirty = true;
 }
@@ -29,6 +30,7 @@ void job_dequeue(struct core *core, struct job *job)
 {
     if (job->state == JOB_WAITING) {
         share_remove(job);
+        mc_list_remove(&job->by_age);
         core->waiting[job->terms.priority]--;
     } else if (job->state == JOB_BACKING_OFF) {
         mc_list_remove(&job->link);

@@ -175,13 +175,9 @@ static void pause_for(struct core *core, const struct job *waiter, struct run *r
 /* A newcomer whose turn it is acts for its equals that have waited longer. */
 static uint64_t limit_of(const struct core *core, const struct job *waiter)
 {
-    uint64_t since_ns = waiter->since_ns;
-    for (enum lane lane = 0; lane < LANE_COUNT; lane++) {
-        uint32_t line = waiter->terms.priority * LANE_COUNT + lane;
-        if (!mc_list_is_empty(&core->root.waiting[line]))
-            since_ns = mc_min(since_ns, core->line_since_ns[line]);
-    }
-    return mc_time_after(since_ns, core->settings->wait_ns[waiter->terms.priority]);
+    uint32_t priority = waiter->terms.priority;
+    const struct job *oldest = MC_CONTAINER(core->by_age[priority].next, struct job, by_age);
+    return mc_time_after(oldest->since_ns, core->settings->wait_ns[priority]);
 }
 
 static void climb(struct core *core, const struct job *waiter, const struct victims *victims)

@@ -73,6 +73,7 @@ struct job {
     uint32_t epoch;    /* the core's, when the above were worked out */
 
     struct mc_link link; /* in a line, or among those that back off */
+    struct mc_link by_age;
     struct run *run;
     uint64_t since_ns; /* when its wait began, or will after the back-off */
     int verdict;       /* once set, the job ends with this code */
@@ -188,8 +189,9 @@ struct core {
     bool dirty;
 
     struct share root;
-    uint64_t line_since_ns[LINE_COUNT]; /* when it began to wait, or was last served */
-    struct mc_link backing_off;         /* soonest first */
+    uint64_t line_since_ns[LINE_COUNT];       /* when it began to wait, or was last served */
+    struct mc_link backing_off;               /* soonest first */
+    struct mc_link by_age[MC_PRIORITY_COUNT]; /* all that wait, oldest first */
     uint32_t waiting[MC_PRIORITY_COUNT];
     struct mc_error refusal; /* with a code, no job starts: each ends with it */
 
