@@ -28,7 +28,7 @@ function(plant_bug name file right wrong complaint)
 endfunction()
 
 plant_bug(priority ladder.c "run->priority < waiter->terms.priority"
-          "run->priority + 1 != waiter->terms.priority" "by a lower priority")
+          "run->priority != waiter->terms.priority" "by a lower priority")
 plant_bug(grace ladder.c "run->stop_ns, core->grace_ns" "run->stop_ns, 2 * core->grace_ns"
           "outlasts its bound")
 plant_bug(mode modes.c "lane == core->lane &&" "core->lane != LANE_SINGLE &&" "two modes run at once")
