@@ -1,10 +1,18 @@
 # Real daemons, driven through the public library.
-foreach(name color faults lifetime memory modes pipelines queues swaps switching tasks threads)
+foreach(name color faults lifetime memory modes pipelines plugins queues swaps switching tasks
+             threads)
     mc_add_test(e2e_${name} SOURCES test_${name}.c LIBRARIES mc_test_support)
-    add_dependencies(test_e2e_${name} manycored manycore-executor)
 endforeach()
+# These start many executors, so a parallel run should begin with them.
+set_tests_properties(e2e_faults e2e_plugins e2e_swaps e2e_switching PROPERTIES COST 30)
 set_tests_properties(e2e_threads PROPERTIES LABELS threads)
+target_link_libraries(test_e2e_lifetime PRIVATE mc_shm)
 add_dependencies(test_e2e_color plugin_color)
+
+add_library(mc_test_sample STATIC sample_client.c)
+target_link_libraries(mc_test_sample PUBLIC mc_test_support)
+target_link_libraries(test_e2e_plugins PRIVATE mc_test_sample)
+target_link_libraries(test_e2e_swaps PRIVATE mc_test_sample)
 
 # The variants of sample.c, as tests/sample_VARIANT.so.
 foreach(variant one two reshaped restated crashing hanging)
@@ -13,10 +21,10 @@ foreach(variant one two reshaped restated crashing hanging)
     target_compile_definitions(plugin_sample_${variant} PRIVATE ${macro} VARIANT="${variant}")
     set_target_properties(plugin_sample_${variant} PROPERTIES
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    add_dependencies(test_e2e_swaps plugin_sample_${variant})
+    add_dependencies(mc_test_sample plugin_sample_${variant})
 endforeach()
 mc_add_probe_version(probe_swapped swapped)
-add_dependencies(test_e2e_swaps plugin_probe_swapped plugin_no_entry plugin_other_abi
+add_dependencies(test_e2e_plugins plugin_probe_swapped plugin_no_entry plugin_other_abi
                  plugin_missing_symbol)
 
 # The programs of the manual, as tests/c_api_1 and so on.

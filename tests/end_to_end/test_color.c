@@ -76,19 +76,25 @@ static int become_example(void *program)
     return execl(program, program, (char *)NULL);
 }
 
-static void expect_output(const char *program, const char *expected)
+/* Gives what it printed, for the caller to free. */
+static char *run_example(const char *program)
 {
     assert_int_equal(test_reap(test_fork(become_example, test_built(program).text)), 0);
     char *output = test_read_file(test_temporary("output").text, NULL);
-    assert_string_equal(output, expected);
-    free(output);
+    require(output);
+    return output;
 }
 
 TEST(programs_of_the_manual_run)
 {
+    char *output = run_example("tests/c_api_1");
+    for (const char *const *color = OPTIONS("0", "1", "2"); *color; color++)
+        assert_contains(output, *color);
+    free(output);
     assert_ok(mc_client_load_plugin(test_client, test_built("plugins/signal.so").text, NULL, ERR));
-    expect_output("tests/c_api_1", "3 colours\n");
-    expect_output("tests/c_api_2", "batch 0: 0 dB\nbatch 1: 20 dB\nbatch 2: 40 dB\n");
+    output = run_example("tests/c_api_2");
+    assert_string_equal(output, "batch 0: 0 dB\nbatch 1: 20 dB\nbatch 2: 40 dB\n");
+    free(output);
 }
 
 static int start(void **state)

@@ -2,8 +2,6 @@
 #include "tests/support/crew.h"
 #include "tests/support/stream.h"
 
-#include <string.h>
-
 enum { CLIENTS = 8, CRASH_LIMIT = 2 };
 
 static void crash(struct mc_queue *queue, const char *settings, const char *cause)
@@ -48,16 +46,12 @@ TEST(illegal_access_harms_no_other_client)
     crash_among_clients("tenant=illegal", "kind=illegal", test_daemon.on_gpu ? "illegal" : "bort");
 }
 
-/* On a GPU the body hangs on a thread that others share, so the watchdog may come first. */
+/* On a GPU the body hangs on a thread that others share, so the watchdog has to end it. */
 TEST(hang_harms_no_other_client)
 {
     struct test_crew *crew = test_crew_start(CLIENTS, "2", NULL);
     test_launch(test_queue, "probe.crash", "kind=hang timeout=50ms");
-    struct mc_result *result;
-    assert_ok(mc_queue_wait(test_queue, TEST_PATIENCE_NS, &result, ERR));
-    if (!test_daemon.on_gpu || mc_result_status(result) != MC_ERR_CRASHED)
-        test_check_status(result, MC_ERR_TIMEOUT, __FILE__, __LINE__);
-    mc_result_release(result);
+    test_expect(test_queue, 0, MC_ERR_TIMEOUT);
     test_crew_await_progress(crew);
     test_crew_stop(crew);
 }
@@ -105,7 +99,7 @@ static int start(void **state)
 {
     (void)state;
     test_daemon_start(
-        "[switching]\ncpu_grace = 50ms\n[faults]\ncrash_limit = 2\nhang_timeout = 5s\n");
+        "[switching]\ncpu_grace = 50ms\n[faults]\ncrash_limit = 2\nhang_timeout = 2s\n");
     return 0;
 }
 

@@ -1,11 +1,16 @@
 /* Finding a daemon, its limits for a user, and its end. The tests build on each other. */
+#include "shm/address.h"
 #include "tests/support/stream.h"
 
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+enum { STRANGER_UID = 65534 };
 
 static const char settings[] = "[daemon]\nstop_timeout = 50ms\n[memory]\ndevice_memory = 256M\n"
                                "[users]\nmax_priority = high\nmax_slots = 3\nmax_tasks = 20\n"
@@ -36,6 +41,32 @@ TEST(daemon_is_found_by_option_then_variable_then_runtime_folder)
     expect_found(NULL);
     unsetenv("MANYCORE_SOCKET");
     expect_found(OPTIONS("private=fallback"));
+}
+
+/* A client sees the credentials of whoever called listen(). */
+static int listen_as_stranger(void *socket)
+{
+    return setuid(STRANGER_UID) < 0 || listen(*(int *)socket, 1) < 0;
+}
+
+TEST(default_socket_of_another_user_is_not_trusted)
+{
+    struct test_path folder = test_temporary("planted");
+    struct sockaddr_un address;
+    assert_ok(mc_address_from_path(test_temporary("planted/manycore.sock").text, &address, ERR));
+    int planted = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+    require(planted >= 0 && mkdir(folder.text, 0700) == 0 &&
+            bind(planted, (struct sockaddr *)&address, sizeof address) == 0);
+    if (geteuid() != 0 || test_reap(test_fork(listen_as_stranger, &planted)) != 0) {
+        close(planted);
+        print_message("skipped: only root can act as a second user\n");
+        skip();
+    }
+    struct mc_client *client;
+    setenv("XDG_RUNTIME_DIR", folder.text, 1);
+    unsetenv("MANYCORE_SOCKET");
+    assert_fails(mc_client_open(OPTIONS("private=fallback"), &client, ERR), MC_ERR_DENIED, "65534");
+    close(planted);
 }
 
 TEST(priority_above_the_users_limit_is_denied)
@@ -221,6 +252,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(daemon_is_found_by_option_then_variable_then_runtime_folder),
+        cmocka_unit_test(default_socket_of_another_user_is_not_trusted),
         DAEMON_TEST(priority_above_the_users_limit_is_denied),
         DAEMON_TEST(user_holds_no_more_than_max_slots_and_max_tasks),
         DAEMON_TEST(submitter_that_is_held_back_frees_itself),

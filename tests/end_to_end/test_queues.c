@@ -1,4 +1,5 @@
 /* Waiting, polling, back-pressure and cancelling. */
+#include "shm/client/queue.h"
 #include "tests/support/work.h"
 
 #include <signal.h>
@@ -69,6 +70,17 @@ TEST(deep_queue_gives_each_result_once)
     assert_int_equal(test_cancel_all(queue), 0);
     mc_task_destroy(task);
     mc_queue_close(queue);
+}
+
+TEST(task_numbers_wrap_within_the_queues_ids)
+{
+    uint64_t first = test_launch(test_queue, "probe.empty", "");
+    test_expect(test_queue, first, MC_OK);
+    test_queue->last_number = MC_ID_STRIDE - 2;
+    test_launch(test_queue, "probe.empty", "");
+    test_expect(test_queue, first + MC_ID_STRIDE - 2, MC_OK);
+    test_launch(test_queue, "probe.empty", "");
+    test_expect(test_queue, first, MC_OK);
 }
 
 TEST(full_queue_fails_times_out_or_blocks_as_asked)
@@ -307,6 +319,7 @@ int main(void)
         DAEMON_TEST(wait_ends_with_its_timeout_or_a_signal),
         DAEMON_TEST(descriptor_wakes_for_every_result),
         DAEMON_TEST(deep_queue_gives_each_result_once),
+        DAEMON_TEST(task_numbers_wrap_within_the_queues_ids),
         DAEMON_TEST(full_queue_fails_times_out_or_blocks_as_asked),
         DAEMON_TEST(held_results_and_reservations_count_against_the_depth),
         DAEMON_TEST(cancel_ends_a_waiting_and_a_running_task),

@@ -1,5 +1,6 @@
 /* A test program's daemon: one at a time, on a socket in a temporary folder, with the back end of
- * MANYCORE_TEST_BACKEND. It has the probe plugin, and dies with the program. */
+ * MANYCORE_TEST_BACKEND. It has the probe plugin, and dies with the program. Set
+ * MANYCORE_TEST_LOG to see its log. */
 #ifndef MC_TESTS_DAEMON_H
 #define MC_TESTS_DAEMON_H
 
