@@ -16,7 +16,7 @@ USAGE
 
 prepare() {
     if [[ -n ${MANYCORE_BUILD:-} ]]; then
-        build=$MANYCORE_BUILD
+        build=$(realpath "$MANYCORE_BUILD")
         return
     fi
     local options=()
@@ -31,9 +31,9 @@ heading() {
     printf '\n== %s\n' "$*"
 }
 
-# Shows the command, as it would be typed here, and runs it.
+# Shows the command, and runs it.
 manycore() {
-    echo "\$ manycore ${*//"$PWD/"/}"
+    echo "\$ manycore $*"
     "$build/bin/manycore" "$@"
 }
 
@@ -72,7 +72,7 @@ generate_graph() {
 }
 
 show_modes() {
-    local tasks=$root/config/tasks
+    local tasks=config/tasks
     heading "Mode single: one task has the whole device"
     manycore submit "$tasks/single.conf" --set "task.output=$out/petersen.tsv"
     heading "Mode multi: tasks side by side, a stream each"
@@ -85,11 +85,11 @@ show_urgency() {
     heading "An urgent task cuts in: a hog of 1.5 s is stopped, and then runs again"
     printf '%s\n' '[task]' 'mode = single' 'priority = low' 'function = probe.spin' \
         '[params]' 'ms = 1500' >"$out/hog.conf"
-    echo "\$ manycore submit ${out#"$PWD/"}/hog.conf --json &"
+    echo "\$ manycore submit $out/hog.conf --json &"
     "$build/bin/manycore" submit "$out/hog.conf" --json >"$out/hog.json" &
     local hog=$!
     await probe.spin "$hog" "the hog"
-    manycore submit "$root/config/tasks/multi.conf" --set task.priority=urgent
+    manycore submit config/tasks/multi.conf --set task.priority=urgent
     wait "$hog"
     echo "The hog: $(<"$out/hog.json")"
     heading "What the daemon saw"
@@ -113,6 +113,8 @@ mkdir -p "$out"
 start_daemon
 heading "Colour a graph through the daemon"
 manycore color "$graph" -o "$out/colors.tsv"
+cd "$root"
+out=${out#"$root/"}
 show_modes
 show_urgency
-printf '\nThe colours are in %s, and the programs in %s.\n' "$out/colors.tsv" "$build/bin"
+printf '\nThe colours are in %s, and the programs in %s.\n' "$build/demo/colors.tsv" "$build/bin"
