@@ -137,10 +137,13 @@ static void rest(struct loop *loop, uint64_t now_ns)
     struct mc_executor *executor = loop->executor;
     struct mc_slot *watched = slot_to_watch(loop);
     uint64_t quiet_ns = now_ns - loop->worked_ns;
-    /* After a fault no work ends, so the loop is sure to come here. */
-    if (watched && now_ns - mc_max(loop->checked_ns, loop->worked_ns) > CHECK_INTERVAL_NS) {
+    /* After a fault no work ends, so the loop is sure to come here. A blocking body may be
+     * capturing its stream, which a query would spoil. */
+    struct mc_device *device = executor->device;
+    if (device->backend->asynchronous && used_slots(loop) &&
+        now_ns - mc_max(loop->checked_ns, loop->worked_ns) > CHECK_INTERVAL_NS) {
         loop->checked_ns = now_ns;
-        watched->backend->check(watched->stream);
+        device->backend->check(watched ? watched->stream : &device->upkeep);
     }
     if (quiet_ns < executor->spin_ns * (watched ? DEVICE_SPIN_FACTOR : 1))
         mc_spin_pause();

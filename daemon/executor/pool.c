@@ -6,6 +6,18 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 
+enum pin { LOOSE, PINNING, PINNED };
+
+static uint64_t chunks_until(uint64_t end)
+{
+    return mc_round_up(end, MC_POOL_CHUNK_BYTES) / MC_POOL_CHUNK_BYTES;
+}
+
+static bool needs_pins(const struct mc_pool *pool)
+{
+    return pool->pools->device->backend->asynchronous;
+}
+
 void mc_pools_init(struct mc_pools *pools, struct mc_device *device)
 {
     pools->device = device;
@@ -16,7 +28,7 @@ void mc_pools_init(struct mc_pools *pools, struct mc_device *device)
 int mc_pools_map(struct mc_pools *pools, uint32_t number, int fd, uint64_t reserved_bytes,
                  struct mc_error *err)
 {
-    struct mc_pool *pool = calloc(1, sizeof *pool);
+    struct mc_pool *pool = calloc(1, sizeof *pool + chunks_until(reserved_bytes));
     if (!pool)
         return mc_fail_memory(err);
     void *base;
@@ -29,8 +41,6 @@ int mc_pools_map(struct mc_pools *pools, uint32_t number, int fd, uint64_t reser
     pool->reserved_bytes = reserved_bytes;
     pool->user = ++pools->users;
     pool->pools = pools;
-    pool->pinned_chunks = pools->device->backend->asynchronous ? 0 : UINT32_MAX;
-    pthread_mutex_init(&pool->pin_lock, NULL);
     mc_list_init(&pool->link);
     pools->table[number] = pool;
     return 0;
@@ -40,7 +50,7 @@ void mc_pools_grow(struct mc_pools *pools, uint32_t number, uint32_t chunks)
 {
     struct mc_pool *pool = pools->table[number];
     pool->chunks = chunks;
-    if (pool->pinned_chunks < chunks && mc_list_is_empty(&pool->link))
+    if (needs_pins(pool) && mc_list_is_empty(&pool->link))
         mc_list_append(&pools->grown, &pool->link);
 }
 
@@ -50,7 +60,7 @@ void mc_pools_unmap(struct mc_pools *pools, uint32_t number)
     if (!pool)
         return;
     pools->table[number] = NULL;
-    pool->chunks = 0;
+    pool->unmapped = true;
     mc_list_remove(&pool->link);
     mc_list_append(&pools->unmapped, &pool->link);
 }
@@ -60,18 +70,46 @@ static unsigned char *chunk_at(const struct mc_pool *pool, uint64_t chunk)
     return pool->base + chunk * MC_POOL_CHUNK_BYTES;
 }
 
-int mc_pool_pin(struct mc_pool *pool, uint64_t end, struct mc_error *err)
+static int pin_chunk(struct mc_pool *pool, uint64_t chunk, struct mc_error *err)
+{
+    for (uint8_t pin = LOOSE; !atomic_compare_exchange_strong(&pool->pins[chunk], &pin, PINNING);
+         pin = LOOSE) {
+        if (pin == PINNED)
+            return 0;
+        mc_sleep_ns(50 * MC_US);
+    }
+    int rc = pool->pools->device->backend->pin(chunk_at(pool, chunk), MC_POOL_CHUNK_BYTES, err);
+    pool->pins[chunk] = rc < 0 ? LOOSE : PINNED;
+    return rc;
+}
+
+/* The first chunk of the payloads that is not pinned, or -1. */
+static int64_t find_loose(const struct mc_pool *pool, const struct mc_payload *payloads,
+                          uint32_t count)
+{
+    for (const struct mc_payload *each = payloads; needs_pins(pool) && each < payloads + count;
+         each++) {
+        uint64_t size_bytes = mc_payload_bytes(each);
+        uint64_t end = size_bytes ? chunks_until(each->offset + size_bytes) : 0;
+        for (uint64_t chunk = each->offset / MC_POOL_CHUNK_BYTES; chunk < end; chunk++)
+            if (pool->pins[chunk] != PINNED)
+                return (int64_t)chunk;
+    }
+    return -1;
+}
+
+bool mc_pool_is_pinned(const struct mc_pool *pool, const struct mc_payload *payloads,
+                       uint32_t count)
+{
+    return find_loose(pool, payloads, count) < 0;
+}
+
+int mc_pool_pin(struct mc_pool *pool, const struct mc_payload *payloads, uint32_t count,
+                struct mc_error *err)
 {
     int rc = 0;
-    while (rc == 0 && !mc_pool_is_pinned(pool, end)) {
-        pthread_mutex_lock(&pool->pin_lock);
-        if (!mc_pool_is_pinned(pool, end)) {
-            rc = pool->pools->device->backend->pin(chunk_at(pool, pool->pinned_chunks),
-                                                   MC_POOL_CHUNK_BYTES, err);
-            pool->pinned_chunks += rc == 0;
-        }
-        pthread_mutex_unlock(&pool->pin_lock);
-    }
+    for (int64_t chunk; rc == 0 && (chunk = find_loose(pool, payloads, count)) >= 0;)
+        rc = pin_chunk(pool, chunk, err);
     return rc;
 }
 
@@ -79,8 +117,8 @@ int mc_pool_pin(struct mc_pool *pool, uint64_t end, struct mc_error *err)
 static void pin_all(void *arg)
 {
     struct mc_pool *pool = arg;
-    for (uint64_t chunks = pool->pinned_chunks + 1; chunks <= pool->chunks; chunks++)
-        if (mc_pool_pin(pool, chunks * MC_POOL_CHUNK_BYTES, NULL) < 0)
+    for (uint64_t chunk = 0; chunk < pool->chunks && !pool->unmapped; chunk++)
+        if (pin_chunk(pool, chunk, NULL) < 0)
             return;
 }
 
@@ -96,30 +134,18 @@ bool mc_pools_pin_next(struct mc_pools *pools, struct mc_worker *keeper)
 
 bool mc_pools_free_next(struct mc_pools *pools)
 {
-    const struct mc_backend *backend = pools->device->backend;
     struct mc_pool *pool = MC_LIST_FIRST(&pools->unmapped, struct mc_pool, link);
     if (!pool)
         return false;
-    if (backend->asynchronous && pool->pinned_chunks) {
-        backend->unpin(chunk_at(pool, --pool->pinned_chunks));
-        return true;
-    }
+    while (pool->chunks)
+        if (pool->pins[--pool->chunks] == PINNED) {
+            pools->device->backend->unpin(chunk_at(pool, pool->chunks));
+            return true;
+        }
     mc_list_remove(&pool->link);
     munmap(pool->base, pool->reserved_bytes);
-    pthread_mutex_destroy(&pool->pin_lock);
     free(pool);
     return true;
-}
-
-uint64_t mc_payloads_end(const struct mc_payload *payloads, uint32_t count)
-{
-    uint64_t end = 0;
-    for (uint32_t i = 0; i < count; i++) {
-        uint64_t size_bytes = mc_payload_bytes(&payloads[i]);
-        if (size_bytes)
-            end = mc_max(end, payloads[i].offset + size_bytes);
-    }
-    return end;
 }
 
 static uint64_t piece_bytes(uint64_t offset, uint64_t left_bytes)

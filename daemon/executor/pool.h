@@ -11,10 +11,11 @@ struct mc_pool {
     uint64_t reserved_bytes;
     uint64_t user; /* from 1, and never given again */
     struct mc_pools *pools;
-    _Atomic uint32_t chunks;
-    pthread_mutex_t pin_lock;
-    _Atomic uint32_t pinned_chunks; /* the first ones; raised under the lock */
-    struct mc_link link;            /* among those that have grown, or those that are unmapped */
+    _Atomic uint32_t chunks; /* once unmapped, those that may still be pinned */
+    _Atomic bool unmapped;
+    struct mc_link link; /* among those that have grown, or those that are unmapped */
+    /* For each chunk, whether it is pinned. A task does not wait for the rest of a large pool. */
+    _Atomic uint8_t pins[];
 };
 
 struct mc_pools {
@@ -37,16 +38,11 @@ bool mc_pools_pin_next(struct mc_pools *pools, struct mc_worker *keeper);
  * on a GPU nothing may be running: unpinning waits for every kernel. */
 bool mc_pools_free_next(struct mc_pools *pools);
 
-/* Where the furthest of these payloads ends. */
-uint64_t mc_payloads_end(const struct mc_payload *payloads, uint32_t count);
-
-static inline bool mc_pool_is_pinned(const struct mc_pool *pool, uint64_t end)
-{
-    return end <= (uint64_t)pool->pinned_chunks * MC_POOL_CHUNK_BYTES;
-}
-
-/* Thread: any. Blocks: unless it is pinned up to `end` already. */
-int mc_pool_pin(struct mc_pool *pool, uint64_t end, struct mc_error *err);
+/* Thread: any. Pinning blocks, unless the payloads are pinned already. */
+bool mc_pool_is_pinned(const struct mc_pool *pool, const struct mc_payload *payloads,
+                       uint32_t count);
+int mc_pool_pin(struct mc_pool *pool, const struct mc_payload *payloads, uint32_t count,
+                struct mc_error *err);
 
 /* Whether a body can be given the payload where it is. CUDA refuses a copy that crosses chunks. */
 static inline bool mc_payload_is_in_one_chunk(const struct mc_payload *payload)

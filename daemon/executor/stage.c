@@ -94,7 +94,11 @@ static int build(struct mc_pipeline *pipeline, struct mc_error *err)
     uint64_t sizes[] = {chain->device_bytes, chain->pinned_bytes};
     for (uint32_t i = 0; i < chain->step_count; i++)
         sizes[MC_PINNED_MEMORY] += mc_aligned(chain->steps[i].signature->host_state_bytes);
-    int rc = mc_pool_pin(pool, (uint64_t)pool->chunks * MC_POOL_CHUNK_BYTES, err);
+    int rc = 0;
+    for (const struct mc_step *step = chain->steps; step < chain->steps + chain->step_count; step++)
+        for (uint32_t i = 0; rc == 0 && i < step->signature->port_count; i++)
+            if (is_further_input(step, i))
+                rc = mc_pool_pin(pool, &step->ports[i], 1, err);
     for (int kind = 0; rc == 0 && kind < MC_MEMORY_KINDS; kind++)
         rc = mc_slot_allocate(pipeline->stages->slot, kind, pool, sizes[kind],
                               &pipeline->memory[kind], err);
@@ -123,28 +127,20 @@ static void copy_in(struct mc_stage *stage, struct mc_item *item)
     hand_on(stage, item, false);
 }
 
-static uint64_t pool_end(const struct mc_pipeline *pipeline, const struct mc_item *item)
-{
-    if (mc_item_kind(item) == MC_COMMAND_CHECKPOINT)
-        return item->order.ports->offset + pipeline->chain.checkpoint_bytes;
-    return mc_payloads_end(item->order.ports, item->order.command.port_count);
-}
-
 static void issue_first(struct mc_stage *stage, struct mc_item *item)
 {
     struct mc_pipeline *pipeline = stage->pipeline;
     struct mc_result *result = &item->result;
     mc_signals_reset(&mc_pipeline_last_stage(pipeline)->slot->signals[item->index]);
-    if (result->status)
-        return;
-    if (mc_item_kind(item) == MC_COMMAND_BUILD) {
+    if (!result->status)
+        result->status = mc_pool_pin(pipeline->pool, item->order.ports,
+                                     item->order.command.port_count, &result->error);
+    if (!result->status && mc_item_kind(item) == MC_COMMAND_BUILD) {
         result->status = build(pipeline, &result->error);
         hand_on(stage, item, false);
-        return;
-    }
-    result->status = mc_pool_pin(pipeline->pool, pool_end(pipeline, item), &result->error);
-    if (!result->status && mc_item_kind(item) == MC_COMMAND_BATCH)
+    } else if (!result->status && mc_item_kind(item) == MC_COMMAND_BATCH) {
         copy_in(stage, item);
+    }
 }
 
 static void build_step(struct mc_stage *stage, const struct mc_item *item)
@@ -302,7 +298,6 @@ static void issue_last(struct mc_stage *stage, struct mc_item *item)
 
 bool mc_stage_blocks(const struct mc_stage *stage, const struct mc_item *item)
 {
-    const struct mc_pipeline *pipeline = stage->pipeline;
     bool copies_block = !stage->slot->backend->asynchronous;
     uint32_t kind = mc_item_kind(item);
     if (item->result.status)
@@ -314,7 +309,8 @@ bool mc_stage_blocks(const struct mc_stage *stage, const struct mc_item *item)
     if (stage->index > 0)
         return copies_block && is_left_to_copy(item);
     return kind == MC_COMMAND_BUILD ||
-           !mc_pool_is_pinned(pipeline->pool, pool_end(pipeline, item)) ||
+           !mc_pool_is_pinned(stage->pipeline->pool, item->order.ports,
+                              item->order.command.port_count) ||
            (copies_block && kind == MC_COMMAND_BATCH &&
             !can_stay_mapped(stage + 1, &item->order.ports[IN]));
 }

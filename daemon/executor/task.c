@@ -22,8 +22,7 @@ struct run {
     struct mc_routine *routine;
     struct mc_pool *pool;
     uint32_t count, expected;
-    uint64_t pool_end;
-    bool uploads_resident;
+    bool needs_pins, uploads_resident;
     uint64_t bytes[MC_MEMORY_KINDS];
     void *memory[MC_MEMORY_KINDS];
     struct member members[MC_GROUP_MAX];
@@ -92,8 +91,7 @@ static void measure(struct run *run, struct member *member)
         member->copied_ports |= UINT32_C(1) << i;
         run->bytes[MC_DEVICE_MEMORY] += mc_payload_room(payload);
     }
-    run->pool_end =
-        mc_max(run->pool_end, mc_payloads_end(member->order.ports, command->port_count));
+    run->needs_pins |= !mc_pool_is_pinned(run->pool, member->order.ports, command->port_count);
     run->bytes[MC_DEVICE_MEMORY] +=
         mc_aligned(command->plan.scratch_bytes) + mc_aligned(command->plan.state_bytes);
     run->bytes[MC_PINNED_MEMORY] += mc_aligned(command->plan.pinned_bytes) +
@@ -230,7 +228,10 @@ static void launch_on_worker(void *arg)
 {
     struct run *run = arg;
     struct mc_error err;
-    int rc = mc_pool_pin(run->pool, run->pool_end, &err);
+    int rc = 0;
+    for (uint32_t i = 0; rc == 0 && run->needs_pins && i < run->count; i++)
+        rc = mc_pool_pin(run->pool, run->members[i].order.ports,
+                         run->routine->signature->port_count, &err);
     if (rc == 0)
         rc = provide_both(run, &err);
     for (uint32_t i = 0; rc == 0 && run->uploads_resident && i < run->count; i++)
@@ -248,8 +249,7 @@ static bool is_quick(const struct run *run)
 {
     return !mc_routine_blocks(run->routine, run->slot) && !run->uploads_resident &&
            !is_allocated(run, MC_PINNED_MEMORY) &&
-           run->bytes[MC_DEVICE_MEMORY] <= QUICK_ALLOCATION_BYTES &&
-           mc_pool_is_pinned(run->pool, run->pool_end);
+           run->bytes[MC_DEVICE_MEMORY] <= QUICK_ALLOCATION_BYTES && !run->needs_pins;
 }
 
 static void start(struct run *run)

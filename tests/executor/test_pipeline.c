@@ -18,7 +18,7 @@ struct line {
 };
 
 static const struct mc_payload checkpoint = {
-    .offset = CHECKPOINT_OFFSET, .length = 1, .type = MC_U8};
+    .offset = CHECKPOINT_OFFSET, .length = 2 * MC_ALIGNMENT, .type = MC_U8};
 
 static struct rig_order order_of(enum mc_command_kind kind)
 {
