@@ -10,6 +10,11 @@ namespace
 constexpr int TURNS_PER_POLL = 32;
 constexpr int MAX_BLOCKS_PER_SM = 24;
 constexpr int LEAST_BLOCKS_PER_SM = 2; /* for a wave, whose size the host may not know */
+#if __CUDA_ARCH__ == 750
+#define BLOCKS_PER_SM 2 /* such an SM holds only 1,024 threads */
+#else
+#define BLOCKS_PER_SM 3
+#endif
 
 __device__ bool block_stops(mc_stop stop)
 {
@@ -78,7 +83,7 @@ __device__ int team_size(const color_work *work, int tier)
 
 /* A team for each vertex of a wave, the heaviest tier first. Each tier starts at another block. */
 template <class Arguments, void (*Step)(const Arguments *, color_team *, int32_t), bool Enlists>
-__global__ void __launch_bounds__(COLOR_BLOCK, Enlists ? LEAST_BLOCKS_PER_SM : 3)
+__global__ void __launch_bounds__(COLOR_BLOCK, Enlists ? LEAST_BLOCKS_PER_SM : BLOCKS_PER_SM)
     run_teams(const __grid_constant__ Arguments arguments, const __grid_constant__ color_work work,
               mc_stop stop)
 {
