@@ -31,6 +31,9 @@ void color_first_fit_by(struct color_run *run, enum color_order order);
 /* Keys for first fit, with which it needs at most one colour more than the degeneracy. */
 void color_smallest_last(struct color_run *run, uint32_t *keys);
 
+/* Gives the count of colours, or `limit` and no colouring if it would need as many. */
+int32_t color_by_saturation(struct color_run *run, int32_t limit, int32_t *colors);
+
 void color_fewest(struct color_run *run);
 
 /* Even out the classes of the job's colours. */

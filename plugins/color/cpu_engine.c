@@ -62,13 +62,6 @@ COLOR_TEAM_STEPS(DEFINE_TEAM_RUNNER)
 static piece_runner *const runners[] = {COLOR_ITEM_STEPS(NAME_RUNNER)
                                             COLOR_TEAM_STEPS(NAME_RUNNER)};
 
-static bool goes_on(struct color_run *run)
-{
-    if (mc_stop_requested(run->job.call->stop))
-        color_set_status(run, MC_ERR_STOPPED);
-    return run->status == 0;
-}
-
 static void share_out(const struct color_run *run, uint64_t count, uint64_t grain,
                       piece_runner *runner, void *shared)
 {
@@ -83,7 +76,7 @@ static void cpu_launch(struct color_run *run, enum color_step step, const void *
 {
     static const uint64_t grains[COLOR_TIERS] = {1024, 64, 4};
     struct launch launch = {arguments, work, run->job.call->stop, 0};
-    if (!goes_on(run))
+    if (color_must_end(run))
         return;
     if (!work->from) {
         share_out(run, work->count, ITEM_GRAIN, runners[step], &launch);
@@ -97,13 +90,13 @@ static void cpu_launch(struct color_run *run, enum color_step step, const void *
 
 static void cpu_fill(struct color_run *run, void *to, int byte, uint64_t bytes)
 {
-    if (goes_on(run))
+    if (!color_must_end(run))
         memset(to, byte, bytes);
 }
 
 static int cpu_fetch(struct color_run *run, void *to, const void *from, uint64_t bytes)
 {
-    if (goes_on(run) && bytes > 0)
+    if (!color_must_end(run) && bytes > 0)
         memcpy(to, from, bytes);
     return run->status;
 }
@@ -115,7 +108,7 @@ static void cpu_copy(struct color_run *run, void *to, const void *from, uint64_t
 
 static void cpu_scan(struct color_run *run, void *values, int64_t count, bool wide)
 {
-    if (!goes_on(run))
+    if (color_must_end(run))
         return;
     for (int64_t i = 1; i < count; i++) {
         if (wide)
@@ -166,7 +159,7 @@ static void cpu_sort(struct color_run *run, uint64_t *values, int32_t count, int
 {
     struct color_arena before = run->job.scratch;
     uint64_t *from = values, *to = color_allocate(run, count, sizeof *to);
-    for (int shift = low_bit; shift < end_bit && goes_on(run); shift += RADIX_BITS) {
+    for (int shift = low_bit; shift < end_bit && !color_must_end(run); shift += RADIX_BITS) {
         int bits = end_bit - shift < RADIX_BITS ? end_bit - shift : RADIX_BITS;
         struct radix_pass pass = {.from = from,
                                   .grain = count / SORT_PARTS + ITEM_GRAIN,

@@ -10,6 +10,13 @@ void color_set_status(struct color_run *run, int status)
         run->status = status;
 }
 
+bool color_must_end(struct color_run *run)
+{
+    if (mc_stop_requested(run->job.call->stop))
+        color_set_status(run, MC_ERR_STOPPED);
+    return run->status != 0;
+}
+
 void *color_allocate(struct color_run *run, uint64_t count, size_t element_bytes)
 {
     void *taken = color_take(&run->job.scratch, count, element_bytes);
@@ -162,6 +169,12 @@ struct color_run *color_mirror(struct color_run *run)
     run->mirror = mirror;
     mirror_reach(run);
     return run->status == 0 ? mirror : NULL;
+}
+
+void color_take_from_mirror(struct color_run *run, void *to)
+{
+    color_set_status(run, run->mirror->status);
+    run->engine->copy(run, to, run->mirror->job.colors, run->vertices * sizeof(int32_t));
 }
 
 void color_free_mirror(struct color_run *run)

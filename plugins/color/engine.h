@@ -62,6 +62,9 @@ void *color_allocate_host(struct color_run *run, uint64_t count, size_t element_
 /* Keep the first failure. */
 void color_set_status(struct color_run *run, int status);
 
+/* For work on the host: whether the run has failed, or does so now because of the stop flag. */
+bool color_must_end(struct color_run *run);
+
 /* Start the current wave anew. */
 void color_clear(struct color_run *run);
 
@@ -104,6 +107,9 @@ int32_t color_count(struct color_run *run, const int32_t *colors);
  * and lasts until color_free_mirror(). NULL if the run fails. */
 struct color_run *color_mirror(struct color_run *run);
 void color_free_mirror(struct color_run *run);
+
+/* Take over the mirror's status, and copy its `job.colors`. */
+void color_take_from_mirror(struct color_run *run, void *to);
 
 #ifdef __cplusplus
 }

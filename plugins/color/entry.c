@@ -12,7 +12,7 @@
 /* All have what `fast` needs, which also holds a transpose and first fit. `two-stage` adds its
  * oriented graph and tail, `fewest` its trial colouring, and two arcs' reach the weights. */
 #define SCRATCH_BYTES                                                                              \
-    "max(neighbors.bytes + offsets.bytes + 20 * " ROWS ", 262144)"                                 \
+    "max(neighbors.bytes + offsets.bytes + 20 * max(offsets - 1, 1024), 262144)"                   \
     " + (algorithm == 1) * ((2 + balance) * neighbors.bytes + 28 * offsets + 1048576)"             \
     " + (algorithm == 2) * (16 * offsets + 65536) + balance * (18 * offsets + 1048576)"            \
     " + (partial > 0) * (9 + (partial == 2) * (24 + 18 * balance)) * max(columns, 0)"              \

@@ -1,6 +1,9 @@
 /* `fewest`: the best of several orders, improved by passes of recolouring. */
 #include "algorithms.h"
 
+/* The most vertices and weight for which a serial search takes about as long as the rest. */
+enum { SMALL_GRAPH = 1 << 21 };
+
 struct search {
     struct color_run *run;
     uint32_t *keys;
@@ -66,6 +69,8 @@ static void try_orders(struct search *search)
         color_smallest_last(run, search->keys);
         judge(search, "smallest-last", color_first_fit(run, search->keys, search->trial));
     }
+    if (can_improve(search) && run->vertices + run->total_weight <= SMALL_GRAPH)
+        judge(search, "saturation", color_by_saturation(run, search->best, search->trial));
 }
 
 static void recolor(struct search *search)

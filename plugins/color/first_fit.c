@@ -24,9 +24,9 @@ static int32_t fit_serially(struct color_run *run, int32_t *colors)
                               .memory = &memory};
     const struct color_fit fit = {.reach = run->reach, .colors = colors};
     run->engine->fill(run, colors, COLOR_READY, run->vertices * sizeof *colors);
-    for (int32_t vertex = 0; vertex < run->vertices && run->status == 0; vertex++) {
-        if (vertex % VERTICES_PER_POLL == 0 && mc_stop_requested(run->job.call->stop))
-            run->status = MC_ERR_STOPPED;
+    for (int32_t vertex = 0; vertex < run->vertices; vertex++) {
+        if (vertex % VERTICES_PER_POLL == 0 && color_must_end(run))
+            break;
         color_step_fit(&fit, &team, vertex);
     }
     return (int32_t)team.peak;
@@ -64,8 +64,7 @@ static int32_t fit_on_host(struct color_run *run, const uint32_t *keys, int32_t 
     if (keys && run->engine->fetch(run, host_keys, keys, bytes) != 0)
         return 0;
     int32_t count = color_first_fit(host, host_keys, host->job.colors);
-    color_set_status(run, host->status);
-    run->engine->copy(run, colors, host->job.colors, bytes);
+    color_take_from_mirror(run, colors);
     host->job.scratch = before;
     return count;
 }
@@ -117,8 +116,7 @@ void color_smallest_last(struct color_run *run, uint32_t *keys)
     struct color_run *host = peel_in_waves(run, &peel) ? NULL : color_mirror(run);
     if (host) {
         color_smallest_last(host, (uint32_t *)host->job.colors);
-        color_set_status(run, host->status);
-        run->engine->copy(run, keys, host->job.colors, run->vertices * sizeof *keys);
+        color_take_from_mirror(run, keys);
     }
     run->job.scratch = before;
 }

@@ -64,9 +64,9 @@ static void color_one_by_one(const struct remainder *remainder, struct feed *fee
     for (int32_t color = 0; color < ROUND_COLORS; color++)
         color_of[color] = color;
     for (int32_t place = 0; place < remainder->count; place++) {
-        if (place % VERTICES_PER_POLL == 0 && mc_stop_requested(feed->run->job.call->stop))
-            color_set_status(feed->run, MC_ERR_STOPPED);
-        if (feed->run->status != 0 || !stamp_entries(remainder, feed, place))
+        if (place % VERTICES_PER_POLL == 0 && color_must_end(feed->run))
+            return;
+        if (!stamp_entries(remainder, feed, place))
             return;
         int32_t color = 0;
         while (remainder->stamps[color] == ~place ||
