@@ -1,11 +1,13 @@
 """Threads, Ctrl-C, fork, exit, a daemon's death, and the examples."""
 
 import concurrent.futures
+import json
 import re
 import signal
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -96,26 +98,37 @@ def test_child_of_a_fork_connects_anew_and_disturbs_nothing(python):
     assert out.splitlines() == [*["refused"] * 3, "[1 2 3]", "0 False False", "[1 2 3]"]
 
 
-def test_daemons_death_fails_what_is_unfinished(mc, start_daemon):
+def test_daemons_death_fails_what_is_unfinished_and_its_heir_serves(
+    mc, daemon, start_daemon, short_path
+):
     doomed = start_daemon(backend="cpu")
-    with mc.Client(doomed.socket) as own:
+    socket = short_path / "socket"
+    socket.symlink_to(doomed.socket)
+    with mc.Client(socket) as own:
         kept = own.submit("probe.copy", [4]).result()
         futures = [own.submit("probe.spin", ms=3_600_000) for _ in range(3)]
         futures[0].add_done_callback(lambda future: None)
         doomed.process.kill()
         doomed.process.wait()
         assert all(isinstance(future.exception(60), mc.DisconnectedError) for future in futures)
-        assert kept.tolist() == [4]
-        with pytest.raises(mc.Error, match=re.escape(str(doomed.socket))):
+        with pytest.raises(mc.Error, match=re.escape(str(socket))):
             own.submit("probe.empty")
+        socket.unlink()
+        socket.symlink_to(daemon.socket)
+        assert own.submit("probe.copy", kept).result().tolist() == [4]
 
 
-def test_private_daemon_ends_with_its_client(mc, wait_for):
-    with mc.Client(backend="cpu") as own:
+def test_private_daemon_takes_plugins_and_ends_with_its_client(mc, build, tmp_path):
+    with mc.Client(backend="cpu", plugins=tmp_path) as own:
         assert own.is_private
-        pid = own.status()["pid"]
-    with pytest.raises(FileNotFoundError):
-        open(f"/proc/{pid}/stat").close()
+        process = Path("/proc", str(own.status()["pid"]))
+        assert own.load_plugin(build / "plugins/probe.so")["name"] == "probe"
+        assert own.submit("probe.crash").exception().name == "crashed"
+        assert own.submit("probe.copy", [1]).result().tolist() == [1]
+        own.unload_plugin("probe")
+        with pytest.raises(mc.NotFoundError):
+            own.submit("probe.copy", [1])
+    assert not process.exists()
 
 
 def test_first_example_of_the_docs_runs_without_a_daemon(root, python, python_env):
@@ -138,3 +151,14 @@ def test_spectrogram_example_follows_the_tone(root, python):
     for line in lines:
         seconds, hertz = map(float, re.findall(r"[\d.]+", line))
         assert hertz == pytest.approx(500 + 500 * seconds, abs=40)
+
+
+def test_python_rows_run(root, python):
+    out = python(root / "tools/bench/python_rows.py", "--smoke", "--backend", "cpu")
+    rows = [json.loads(line) for line in out.splitlines()]
+    assert [row["id"] for row in rows if "over" in row] == [
+        "python-roundtrip",
+        "python-roundtrip-4k",
+    ]
+    compared = [row for row in rows if "networkx_ms" in row and "manycore_ms" in row]
+    assert len(compared) == 6
