@@ -64,7 +64,7 @@ bool color_check(struct color_run *run, int32_t columns)
         return false;
     if (run->wave.peak == 0)
         return run->wave.sum == 0 && columns == graph->vertices;
-    long long place = (long long)~run->wave.peak;
+    long long place = (long long)(UINT64_MAX - run->wave.peak);
     run->status = place <= graph->vertices ? refuse_offset(run, place)
                                            : refuse_arc(run, place - graph->vertices - 1, columns);
     return false;

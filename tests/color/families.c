@@ -141,8 +141,8 @@ static struct pattern make_directed_ring(int32_t vertices, uint64_t *state)
 static struct pattern make_lopsided(int32_t vertices, uint64_t *state)
 {
     struct pattern graph = make_uniform(vertices, state);
-    for (int32_t i = 0; i < vertices; i++) {
-        struct entry again = graph.entries[draw(state, (int32_t)graph.count)];
+    for (size_t i = 0, count = graph.count; i < count; i += 1 + draw(state, 15)) {
+        struct entry again = graph.entries[i];
         pattern_add(&graph, again.row, again.column);
     }
     return graph;

@@ -97,8 +97,10 @@ def graph_tables(graphs: dict[str, Record]) -> list[str]:
 def summary_table(rows: dict[str, Record]) -> str:
     verdicts = {True: "met", False: "missed", None: "-"}
     body = (
-        [f"`{name}`", *(figure(row[key]) for key in ("ours", "baseline")), row["unit"]]
-        + [
+        [
+            f"`{name}`",
+            *(figure(row[key]) for key in ("ours", "baseline")),
+            row["unit"],
             figure(row["ratio"]),
             figure(row.get("least_ratio")),
             row["target"],
@@ -112,8 +114,12 @@ def summary_table(rows: dict[str, Record]) -> str:
 
 def claims_table(row: Record) -> str:
     body = (
-        [name, " to ".join(figure(row[f"{key}{end}_ratio"]) for end in ("least", "most"))]
-        + [figure(row[f"{key}ratio"]), published]
+        [
+            name,
+            " to ".join(figure(row[f"{key}{end}_ratio"]) for end in ("least", "most")),
+            figure(row[f"{key}ratio"]),
+            published,
+        ]
         for key, (name, published) in PUBLISHED.items()
         if f"{key}least_ratio" in row
     )
@@ -192,9 +198,8 @@ def chart(graphs: dict[str, Record], device: str) -> str:
     parts += [dot(place(power), y, key) for power, y, key in dots]
     return (
         f'<svg xmlns="http://www.w3.org/2000/svg" width="{right + 40}" height="{bottom + 16}" '
-        'font-family="sans-serif" font-size="12">\n<rect width="100%" height="100%" fill="white"/>\n'
-        + "\n".join(parts)
-        + "\n</svg>\n"
+        'font-family="sans-serif" font-size="12">\n'
+        '<rect width="100%" height="100%" fill="white"/>\n' + "\n".join(parts) + "\n</svg>\n"
     )
 
 
