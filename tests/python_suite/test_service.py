@@ -167,20 +167,21 @@ def test_reload_reads_the_plugin_folder_again(start_daemon, build, wait_for, tmp
 
 
 @pytest.mark.parametrize(
-    ("stop_timeout", "ms", "statuses"),
-    [("never", 1000, ["ok", "shutdown"]), ("100ms", 60000, ["shutdown", "shutdown"])],
-    ids=["finishes", "bounded"],
+    ("stop_timeout", "ms", "ending"), [("never", 500, "ok"), ("100ms", 60000, "shutdown")]
 )
-def test_a_graceful_stop_ends_every_task(start_daemon, task, wait_for, stop_timeout, ms, statuses):
+def test_a_graceful_stop_ends_every_task(start_daemon, task, wait_for, stop_timeout, ms, ending):
     daemon = start_daemon(f"[daemon]\nstop_timeout = {stop_timeout}\n", backend="cpu")
-    text = f"[task]\nfunction = probe.spin\nmode = single\ncount = 2\n[params]\nms = {ms}\n"
+    text = "[task]\nfunction = probe.spin\nmode = single\ncount = 300\n[params]\nstoppable = no\n"
     with daemon.cli.start(
-        "submit", task(text + "stoppable = no\n"), "--json", stdout=subprocess.PIPE
+        "submit", task(text), f"--set=params.ms={ms}", "--json", stdout=subprocess.PIPE
     ) as client:
-        wait_for(lambda: daemon.status()["tasks"]["submitted"] == 2, "both tasks")
+        wait_for(lambda: daemon.status()["tasks"]["submitted"] == 300, "the tasks")
         executors = daemon.status()["executors"]
+        running = wait_for(lambda: daemon.status()["slots"][0].get("task"), "one to start")
         daemon.process.terminate()
-        assert sorted(json.loads(line)["status"] for line in client.stdout) == statuses
+        endings = {line["id"]: line["status"] for line in map(json.loads, client.stdout)}
+    assert len(endings) == 300
+    assert (endings[running], endings[max(endings)]) == (ending, "shutdown")
     assert daemon.process.wait(PATIENCE_S) == 0
     assert all(is_gone(executor["pid"]) for executor in executors)
 

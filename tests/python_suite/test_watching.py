@@ -1,8 +1,9 @@
 """`manycore top` in a real terminal, `manycore trace`, and what users' names can do to them."""
 
 import contextlib
-import getpass
 import json
+import os
+import pwd
 import re
 import shlex
 import subprocess
@@ -69,13 +70,14 @@ def slots_on(screen):
 
 def test_top_shows_the_daemon_at_work(daemon, terminal, spin, tmp_path):
     (tmp_path / "single.conf").write_text("[task]\nfunction = probe.empty\nmode = single\n")
+    daemon.cli("submit", tmp_path / "single.conf", "--set=task.mode=multi")
     daemon.cli("submit", tmp_path / "single.conf")
     terminal.run(daemon.cli, "top", "--interval", "50ms")
     assert sorted(slots_on(terminal.shows(r"mode single(.|\n)*switch +.*single"))) == [*range(32)]
 
     with spin(daemon, mode="multi", slots=3, priority="high"):
         screen = terminal.shows(r"mode multi(.|\n)* [1-9]\d+ high(.|\n)* 2  1 probe.spin .*█")
-        assert f"probe.spin    {getpass.getuser()[:6]}" in screen
+        assert f"probe.spin    {pwd.getpwuid(os.geteuid()).pw_name[:6]}" in screen
         assert [valid for valid, _ in map(slots_on(screen).get, range(32))] == [1] * 3 + [0] * 29
         assert slots_on(screen)[2][1] > 0
         terminal.shows(r"pool \S+ +\[[a-z.]{20}\](.|\n)*ago switch +.*multi")
@@ -115,6 +117,18 @@ def test_top_without_a_terminal_gives_json_or_says_so(manycore):
     assert "10ms" in manycore("top", "--interval", "0", status=2).stderr
     first, second = manycore.json_lines("top", "--count", 2, "--interval", "10ms")
     assert first["uptime_s"] < second["uptime_s"]
+
+
+def test_occupancy_counts_time_and_not_tasks(daemon, tmp_path):
+    (tmp_path / "task.conf").write_text("[task]\nfunction = probe.spin\n[params]\nms = 200\n")
+    before = daemon.status()
+    daemon.cli("submit", tmp_path / "task.conf")
+    after = daemon.status()
+    busy_s = sum(
+        new["busy_s"] - old["busy_s"]
+        for old, new in zip(before["slots"], after["slots"], strict=True)
+    )
+    assert 0.19 <= busy_s <= after["uptime_s"] - before["uptime_s"]
 
 
 def test_hostile_names_break_no_screen_log_or_json(start_daemon, build, terminal, spin, tmp_path):

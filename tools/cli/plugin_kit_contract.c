@@ -108,7 +108,9 @@ static void check_stopping(const struct cli_body *body, const struct cli_trial *
     struct cli_trial trial = trial_of(body, slow->length, slow->fill);
     long long kills = count_kills(body->client);
     trial.timeout = "10ms";
-    if (cli_trial_run(&trial, NULL) == 0 && count_kills(body->client) > kills)
+    /* Without a spare executor there is no kill, and the body runs to its end. */
+    if (cli_trial_run(&trial, NULL) == 0 &&
+        (count_kills(body->client) > kills || mc_result_run_ns(trial.result) > SLOW_NS))
         note(outcome, slow, CLI_WARNING, "poll mc_stop_requested(), or it will be killed",
              "it runs for %s and does not stop when asked",
              mc_text_duration(mc_result_run_ns(slow->result)).text);
