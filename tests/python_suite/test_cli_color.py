@@ -1,0 +1,216 @@
+"""manycore color. Colourings are checked here again, with NumPy and SciPy alone."""
+
+import bz2
+import csv
+import gzip
+import io
+import itertools
+import json
+import lzma
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse
+
+TRIANGLE = "a b\nb c\nc a\nc d\n"
+
+
+def read_colors(path):
+    return {name: int(color) for name, color in (line.split("\t") for line in lines_of(path))}
+
+
+def lines_of(path):
+    return path.read_text().splitlines()
+
+
+def color_array(path):
+    return np.array(list(read_colors(path).values()), dtype=int)
+
+
+@pytest.fixture
+def triangle(tmp_path):
+    (tmp_path / "triangle.txt").write_text(TRIANGLE)
+    return tmp_path / "triangle.txt"
+
+
+@pytest.fixture
+def matrix(tmp_path):
+    """Writes a random pattern as matrix.mtx."""
+
+    def write(rows, columns):
+        pattern = np.random.default_rng(1).random((rows, columns)) < 0.04
+        scipy.io.mmwrite(tmp_path / "matrix.mtx", scipy.sparse.coo_matrix(pattern.astype(int)))
+        return tmp_path / "matrix.mtx", pattern
+
+    return write
+
+
+def clashes(conflicts, colors):
+    different = ~np.eye(len(colors), dtype=bool)
+    return (conflicts & different & (colors[:, None] == colors)).sum()
+
+
+def test_colors_carry_the_names_of_the_input(manycore, daemon, triangle, tmp_path):
+    report = manycore.json("color", triangle, "-o", tmp_path / "out.tsv")
+    colors = read_colors(tmp_path / "out.tsv")
+    assert sorted(colors) == list("abcd")
+    assert {colors[name] for name in "abc"} == {0, 1, 2}
+    assert colors["c"] != colors["d"]
+    expected = {"vertices": 4, "edges": 4, "colors": 3, "valid": True, "algorithm": "fast"}
+    assert report.items() >= {**expected, "backend": daemon.status()["backend"]}.items()
+
+
+def test_pipes_keep_the_summary_out_of_the_colors(manycore):
+    done = manycore("color", "-", "-o", "-", "--json", input=TRIANGLE + "a a\nb a\n")
+    assert [line.split("\t")[0] for line in done.stdout.splitlines()] == list("abcd")
+    assert json.loads(done.stderr).items() >= {"loops": 1, "repeats": 1}.items()
+
+
+def test_private_daemon_stands_in_and_says_so(manycore_alone, triangle):
+    done = manycore_alone("color", triangle, "--backend", "cpu", "--json")
+    assert "private daemon" in done.stderr
+    assert json.loads(done.stdout)["backend"] == "cpu"
+
+
+def test_named_socket_never_falls_back(manycore_alone, triangle, tmp_path):
+    assert "absent" in manycore_alone("color", triangle, "--socket", tmp_path / "absent", status=1).stderr
+
+
+def test_any_parameter_is_an_option_before_or_after_the_graph(manycore, matrix):
+    path, _ = matrix(80, 80)
+    options = ["--algorithm", "two-stage", "--serial-below=0.9", "--order", "natural"]
+    text = manycore("color", *options, "--verbose", path, "--seed", 3).stdout
+    for words in ("settled", "recolourings per vertex", "serial stage took over", "two-stage"):
+        assert words in text
+    assert "--serial-below" in manycore("color", "--help").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "words"),
+    [
+        (["--algoritm", "fast"], "did you mean '--algorithm'"),
+        (["--balanse"], "did you mean '--balance'"),
+        (["--algorithm", "fewst"], "did you mean 'fewest'"),
+        (["--distance", "3"], "1 to 2"),
+        (["--format", "jpeg"], "edgelist"),
+        (["another.mtx"], "unexpected"),
+    ],
+)
+def test_wrong_usage_is_exit_2(manycore, triangle, options, words):
+    assert words in manycore("color", *options, triangle, status=2).stderr
+
+
+def test_failures_are_exit_1_and_leave_no_output(manycore, triangle, tmp_path):
+    broken, out = tmp_path / "broken.col", tmp_path / "out.tsv"
+    broken.write_text("p edge 3 2\ne 1 2\ne 1 9\n")
+    assert "broken.col:3: " in manycore("color", broken, "-o", out, status=1).stderr
+    assert "absent.mtx" in manycore("color", tmp_path / "absent.mtx", "-o", out, status=1).stderr
+    assert not out.exists()
+    assert "is the input" in manycore("color", triangle, "-o", triangle, status=1).stderr
+    assert triangle.read_text() == TRIANGLE
+    assert "No space" in manycore("color", triangle, "-o", "/dev/full", status=1).stderr
+
+
+@pytest.mark.parametrize(("vertices", "colors"), [(0, 0), (1, 1)])
+def test_graphs_without_edges(manycore, vertices, colors):
+    report = manycore.json("color", "-", input=f"p edge {vertices} 0\n")
+    assert (report["vertices"], report["colors"], report["valid"]) == (vertices, colors, True)
+
+
+def test_permutation_groups_the_vertices(manycore, matrix, tmp_path):
+    path, _ = matrix(80, 80)
+    manycore("color", path, "--balance", "-o", tmp_path / "c", "--permutation", tmp_path / "p")
+    colors = color_array(tmp_path / "c")
+    head, offsets, order = (np.array(line.split(), dtype=int) for line in lines_of(tmp_path / "p"))
+    assert list(head) == [80, colors.max() + 1]
+    assert sorted(order) == list(range(80))
+    assert (colors[order] == np.repeat(range(head[1]), np.diff(offsets))).all()
+
+
+RULES = {
+    "--distance=1": lambda m: m | m.T,
+    "--distance=2": lambda m: (m | m.T) | (m | m.T) @ (m | m.T),
+    "--partial=rows": lambda m: m @ m.T,
+    "--partial=columns": lambda m: m.T @ m,
+}
+
+
+@pytest.mark.parametrize("rule", RULES)
+def test_each_rule_is_met_and_verified(manycore, manycore_alone, matrix, tmp_path, rule):
+    path, pattern = matrix(60, 90 if "partial" in rule else 60)
+    conflicts, out = RULES[rule](pattern), tmp_path / "out.tsv"
+    manycore("color", path, rule, "-o", out)
+    colors = color_array(out)
+    assert not clashes(conflicts, colors)
+
+    def verify(given, status):
+        out.write_text("".join(f"{color}\n" for color in given))
+        return manycore_alone("color", path, rule, "--verify", out, "--json", status=status)
+
+    assert json.loads(verify(colors * 100_000, 0).stdout)["colors"] == len(set(colors))
+    # One clash alone, and at distance 2 between vertices that are not neighbours.
+    pairs = np.triu(conflicts & ~(pattern | pattern.T) if rule == "--distance=2" else conflicts, 1)
+    first, second = np.argwhere(pairs)[-1]
+    spoilt = np.arange(len(colors))
+    spoilt[second] = first
+    done = verify(spoilt, 1)
+    assert json.loads(done.stdout)["valid"] is False
+    assert f"{first + 1} and {second + 1} " in done.stderr
+
+
+def unpack(path):
+    opener = {".gz": gzip.open, ".xz": lzma.open, ".bz2": bz2.open}.get(path.suffix, open)
+    with opener(path, "rb") as file:
+        return file.read()
+
+
+def rows_of(data, comments):
+    rows = (line.replace(b",", b" ").split() for line in data.splitlines())
+    return (row for row in rows if not (row and row[0][:1] in comments))
+
+
+def metis_edges(data):
+    head, *rows = itertools.dropwhile(lambda row: not row, rows_of(data, b"%"))
+    sizes, weights, edge_weights = (digit == "1" for digit in f"{int((head + [0])[2]):03}")
+    skipped = sizes + weights * int((head + [1, 1])[3] if len(head) > 3 else 1)
+    for vertex, row in enumerate(rows, 1):
+        yield from ((b"%d" % vertex, other) for other in row[skipped :: 1 + edge_weights])
+
+
+def binary_dimacs_edges(data):
+    length, rest = data.split(b"\n", 1)
+    bits, at = np.unpackbits(np.frombuffer(rest[int(length) :], np.uint8)), 0
+    for row in itertools.takewhile(lambda _: at < len(bits), itertools.count()):
+        yield from ((b"%d" % (row + 1), b"%d" % (j + 1)) for j in np.flatnonzero(bits[at : at + row]))
+        at += (row // 8 + 1) * 8
+
+
+def edges_of(data, kind):
+    """Pairs of names, from each format's definition."""
+    if kind == "mtx":
+        read = scipy.sparse.coo_matrix(scipy.io.mmread(io.BytesIO(data.lstrip())))
+        return ((b"%d" % (i + 1), b"%d" % (j + 1)) for i, j in zip(read.row, read.col, strict=True))
+    if kind == "metis":
+        return metis_edges(data)
+    if kind == "dimacs-binary":
+        return binary_dimacs_edges(data)
+    if kind == "dimacs":
+        return (row[1:3] for row in rows_of(data, b"c") if row and row[0] in (b"e", b"a"))
+    return (row[:2] for row in rows_of(data, b"cp" if kind == "pace" else b"#%") if row)
+
+
+def test_public_graphs_give_their_counts_and_valid_colors(manycore, graphs, tmp_path):
+    with (graphs / "MANIFEST.tsv").open() as file:
+        squares = [row for row in csv.DictReader(file, delimiter="\t") if row["vertices"]]
+    assert squares
+    for row in squares:
+        path, out = graphs / row["file"], tmp_path / "out.tsv"
+        report = manycore.json("color", path, "-o", out)
+        counts = (int(row["vertices"]), int(row["edges"]))
+        assert (report["vertices"], report["edges"]) == counts, path
+        colors = dict(line.split(b"\t") for line in out.read_bytes().splitlines())
+        assert (len(colors), len(set(colors.values()))) == (counts[0], report["colors"]), path
+        differ = [colors[a] != colors[b] for a, b in edges_of(unpack(path), row["format"]) if a != b]
+        assert len(differ) >= counts[1], path
+        assert all(differ), path

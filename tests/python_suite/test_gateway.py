@@ -1,0 +1,405 @@
+"""manycore-gateway, and the command's --host. Every server here is the test's own, on loopback."""
+
+import contextlib
+import http.client
+import http.server
+import json
+import os
+import re
+import shutil
+import signal
+import socket
+import ssl
+import statistics
+import subprocess
+import threading
+import time
+
+import numpy as np
+import pytest
+
+TOKENS = {name: f"{name}-0123456789abcdef" for name in ("alice", "bob", "small", "root")}
+TLS = "[gateway]\ntls_certificate = gateway.crt\ntls_key = gateway.key\n"
+TENANTS = f"""
+[tenant alice]
+token = {TOKENS["alice"]}
+max_priority = high
+[tenant bob]
+token_file = bob.token
+[tenant small]
+token = {TOKENS["small"]}
+max_memory = 8M
+max_tasks = 2
+[tenant root]
+token = {TOKENS["root"]}
+admin = yes
+"""
+ENDLESS = "/v1/tasks?function=probe.spin&param.ms=60000"
+COPY = "/v1/tasks?function=probe.copy&input.in=u8"
+SUM = "/v1/pipelines?type=u32&batch=4&function=probe.sum"
+DIRECT = {"no_proxy": "*", "NO_PROXY": "*"}
+
+
+class Gateway:
+    def __init__(self, process, url, folder):
+        self.process, self.url, self.folder = process, url, folder
+        self.port = int(url.rsplit(":", 1)[1])
+
+    def connect(self):
+        if self.url.startswith("http:"):
+            made = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
+        else:
+            trust = ssl.create_default_context(cafile=self.folder / "gateway.crt")
+            made = http.client.HTTPSConnection("127.0.0.1", self.port, timeout=60, context=trust)
+        return contextlib.closing(made)
+
+    def ask(self, method, target, body=None, tenant="alice", status=None, headers=None):
+        """The answer, parsed if it is JSON. Without `status`, any success will do."""
+        with self.connect() as connection:
+            token = {"Authorization": f"Bearer {TOKENS.get(tenant, tenant)}"} if tenant else {}
+            connection.request(method, target, body, {**token, **(headers or {})})
+            answer = connection.getresponse()
+            data = answer.read()
+        assert answer.status == status if status else answer.status < 300, (answer.status, data)
+        return json.loads(data) if answer.getheader("Content-Type") == "application/json" else data
+
+    @contextlib.contextmanager
+    def begin(self, method, target, length):
+        """Send only the headers."""
+        with self.connect() as connection:
+            connection.putrequest(method, target)
+            connection.putheader("Authorization", f"Bearer {TOKENS['alice']}")
+            connection.putheader("Content-Length", length)
+            connection.endheaders()
+            yield connection
+
+    def held(self):
+        """Tasks and bytes that all tenants hold, summed."""
+        metrics = self.ask("GET", "/metrics", tenant="root").decode()
+        return sum(map(int, re.findall(r"^manycore_gateway_tenant_.* (\d+)$", metrics, re.M)))
+
+    def options(self, tenant="alice"):
+        (self.folder / "token").write_text(TOKENS.get(tenant, tenant))
+        files = ["--token-file", self.folder / "token", "--cacert", self.folder / "gateway.crt"]
+        return ["--host", self.url, *files]
+
+
+@pytest.fixture(scope="module")
+def program(build):
+    if not (build / "bin" / "manycore-gateway").exists():
+        pytest.skip("the gateway was not built")
+    return build / "bin" / "manycore-gateway"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("gateway")
+    command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
+    command += " -addext subjectAltName=IP:127.0.0.1 -keyout gateway.key -out gateway.crt"
+    subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
+    (folder / "bob.token").write_text(TOKENS["bob"] + "\r\n")
+    return folder
+
+
+@pytest.fixture(scope="module")
+def serve(program, folder, wait_for, tmp_path_factory):
+    @contextlib.contextmanager
+    def start(daemon, settings=""):
+        (folder / "gateway.conf").write_text(settings)
+        log = tmp_path_factory.mktemp("log") / "log"
+        command = [program, "--config", folder / "gateway.conf", "--socket", daemon.socket]
+        with log.open("w") as file:
+            process = subprocess.Popen([*command, "--listen", "127.0.0.1:0"], stderr=file)
+
+        def url():
+            assert process.poll() is None, log.read_text()
+            return re.search(r"listening on (\S+)\n", log.read_text())
+
+        try:
+            yield Gateway(process, wait_for(url, "the gateway")[1], folder)
+        finally:
+            process.terminate()
+            assert process.wait(60) == 0, log.read_text()
+
+    return start
+
+
+@pytest.fixture(scope="module")
+def shared(serve, daemon):
+    with serve(daemon, TLS + "max_body = 16M\n" + TENANTS) as started:
+        yield started
+
+
+@pytest.fixture
+def gateway(shared, daemon, wait_for):
+    """With TLS and tenants. A test must leave nothing behind, in it or in the daemon."""
+    yield shared
+    wait_for(lambda: shared.held() == 0, "the quotas to be free")
+    wait_for(lambda: shared.ask("GET", "/v1/status")["queues"] == 0, "the queues to close")
+    wait_for(lambda: shared.ask("GET", "/v1/tasks", tenant="root")["total"] == 0, "no tasks")
+
+
+def test_tls_client_colors_a_graph_as_a_local_one_does(gateway, manycore, manycore_alone, root):
+    command = ["color", root / "config/tasks/data/groetzsch.mtx", "-o", "-", "--seed", 5, "--json"]
+    remote = manycore_alone(*command, *gateway.options())
+    assert remote.stdout == manycore(*command).stdout
+    assert json.loads(remote.stderr).items() >= {"valid": True, "algorithm": "fast"}.items()
+
+
+def test_tls_client_runs_tasks_and_pipelines(gateway, manycore, manycore_alone, root, tmp_path):
+    for mode, sets in (("multi", []), ("stream", ["--set=task.batch=100"])):
+        for place, cli, host in (("here", manycore, []), ("there", manycore_alone, gateway.options())):
+            output = f"--set=task.output={tmp_path}/{place}/{{name}}.npy"
+            cli("submit", root / f"config/tasks/{mode}.conf", output, *sets, *host)
+    here, there = ({p.name: p.read_bytes() for p in (tmp_path / x).iterdir()} for x in ("here", "there"))
+    assert len(here) == 4
+    assert there == here
+
+
+def test_command_waits_its_turn_within_a_quota(gateway, manycore_alone, tmp_path):
+    (tmp_path / "task.conf").write_text("[task]\nfunction = probe.empty\ncount = 9\n")
+    lines = manycore_alone.json_lines("submit", tmp_path / "task.conf", *gateway.options("small"))
+    assert [line["status"] for line in lines] == ["ok"] * 9
+
+
+def test_command_lists_cancels_and_interrupts(gateway, manycore_alone, tmp_path, wait_for):
+    (tmp_path / "task.conf").write_text("[task]\nfunction=probe.spin\ncount=2\n[params]\nms=60000")
+    host = gateway.options()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    with manycore_alone.start("submit", tmp_path / "task.conf", "--json", *host, **pipes) as process:
+        wait_for(lambda: gateway.ask("GET", "/v1/tasks")["total"] == 2, "the tasks")
+        first = min(task["id"] for task in manycore_alone.json("tasks", *host)["tasks"])
+        manycore_alone("cancel", first, *host)
+        assert json.loads(process.stdout.readline())["id"] == first
+        process.send_signal(signal.SIGINT)
+        assert json.loads(process.stdout.readline())["status"] == "cancelled"
+        assert process.wait() == 1
+    assert manycore_alone.json("status", *host)["state"] == "ready"
+    assert "own host" in manycore_alone("plugin", "unload", "probe", *host, status=1).stderr
+
+
+def test_wrong_tokens_and_unknown_certificates_are_refused(gateway, manycore_alone):
+    for token in (None, "x", TOKENS["alice"][:-1], TOKENS["alice"] + "0", "a" * 300):
+        for method, target in (("POST", COPY), ("GET", "/metrics"), ("GET", "/absent")):
+            assert gateway.ask(method, target, b"data", token, 401)["error"] == "denied"
+    assert gateway.ask("GET", "/healthz", tenant=None) == {"state": "ready"}
+    assert "token" in manycore_alone("status", *gateway.options("wrong"), status=1).stderr
+    assert "--cacert" in manycore_alone("status", "--host", gateway.url, status=1).stderr
+
+
+def test_another_tenant_can_neither_see_nor_touch_a_task(gateway, wait_for):
+    task, pipeline = gateway.ask("POST", ENDLESS, status=201), gateway.ask("POST", SUM)
+
+    def slots_of_task(tenant):
+        slots = gateway.ask("GET", "/v1/status", tenant=tenant)["slots"]
+        return [slot for slot in slots if slot.get("function") == "probe.spin"]
+
+    wait_for(lambda: slots_of_task("alice"), "the task")
+    assert not slots_of_task("bob")
+    assert gateway.ask("GET", "/v1/tasks", tenant="bob") == {"tasks": [], "total": 0}
+    for target in ("/v1/status", "/metrics"):
+        assert "alice" not in str(gateway.ask("GET", target, tenant="bob"))
+    for method, target in (
+        ("GET", task["url"]),
+        ("GET", task["url"] + "/outputs/out"),
+        ("DELETE", task["url"]),
+        ("POST", f"/v1/cancel/{task['id']}"),
+        ("PUT", pipeline["url"] + "/batches/0"),
+        ("GET", pipeline["url"] + "/results/0"),
+    ):
+        gateway.ask(method, target, tenant="bob", status=404)
+    assert gateway.ask("GET", task["url"])["done"] is False
+    gateway.ask("POST", f"/v1/cancel/{task['id']}", tenant="root")
+    assert gateway.ask("GET", task["url"] + "?wait=60s")["status"] == "cancelled"
+    for work in (task, pipeline):
+        gateway.ask("DELETE", work["url"])
+
+
+def test_quotas_and_priorities_are_each_tenants_own(gateway):
+    gateway.ask("POST", COPY + "&priority=high", b"x", "bob", 403)
+    assert gateway.ask("POST", COPY, bytes(5 << 20), "small", 413)["error"] == "too_large"
+    first = gateway.ask("POST", COPY, bytes(3 << 20), "small")
+    assert "max_memory" in gateway.ask("POST", COPY, bytes(3 << 19), "small", 429)["message"]
+    second = gateway.ask("POST", COPY, b"x", "small")
+    assert "max_tasks" in gateway.ask("POST", COPY, b"x", "small", 429)["message"]
+    gateway.ask("DELETE", gateway.ask("POST", COPY + "&priority=high", b"x")["url"])
+    for task in (first, second):
+        gateway.ask("DELETE", task["url"], tenant="small")
+
+
+def test_oversized_body_is_refused_before_it_is_sent(gateway):
+    with gateway.begin("POST", COPY, 1 << 40) as connection:
+        answer = connection.getresponse()
+        assert (answer.status, json.load(answer)["error"]) == (413, "too_large")
+
+
+def test_dropped_connections_leave_nothing(gateway, wait_for):
+    with gateway.begin("POST", COPY, 4 << 20) as connection:
+        connection.send(bytes(1 << 20))
+        wait_for(gateway.held, "the upload")
+    wait_for(lambda: not gateway.held(), "the upload to be dropped")
+    with gateway.begin("POST", ENDLESS + "&wait=never", 0):
+        wait_for(lambda: gateway.ask("GET", "/v1/tasks")["total"], "the task")
+
+
+@pytest.mark.parametrize(
+    ("method", "target", "body", "status", "words"),
+    [
+        ("GET", "/v2/status", None, 404, "/v1/"),
+        ("PUT", "/v1/tasks", None, 405, "GET, POST"),
+        ("POST", "/v1/tasks?function=probe.cpy", None, 404, "probe.copy"),
+        ("POST", "/v1/tasks?function=probe.copy", None, 400, "in"),
+        ("POST", COPY + "&priorty=low", b"x", 400, "did you mean 'priority'"),
+        ("POST", COPY + "&tenant=bob", b"x", 400, "tenant"),
+        ("POST", COPY + ":4", b"x", 400, "ends within"),
+        ("POST", COPY + "&param.%1b%ff=1", b"x", 400, "??"),
+        ("POST", COPY, [b"in ", b"chunks"], 411, "Content-Length"),
+    ],
+)
+def test_wrong_requests_say_why(gateway, method, target, body, status, words):
+    assert words in gateway.ask(method, target, body, status=status)["message"]
+
+
+def test_pipeline_requests_may_be_repeated_but_not_skipped(gateway):
+    url, ones = gateway.ask("POST", SUM + "&depth=2")["url"], np.ones(4, np.uint32).tobytes()
+    gateway.ask("GET", url + "/results/0", status=202)
+    gateway.ask("PUT", url + "/batches/1", ones, status=409)
+    gateway.ask("PUT", url + "/batches/0", ones + ones, status=400)
+    for number in (0, 0, 1, 0):
+        gateway.ask("PUT", f"{url}/batches/{number}", ones, status=204)
+    for number, last in ((0, 4), (0, 4), (1, 8)):
+        result = gateway.ask("GET", f"{url}/results/{number}?wait=60s", status=200)
+        assert np.frombuffer(result, np.uint32)[-1] == last
+    gateway.ask("GET", url + "/results/0", status=409)
+    gateway.ask("POST", url + "/finish")
+    gateway.ask("PUT", url + "/batches/2", ones, status=409)
+    assert gateway.ask("GET", url + "/results/2?wait=60s", status=200) == b""
+    gateway.ask("GET", url + "/results/3", status=204)
+    gateway.ask("DELETE", url)
+
+
+def test_metrics_pass_promtool(gateway):
+    if not shutil.which("promtool"):
+        pytest.skip("promtool is not installed")
+    task = gateway.ask("POST", COPY + "&wait=60s", b"x")
+    metrics = gateway.ask("GET", "/metrics", tenant="root")
+    gateway.ask("DELETE", task["url"])
+    subprocess.run(["promtool", "check", "metrics"], input=metrics, check=True)
+    assert b"manycore_up 1\n" in metrics
+    assert b'manycore_gateway_tenant_tasks{tenant="alice"} 1\n' in metrics
+    assert re.search(rb"^manycore_task_latency_seconds_count [1-9]", metrics, re.M)
+
+
+def test_slow_clients_and_abandoned_work_are_dropped(serve, daemon, wait_for):
+    with serve(daemon, "[gateway]\nclient_timeout = 1s\nkeep = 1s\n") as gateway:
+        gateway.ask("POST", ENDLESS)
+        with (
+            gateway.begin("POST", COPY, 1 << 20) as slow_body,
+            socket.create_connection(("127.0.0.1", gateway.port)) as slow_head,
+        ):
+            slow = [slow_body.sock, slow_head]
+
+            def trickle():
+                for sock in slow.copy():
+                    try:
+                        sock.send(b"G")
+                    except OSError:
+                        slow.remove(sock)
+                return not slow
+
+            wait_for(trickle, "the gateway to hang up")
+        wait_for(lambda: not gateway.held(), "the task to be dropped")
+
+
+def test_waits_and_a_quiet_command_outlast_the_limits(serve, daemon, manycore_alone, tmp_path):
+    (tmp_path / "t").write_text("[task]\nmode=stream\nfunction=probe.copy\nbatch=1\ninput=-\noutput=-")
+    with serve(daemon, "[gateway]\nclient_timeout = 900ms\nkeep = 2s\n") as gateway:
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = ["submit", tmp_path / "t", "--host", gateway.url, "--set=task.format=u64"]
+        with manycore_alone.start(*command, "--set=task.batch=8", **pipes) as process:
+            process.stdin.write(b"a" * 64)
+            process.stdin.flush()
+            assert process.stdout.read(64) == b"a" * 64
+            task = gateway.ask("POST", "/v1/tasks?function=probe.spin&param.ms=2500&wait=60s")
+            assert task["status"] == "ok"
+            assert process.communicate(b"b" * 64)[0] == b"b" * 64
+
+
+def test_connections_are_limited(serve, daemon):
+    with serve(daemon, "[gateway]\nmax_connections = 1\n") as gateway, gateway.connect() as first:
+        first.request("GET", "/healthz")
+        assert first.getresponse().read()
+        with pytest.raises(ConnectionError):
+            gateway.ask("GET", "/healthz")
+
+
+def test_gateway_outlives_its_daemon(serve, start_daemon):
+    daemon = start_daemon(backend="cpu")
+    with serve(daemon) as gateway:
+        task = gateway.ask("POST", ENDLESS)
+        daemon.process.kill()
+        assert gateway.ask("GET", task["url"] + "?wait=60s")["status"] == "disconnected"
+        assert gateway.ask("GET", "/healthz", status=503) == {"state": "disconnected"}
+        assert b"manycore_up 0\n" in gateway.ask("GET", "/metrics")
+        gateway.ask("POST", COPY, b"x", status=503)
+        daemon.restart()
+        assert gateway.ask("POST", COPY + "&wait=60s", b"x")["status"] == "ok"
+        assert gateway.ask("GET", task["url"])["status"] == "disconnected"
+
+
+def test_without_tokens_web_pages_are_refused_and_curl_works(serve, daemon, root, tmp_path):
+    script = "\n".join(re.findall(r"```sh\n(.*?)```", (root / "docs/gateway.md").read_text(), re.S))
+    with serve(daemon) as gateway:
+        for header in ({"Origin": "null"}, {"Host": "gateway.invalid"}):
+            gateway.ask("GET", "/v1/status", status=403, headers=header)
+        env = {**os.environ, **DIRECT, "URL": gateway.url}
+        subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=env, check=True)
+        assert not gateway.held()
+    pairs = np.fromfile(tmp_path / "samples.ci16", np.int16).astype(float).reshape(-1, 2)
+    assert np.ptp(np.fromfile(tmp_path / "power.f32", np.float32) - 10 * np.log10((pairs**2).sum(1))) < 1e-3
+    assert np.fromfile(tmp_path / "spectra.f32", np.float32).size == 3 * 1024
+
+
+def test_master_control_program_of_the_docs(gateway, root, tmp_path):
+    (source,) = re.findall(r"```c\n(.*?)```", (root / "docs/gateway.md").read_text(), re.S)
+    (tmp_path / "control.c").write_text(source)
+    build = "cc -Wall -Wextra -Werror control.c -lcurl -ljansson -lm"
+    subprocess.run(build.split(), cwd=tmp_path, check=True)
+    command = [tmp_path / "a.out", gateway.url, TOKENS["bob"], gateway.folder / "gateway.crt"]
+    assert subprocess.check_output(command, env={**os.environ, **DIRECT}) == b"strongest bin: 100\n"
+
+
+class Sink(http.server.BaseHTTPRequestHandler):
+    """A bare upload: the body is read into one small buffer, and thrown away."""
+
+    protocol_version = "HTTP/1.1"
+
+    def do_POST(self):
+        left, buffer = int(self.headers["Content-Length"]), memoryview(bytearray(1 << 18))
+        while left:
+            left -= self.rfile.readinto(buffer[:left])
+        self.send_response_only(204)
+        self.end_headers()
+
+
+@pytest.mark.skipif(not os.environ.get("MANYCORE_MEASURE"), reason="MANYCORE_MEASURE is not set")
+def test_measure_large_payloads_beside_a_bare_upload(serve, daemon, capsys):
+    body, rates = bytes([1]) * (256 << 20), {"gateway": [], "bare": []}
+
+    def upload(name, server, target):
+        began = time.perf_counter()
+        answer = server.ask("POST", target, body)
+        rates[name].append(len(body) / (time.perf_counter() - began) / 1e9)
+        return answer
+
+    with serve(daemon) as gateway, http.server.HTTPServer(("127.0.0.1", 0), Sink) as sink:
+        threading.Thread(target=sink.serve_forever, daemon=True).start()
+        for _ in range(9):
+            upload("bare", Gateway(None, f"http://127.0.0.1:{sink.server_port}", None), "/")
+            task = upload("gateway", gateway, "/v1/tasks?function=probe.spin&input.in=u8")
+            assert gateway.ask("GET", task["url"] + "?wait=60s")["status"] == "ok"
+            gateway.ask("DELETE", task["url"])
+        sink.shutdown()
+    ours, bare = (statistics.median(rates[name]) for name in ("gateway", "bare"))
+    with capsys.disabled():
+        print(f"\n256 MiB: gateway {ours:.2f} GB/s, bare {bare:.2f} GB/s, ratio {ours / bare:.2f}")
