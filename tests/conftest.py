@@ -91,14 +91,20 @@ class Daemon:
             command += ["--config", config]
         if plugins:
             command += ["--plugins", plugins]
-        with self._log.open("wb") as log:
+        self._command, self._env = command, {**os.environ, **(env or {})}
+        self._launch()
+
+    def _launch(self):
+        with self._log.open("ab") as log:
             self.process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                env={**os.environ, **(env or {})},
+                self._command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self._env
             )
+
+    def restart(self):
+        """Start it again on the same socket, after the test has ended it."""
+        self.process.wait(PATIENCE_S)
+        self._launch()
+        self.wait_until_ready()
 
     def log(self):
         return self._log.read_text(errors="replace")

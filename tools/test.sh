@@ -7,6 +7,7 @@ cd "$root"
 
 steps=(install format scripts release tidy tsan fuzz gpu asan)
 venv=$build/venv
+PATH=$PATH:$build/promtool
 python_packages=(pytest numpy scipy networkx distributed 'ruff==0.17.*' mypy)
 ctest=(ctest --output-on-failure --no-tests=error)
 
@@ -59,10 +60,20 @@ run_suite() {
     python_tool pytest -q tests "${@:3}"
 }
 
+# Unpacked and not installed, because the package that holds it on most releases starts a server.
+unpack_promtool() (
+    mkdir -p "$build/promtool" && cd "$build/promtool" &&
+        { apt-get -qq download promtool || apt-get -qq download prometheus; } &>/dev/null &&
+        dpkg-deb --fsys-tarfile ./*.deb | tar -x --strip-components=3 ./usr/bin/promtool &&
+        rm ./*.deb
+)
+
 step_install() {
     install_missing "${build_needs[@]}" clang-format:clang-format clang-tidy:clang-tidy \
         shellcheck:shellcheck make:make python3:python3 python3-dev:python3-config tmux:tmux \
-        systemd:systemd-analyze groff-base:groff dpkg-dev:dpkg-shlibdeps file:file
+        systemd:systemd-analyze groff-base:groff dpkg-dev:dpkg-shlibdeps file:file \
+        curl:curl openssl:openssl
+    is_present promtool || unpack_promtool || echo "No promtool; its test will be skipped" >&2
     if [[ $(cat "$venv/packages" 2>/dev/null) != "${python_packages[*]}" ]]; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
         python3 -m venv "$venv"

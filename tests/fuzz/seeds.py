@@ -74,6 +74,12 @@ SEEDS = {
     ],
     "colors": [b"0\n1\n2\n", b"vertex;color\n1;0\n2;1\n3;0\n", b'a\t0\nb c\t1\n"#""",2\n'],
     "samples": [b"\0" + samples for samples in SAMPLES],
+    "gateway": [
+        b"POST\n/v1/tasks?function=a.b&input.x=i32:2x3&input.y=u8&param.p=%41&wait=1s\n25\n",
+        b"POST\n/v1/pipelines?type=f32&batch=8&function=a.b&depth=2&function=c.d&max_memory=1M\n0\n",
+        b"PUT\n/v1/pipelines/k/batches/7?width=2&time_ns=5&step=1&param.p=1\n8\n",
+        b"GET\n/v1/tasks/k/outputs/out\n0\nBearer 0123456789abcdef",
+    ],
     "taskfile": [path.read_bytes() + b"\1task.priority=low" for path in TASKS.glob("*.conf")],
 }
 

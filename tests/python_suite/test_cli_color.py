@@ -74,7 +74,10 @@ def test_private_daemon_stands_in_and_says_so(manycore_alone, triangle):
 
 
 def test_named_socket_never_falls_back(manycore_alone, triangle, tmp_path):
-    assert "absent" in manycore_alone("color", triangle, "--socket", tmp_path / "absent", status=1).stderr
+    assert (
+        "absent"
+        in manycore_alone("color", triangle, "--socket", tmp_path / "absent", status=1).stderr
+    )
 
 
 def test_any_parameter_is_an_option_before_or_after_the_graph(manycore, matrix):
@@ -182,7 +185,9 @@ def binary_dimacs_edges(data):
     length, rest = data.split(b"\n", 1)
     bits, at = np.unpackbits(np.frombuffer(rest[int(length) :], np.uint8)), 0
     for row in itertools.takewhile(lambda _: at < len(bits), itertools.count()):
-        yield from ((b"%d" % (row + 1), b"%d" % (j + 1)) for j in np.flatnonzero(bits[at : at + row]))
+        yield from (
+            (b"%d" % (row + 1), b"%d" % (j + 1)) for j in np.flatnonzero(bits[at : at + row])
+        )
         at += (row // 8 + 1) * 8
 
 
@@ -211,6 +216,8 @@ def test_public_graphs_give_their_counts_and_valid_colors(manycore, graphs, tmp_
         assert (report["vertices"], report["edges"]) == counts, path
         colors = dict(line.split(b"\t") for line in out.read_bytes().splitlines())
         assert (len(colors), len(set(colors.values()))) == (counts[0], report["colors"]), path
-        differ = [colors[a] != colors[b] for a, b in edges_of(unpack(path), row["format"]) if a != b]
+        differ = [
+            colors[a] != colors[b] for a, b in edges_of(unpack(path), row["format"]) if a != b
+        ]
         assert len(differ) >= counts[1], path
         assert all(differ), path

@@ -173,7 +173,9 @@ def test_cancel_ends_a_listed_task_and_progress_shows_on_a_terminal(manycore, ta
 
 
 def test_results_flow_while_the_source_is_quiet_and_ctrl_c_ends_the_wait(manycore, task):
-    with manycore.start("submit", task(RUNNING_SUM + "input = -\noutput = -\n"), **PIPES) as process:
+    with manycore.start(
+        "submit", task(RUNNING_SUM + "input = -\noutput = -\n"), **PIPES
+    ) as process:
         for batch in range(3):
             process.stdin.write(np.ones(1000, np.uint32).tobytes())
             process.stdin.flush()

@@ -148,10 +148,15 @@ def test_tls_client_colors_a_graph_as_a_local_one_does(gateway, manycore, manyco
 
 def test_tls_client_runs_tasks_and_pipelines(gateway, manycore, manycore_alone, root, tmp_path):
     for mode, sets in (("multi", []), ("stream", ["--set=task.batch=100"])):
-        for place, cli, host in (("here", manycore, []), ("there", manycore_alone, gateway.options())):
+        for place, cli, host in (
+            ("here", manycore, []),
+            ("there", manycore_alone, gateway.options()),
+        ):
             output = f"--set=task.output={tmp_path}/{place}/{{name}}.npy"
             cli("submit", root / f"config/tasks/{mode}.conf", output, *sets, *host)
-    here, there = ({p.name: p.read_bytes() for p in (tmp_path / x).iterdir()} for x in ("here", "there"))
+    here, there = (
+        {p.name: p.read_bytes() for p in (tmp_path / x).iterdir()} for x in ("here", "there")
+    )
     assert len(here) == 4
     assert there == here
 
@@ -166,7 +171,9 @@ def test_command_lists_cancels_and_interrupts(gateway, manycore_alone, tmp_path,
     (tmp_path / "task.conf").write_text("[task]\nfunction=probe.spin\ncount=2\n[params]\nms=60000")
     host = gateway.options()
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
-    with manycore_alone.start("submit", tmp_path / "task.conf", "--json", *host, **pipes) as process:
+    with manycore_alone.start(
+        "submit", tmp_path / "task.conf", "--json", *host, **pipes
+    ) as process:
         wait_for(lambda: gateway.ask("GET", "/v1/tasks")["total"] == 2, "the tasks")
         first = min(task["id"] for task in manycore_alone.json("tasks", *host)["tasks"])
         manycore_alone("cancel", first, *host)
@@ -312,7 +319,9 @@ def test_slow_clients_and_abandoned_work_are_dropped(serve, daemon, wait_for):
 
 
 def test_waits_and_a_quiet_command_outlast_the_limits(serve, daemon, manycore_alone, tmp_path):
-    (tmp_path / "t").write_text("[task]\nmode=stream\nfunction=probe.copy\nbatch=1\ninput=-\noutput=-")
+    (tmp_path / "t").write_text(
+        "[task]\nmode=stream\nfunction=probe.copy\nbatch=1\ninput=-\noutput=-"
+    )
     with serve(daemon, "[gateway]\nclient_timeout = 900ms\nkeep = 2s\n") as gateway:
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
         command = ["submit", tmp_path / "t", "--host", gateway.url, "--set=task.format=u64"]
@@ -356,7 +365,10 @@ def test_without_tokens_web_pages_are_refused_and_curl_works(serve, daemon, root
         subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=env, check=True)
         assert not gateway.held()
     pairs = np.fromfile(tmp_path / "samples.ci16", np.int16).astype(float).reshape(-1, 2)
-    assert np.ptp(np.fromfile(tmp_path / "power.f32", np.float32) - 10 * np.log10((pairs**2).sum(1))) < 1e-3
+    assert (
+        np.ptp(np.fromfile(tmp_path / "power.f32", np.float32) - 10 * np.log10((pairs**2).sum(1)))
+        < 1e-3
+    )
     assert np.fromfile(tmp_path / "spectra.f32", np.float32).size == 3 * 1024
 
 
