@@ -1,12 +1,13 @@
 """manycore color. Colourings are checked here again, with NumPy and SciPy alone."""
 
 import bz2
+import concurrent.futures
 import csv
 import gzip
 import io
-import itertools
 import json
 import lzma
+import re
 
 import numpy as np
 import pytest
@@ -168,56 +169,66 @@ def unpack(path):
         return file.read()
 
 
-def rows_of(data, comments):
-    rows = (line.replace(b",", b" ").split() for line in data.splitlines())
-    return (row for row in rows if not (row and row[0][:1] in comments))
+def table(text, columns, comments):
+    """Columns of names: numbers if they all are, which is much quicker, and otherwise text."""
+    options = {"usecols": columns, "comments": None, "ndmin": 2}
+    text = re.sub(rb"(?m)^[ \t]*[" + comments + rb"].*", b"", text.replace(b",", b" "))
+    try:
+        return np.loadtxt(io.BytesIO(text), np.int64, **options)
+    except ValueError:
+        return np.array([line.split() for line in text.splitlines() if line.strip()])[:, columns]
 
 
 def metis_edges(data):
-    head, *rows = itertools.dropwhile(lambda row: not row, rows_of(data, b"%"))
-    sizes, weights, edge_weights = (digit == "1" for digit in f"{int((head + [0])[2]):03}")
-    skipped = sizes + weights * int((head + [1, 1])[3] if len(head) > 3 else 1)
-    for vertex, row in enumerate(rows, 1):
-        yield from ((b"%d" % vertex, other) for other in row[skipped :: 1 + edge_weights])
+    head, *rows = (line.split() for line in re.sub(rb"(?m)^%.*\n", b"", data).lstrip().splitlines())
+    sizes, weights, edge_weights = map(int, f"{int(head[2]) if head[2:] else 0:03}")
+    skipped = sizes + weights * (int(head[3]) if head[3:] else 1)
+    others = [np.array(row[skipped :: 1 + edge_weights], np.int64) for row in rows]
+    vertices = np.repeat(np.arange(len(rows)) + 1, list(map(len, others)))
+    return np.column_stack([vertices, np.concatenate(others)])
 
 
 def binary_dimacs_edges(data):
     length, rest = data.split(b"\n", 1)
-    bits, at = np.unpackbits(np.frombuffer(rest[int(length) :], np.uint8)), 0
-    for row in itertools.takewhile(lambda _: at < len(bits), itertools.count()):
-        yield from (
-            (b"%d" % (row + 1), b"%d" % (j + 1)) for j in np.flatnonzero(bits[at : at + row])
-        )
-        at += (row // 8 + 1) * 8
+    bits, edges, row = np.unpackbits(np.frombuffer(rest[int(length) :], np.uint8)), [], 0
+    while len(bits):
+        edges += [(row + 1, column + 1) for column in np.flatnonzero(bits[:row])]
+        bits, row = bits[(row // 8 + 1) * 8 :], row + 1
+    return np.array(edges)
 
 
 def edges_of(data, kind):
     """Pairs of names, from each format's definition."""
+    if kind == "mtx" and b" array " in data[:100]:
+        return np.argwhere(scipy.io.mmread(io.BytesIO(data))) + 1
     if kind == "mtx":
-        read = scipy.sparse.coo_matrix(scipy.io.mmread(io.BytesIO(data.lstrip())))
-        return ((b"%d" % (i + 1), b"%d" % (j + 1)) for i, j in zip(read.row, read.col, strict=True))
+        return table(data, [0, 1], b"%")[1:]
     if kind == "metis":
         return metis_edges(data)
     if kind == "dimacs-binary":
         return binary_dimacs_edges(data)
     if kind == "dimacs":
-        return (row[1:3] for row in rows_of(data, b"c") if row and row[0] in (b"e", b"a"))
-    return (row[:2] for row in rows_of(data, b"cp" if kind == "pace" else b"#%") if row)
+        return table(data, [1, 2], b"b-df-z")
+    return table(data, [0, 1], b"cp" if kind == "pace" else b"#%")
 
 
 def test_public_graphs_give_their_counts_and_valid_colors(manycore, graphs, tmp_path):
+    def check(row):
+        path, out = graphs / row["file"], tmp_path / row["file"].replace("/", "-")
+        report = manycore.json("color", path, "-o", out)
+        vertices, edge_count = int(row["vertices"]), int(row["edges"])
+        assert (report["vertices"], report["edges"]) == (vertices, edge_count), path
+        colors = table(out.read_bytes(), [0, 1], b"#")
+        names, colors = colors[np.argsort(colors[:, 0])].T
+        assert (len(names), len(np.unique(colors))) == (vertices, report["colors"]), path
+        edges = edges_of(unpack(path), row["format"])
+        ends = np.searchsorted(names, edges)
+        assert (names[ends] == edges).all(), path
+        first, second = ends[ends[:, 0] != ends[:, 1]].T
+        assert len(first) >= edge_count, path
+        assert (colors[first] != colors[second]).all(), path
+
     with (graphs / "MANIFEST.tsv").open() as file:
         squares = [row for row in csv.DictReader(file, delimiter="\t") if row["vertices"]]
-    assert squares
-    for row in squares:
-        path, out = graphs / row["file"], tmp_path / "out.tsv"
-        report = manycore.json("color", path, "-o", out)
-        counts = (int(row["vertices"]), int(row["edges"]))
-        assert (report["vertices"], report["edges"]) == counts, path
-        colors = dict(line.split(b"\t") for line in out.read_bytes().splitlines())
-        assert (len(colors), len(set(colors.values()))) == (counts[0], report["colors"]), path
-        differ = [
-            colors[a] != colors[b] for a, b in edges_of(unpack(path), row["format"]) if a != b
-        ]
-        assert len(differ) >= counts[1], path
-        assert all(differ), path
+    with concurrent.futures.ThreadPoolExecutor(2) as pool:
+        assert len(list(pool.map(check, squares))) > 0

@@ -156,12 +156,10 @@ static enum MHD_Result send_reply(struct gw_exchange *exchange, struct MHD_Conne
 
 /* To answer before the body is to hang up, and a client that is still sending may then miss the
  * answer. So a body that is on its way is read to the end, within reason. */
-static bool should_drain(const struct gw_exchange *exchange, struct MHD_Connection *connection,
-                         uint64_t body_bytes)
+static bool can_drain(const struct gw_exchange *exchange, uint64_t bytes)
 {
     uint64_t most = exchange->account ? exchange->gateway->settings.max_body : 0;
-    return !header(connection, "Expect") && !header(connection, "Transfer-Encoding") &&
-           body_bytes <= mc_max(most, STRANGER_BODY_BYTES);
+    return bytes <= mc_max(most, STRANGER_BODY_BYTES);
 }
 
 static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *connection,
@@ -173,7 +171,7 @@ static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *c
     atomic_store(&exchange->peer->deadline_ns, MC_NEVER);
     transfer->begun = true;
     transfer->refused = screen(transfer, connection, method, body_bytes);
-    if (transfer->refused && !should_drain(exchange, connection, body_bytes))
+    if (transfer->refused && (header(connection, "Expect") || !can_drain(exchange, body_bytes)))
         return send_reply(exchange, connection);
     transfer->began_ns = mc_clock_ns();
     allow_time(exchange, transfer->began_ns, 0);
@@ -222,7 +220,7 @@ static enum MHD_Result on_request(void *gateway, struct MHD_Connection *connecti
     if (*size_bytes) {
         receive(transfer, data, *size_bytes);
         *size_bytes = 0;
-        return MHD_YES;
+        return can_drain(&transfer->exchange, transfer->received_bytes) ? MHD_YES : MHD_NO;
     }
     if (!transfer->refused && finish(transfer))
         refuse(&transfer->exchange, 0);
