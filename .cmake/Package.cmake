@@ -27,4 +27,10 @@ if(MANYCORE_CUDA)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${CUDAToolkit_LIBRARY_DIR})
 endif()
 
+if(MANYCORE_REMOTE)
+    # Loaded only for --host, so dpkg cannot see the need.
+    string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS ${CPACK_DEBIAN_PACKAGE_RECOMMENDS}
+           "libcurl3-gnutls | libcurl4")
+endif()
+
 include(CPack)

@@ -60,6 +60,6 @@ int cli_job_check_outputs(const struct cli_job *job, struct mc_error *err);
 int cli_job_load_shared(struct cli_job *job, const struct cli_supply *supply, struct mc_error *err);
 
 /* A step's function, parameters and shared inputs. */
-struct cli_call cli_job_call(struct cli_job *job, size_t step);
+struct cli_call cli_job_call(struct cli_job *job, size_t index);
 
 #endif

@@ -269,7 +269,8 @@ int cli_submit_pipelines(struct cli_submission *submission)
     struct cli_job *job = &submission->job;
     int rc = 0;
     for (uint64_t i = 0; i < job->total && !cli_interrupted() && !cli_submit_is_lost(rc); i++) {
-        struct stream stream = {submission, job, .ending = {i, cli_job_input(job, i)}};
+        struct stream stream = {submission, job,
+                                .ending = {.index = i, .input = cli_job_input(job, i)}};
         struct mc_error err;
         rc = stream.ending.result.status = run_stream(&stream, &err);
         stream.ending.result.message = rc ? err.message : "";

@@ -45,6 +45,7 @@ static int prepare(struct gw_exchange *exchange)
     work->is_pipeline = true;
     work->queue = mc_pipeline_queue(work->pipeline);
     work->type = request->type;
+    work->element_bytes = mc_type_size(request->type);
     work->max_length = request->batch;
     for (const struct gw_field *at = request->fields;
          !rc && at < request->fields + request->field_count; at++)
@@ -105,17 +106,16 @@ static int take_room(struct gw_exchange *exchange)
         return 0;
     int rc = check_turn(exchange);
     if (!rc)
-        rc = gw_exchange_add_part(exchange, work->type,
-                                  request->body_bytes / mc_type_size(work->type), request->width,
-                                  LEASE_WAIT_NS);
+        rc = gw_exchange_add_part(exchange, work->type, request->body_bytes / work->element_bytes,
+                                  request->width, LEASE_WAIT_NS);
     return work->answered == work->pushed ? gw_exchange_full_for_ever(exchange, rc) : rc;
 }
 
 int gw_pipeline_begin_batch(struct gw_exchange *exchange)
 {
     const struct gw_work *work = exchange->work;
-    uint64_t bytes = exchange->request.body_bytes, size = mc_type_size(work->type);
-    if (!size || bytes % size || bytes / size > work->max_length)
+    uint64_t bytes = exchange->request.body_bytes, size = work->element_bytes;
+    if (bytes % size || bytes / size > work->max_length)
         return mc_fail(&exchange->err, MC_ERR_INVALID,
                        "the body has %" PRIu64 " bytes; a batch is up to %" PRIu64 " whole %s",
                        bytes, work->max_length, mc_type_name(work->type));

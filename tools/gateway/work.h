@@ -33,6 +33,8 @@ struct gw_work {
     char key[33]; /* random, since a daemon that restarts gives out the same ids again */
     uint64_t id;
     bool is_pipeline;
+    enum mc_type type; /* of a pipeline's batches */
+    uint64_t element_bytes, max_length;
 
     /* Under the registry's lock. */
     struct mc_link link;
@@ -47,8 +49,7 @@ struct gw_work {
     json_t *ports;                                /* of a task's function */
     struct mc_result *result;                     /* a task's */
     struct mc_pipeline *pipeline;
-    enum mc_type type;
-    uint64_t max_length, pushed, answered, pulled; /* answered: pulled or dropped */
+    uint64_t pushed, answered, pulled; /* answered: pulled or dropped */
     bool finished;
     json_t *latest; /* the result that was pulled last, which may be asked for again */
     struct mc_buffer *latest_output;

@@ -179,7 +179,7 @@ int cli_remote_create(struct cli_remote_channel *channel, struct cli_http_reques
 void cli_remote_delete(struct cli_remote_channel *channel, struct cli_remote_work *work)
 {
     cli_renewal_remove(channel->renewal, work->created);
-    if (!channel->loss.code)
+    if (!channel->lost)
         cli_http_tell(channel->http, "DELETE", cli_text(work->created, "url"), NULL);
     mc_list_remove(&work->link);
     channel->work_count--;
@@ -187,11 +187,12 @@ void cli_remote_delete(struct cli_remote_channel *channel, struct cli_remote_wor
     free(work);
 }
 
-void cli_remote_lose(struct cli_remote_channel *channel, const struct mc_error *cause)
+int cli_remote_note(struct cli_remote_channel *channel, int rc, struct mc_error *err)
 {
-    channel->loss = *cause;
-    if (cause->code == MC_ERR_NOT_FOUND)
-        mc_error_set(&channel->loss, MC_ERR_DISCONNECTED, "the gateway no longer has the work");
+    if (rc == MC_ERR_NOT_FOUND)
+        return mc_fail(err, MC_ERR_DISCONNECTED, "the gateway no longer has the work");
+    channel->lost |= rc == MC_ERR_DISCONNECTED && cli_http_is_silent(channel->http);
+    return rc;
 }
 
 void cli_remote_add_wait(struct cli_http_request *request, uint64_t timeout_ns)

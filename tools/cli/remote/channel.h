@@ -19,6 +19,7 @@ struct cli_remote_channel {
     json_t *settings;
     struct mc_link works; /* oldest first */
     uint64_t work_count;
+    bool lost; /* the gateway has stopped answering, so it is asked no more */
 
     /* Of a pipeline. */
     uint64_t pushed, answered, pulled;
@@ -27,7 +28,7 @@ struct cli_remote_channel {
     /* The latest result. */
     json_t *ending;
     char *report;
-    struct mc_error loss;
+    struct mc_error trouble; /* why it could not be had */
     struct cli_array outputs[CLI_PORTS_MAX];
     size_t output_count;
 };
@@ -40,10 +41,10 @@ int cli_remote_open(const struct cli_gateway *gateway, struct cli_http *http, bo
 /* The entries that both tables have. */
 int cli_remote_create_array(struct cli_channel *channel, enum mc_type type, uint64_t length,
                             uint64_t timeout_ns, struct cli_array *array, struct mc_error *err);
-bool cli_remote_output(struct cli_channel *channel, const char *port, struct cli_array *array);
-void cli_remote_drop(struct cli_channel *channel);
+bool cli_remote_output(struct cli_channel *base, const char *port, struct cli_array *array);
+void cli_remote_drop(struct cli_channel *base);
 int cli_remote_fd(struct cli_channel *channel);
-void cli_remote_close(struct cli_channel *channel);
+void cli_remote_close(struct cli_channel *base);
 
 static inline struct cli_remote_channel *cli_remote(struct cli_channel *channel)
 {
@@ -65,8 +66,8 @@ int cli_remote_create(struct cli_remote_channel *channel, struct cli_http_reques
                       struct mc_error *err);
 void cli_remote_delete(struct cli_remote_channel *channel, struct cli_remote_work *work);
 
-/* A work cannot be had, which is the end of them all. A gateway that restarts forgets its works. */
-void cli_remote_lose(struct cli_remote_channel *channel, const struct mc_error *cause);
+/* Take note of how a request about a work has failed. Returns the code for the command. */
+int cli_remote_note(struct cli_remote_channel *channel, int rc, struct mc_error *err);
 
 /* Add wait=, though never so long that the connection looks dead. */
 void cli_remote_add_wait(struct cli_http_request *request, uint64_t timeout_ns);

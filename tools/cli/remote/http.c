@@ -23,6 +23,7 @@ struct cli_http {
     struct cli_gateway gateway;
     const struct cli_curl *curl;
     CURL *handle;
+    bool silent;
     char cause[CURL_ERROR_SIZE];
 };
 
@@ -266,6 +267,7 @@ int cli_http_send(struct cli_http *http, const char *method, const struct cli_ht
         return mc_fail(err, MC_ERR_TOO_LARGE, "too many steps and parameters for one request");
     struct cli_http_reply got = {0};
     CURLcode code = perform(http, method, request, &got);
+    http->silent = code != CURLE_OK;
     int rc = code ? word_silence(http, code, err) : 0;
     if (!rc && got.status / 100 != 2)
         rc = word_refusal(http, &got, err);
@@ -294,6 +296,11 @@ int cli_http_tell(struct cli_http *http, const char *method, const char *target,
     struct cli_http_request request = {0};
     cli_http_append(&request, "%s", target);
     return cli_http_send(http, method, &request, NULL, err);
+}
+
+bool cli_http_is_silent(const struct cli_http *http)
+{
+    return http->silent;
 }
 
 void cli_http_reply_release(struct cli_http_reply *reply)

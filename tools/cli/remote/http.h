@@ -56,6 +56,9 @@ int cli_http_ask(struct cli_http *http, const char *method, const struct cli_htt
 int cli_http_tell(struct cli_http *http, const char *method, const char *target,
                   struct mc_error *err);
 
+/* Whether the latest request got no answer at all. */
+bool cli_http_is_silent(const struct cli_http *http);
+
 void cli_http_reply_release(struct cli_http_reply *reply);
 
 #endif

@@ -29,12 +29,7 @@ static int send_request(struct cli_remote_channel *channel, const char *method,
                         struct cli_http_reply *reply, struct mc_error *err)
 {
     cli_remote_add_wait(request, timeout_ns);
-    int rc = cli_http_send(channel->http, method, request, reply, err);
-    if (rc != MC_ERR_NOT_FOUND)
-        return rc;
-    cli_remote_lose(channel, err);
-    *err = channel->loss;
-    return err->code;
+    return cli_remote_note(channel, cli_http_send(channel->http, method, request, reply, err), err);
 }
 
 /* A batch that would be sent back is not worth sending. */

@@ -73,18 +73,15 @@ static int wait_for_result(struct cli_channel *base, uint64_t timeout_ns, struct
     cli_remote_drop(base);
     if (!work)
         return mc_fail(err, MC_ERR_END, "no task is unfinished");
-    struct mc_error cause;
-    int rc = channel->loss.code
-                 ? channel->loss.code
-                 : fetch_ending(channel, cli_text(work->created, "url"), timeout_ns, &cause);
+    int rc = MC_ERR_DISCONNECTED;
+    if (!channel->lost)
+        rc = fetch_ending(channel, cli_text(work->created, "url"), timeout_ns, &channel->trouble);
     if (rc == MC_ERR_AGAIN)
         return mc_fail(err, MC_ERR_AGAIN, "no result yet");
-    if (rc && !channel->loss.code)
-        cli_remote_lose(channel, &cause);
     *result = cli_remote_result(channel);
     if (rc) {
-        result->status = channel->loss.code;
-        result->message = channel->loss.message;
+        result->status = cli_remote_note(channel, rc, &channel->trouble);
+        result->message = channel->trouble.message;
     }
     result->id = (uint64_t)cli_integer(work->created, "id");
     result->tag = work->tag;
