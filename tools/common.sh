@@ -6,7 +6,7 @@ build=$root/build
 
 # Debian and Ubuntu packages, each with the command or pkg-config module that shows it is there.
 build_needs=(
-    gcc:gcc g++:g++ cmake:cmake ninja-build:ninja pkg-config:pkg-config
+    gcc:gcc g++:g++ cmake:cmake ninja-build:ninja
     libxxhash-dev:libxxhash libsystemd-dev:libsystemd libinih-dev:inih libjansson-dev:jansson
     libcmocka-dev:cmocka zlib1g-dev:zlib libbz2-dev:/usr/include/bzlib.h liblzma-dev:liblzma
     libzstd-dev:libzstd libkissfft-dev:kissfft-float libncurses-dev:ncursesw
@@ -43,6 +43,8 @@ install_packages() {
 # install_missing PACKAGE:SIGN...
 install_missing() {
     local need missing=()
+    # Without it every library looks missing, and one could displace its twin, as curl's do.
+    is_present pkg-config || install_packages pkg-config
     for need; do
         is_present "${need#*:}" || missing+=("${need%%:*}")
     done
