@@ -78,14 +78,16 @@ int stream_push(struct queue *queue, const struct submission *submission, struct
 
 void batch_send(struct core *core, const struct run *run, struct batch *batch)
 {
-    (void)core;
     struct stream *stream = stream_of(run->pipeline);
     const struct pushed *pushed = MC_CONTAINER(batch, struct pushed, batch);
+    bool is_small = mc_max(mc_payload_bytes(&pushed->ports[IN]),
+                           mc_payload_bytes(&pushed->ports[OUT])) < core->settings->mapped_below;
     struct mc_command command = {.record.kind = MC_COMMAND_BATCH,
                                  .job = core_token(run, 0),
                                  .subject = run->pipeline->index,
                                  .pool = job_queue(&run->pipeline->job)->client->user->pool_number,
-                                 .flags = batch->last ? MC_IS_LAST : 0,
+                                 .flags =
+                                     (batch->last ? MC_IS_LAST : 0) | (is_small ? MC_ON_MAPPED : 0),
                                  .port_count = 2,
                                  .param_count = stream->chain.param_count,
                                  .sequence = pushed->sequence,

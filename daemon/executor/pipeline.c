@@ -7,9 +7,10 @@
 #include <string.h>
 
 /* Timing a batch's stages slows it, so after the first few only one in this long is timed. */
-#define TIMING_INTERVAL_NS (250 * MC_MS)
-/* What comes behind a lone batch waits for its end, so only one this quick may go alone. */
-#define LONE_BATCH_NS (200 * MC_US)
+#define TIMING_INTERVAL_NS MC_SECOND
+enum { FIRST_TIMINGS = 4 };
+
+#define QUICK_BATCH_NS (150 * MC_US)
 #define NOT_FAILED UINT64_MAX
 
 void mc_pipelines_init(struct mc_pipelines *pipelines, struct mc_executor *executor)
@@ -89,7 +90,7 @@ static void admit(struct mc_pipeline *pipeline, const struct mc_order *order)
     struct mc_item *item = item_at(pipeline, pipeline->admitted);
     memset(item, 0, offsetof(struct mc_item, order));
     memcpy(&item->order, order, order->command.record.size);
-    item->alone = mc_item_kind(item) == MC_COMMAND_BATCH && pipeline->ended == pipeline->admitted;
+    item->came_alone = pipeline->ended == pipeline->admitted;
     item->index = pipeline->admitted++ % MC_EVENTS_MAX;
     if (mc_item_kind(item) == MC_COMMAND_BATCH && pipeline->batches++ == 0) {
         item->introduces = true;
@@ -174,18 +175,34 @@ static void inherit_failure(const struct mc_pipeline *pipeline, uint64_t number,
 }
 
 /* A context belongs to its slot's stream, so a step that has one keeps to that. */
-static bool may_go_alone(const struct mc_pipeline *pipeline)
+static bool is_quick(const struct mc_pipeline *pipeline)
 {
-    uint64_t cost_ns = 0;
-    if (pipeline->admitted - pipeline->ended > 1)
-        return false;
-    for (uint32_t i = 0; i < stage_count(pipeline); i++) {
-        const struct mc_routine *routine = pipeline->stages[i].routine;
-        if (routine && (routine->signature->blocking || routine->table.open))
+    for (const struct mc_stage *stage = &pipeline->stages[1]; stage->routine; stage++)
+        if (stage->routine->signature->blocking || stage->routine->table.open)
             return false;
-        cost_ns += pipeline->stages[i].cost_ns;
-    }
-    return cost_ns < LONE_BATCH_NS;
+    /* One sample may have been held up. By the second, the build's work is over too. */
+    return pipeline->timings >= MC_COUNT(pipeline->costs_ns) &&
+           mc_min(pipeline->costs_ns[0], pipeline->costs_ns[1]) < QUICK_BATCH_NS;
+}
+
+static bool batches_share_memory(const struct mc_chain *chain)
+{
+    for (uint32_t i = 0; i < chain->step_count; i++)
+        if (chain->steps[i].plan.state_bytes || chain->steps[i].plan.scratch_bytes)
+            return true;
+    return false;
+}
+
+static void choose_stream(struct mc_pipeline *pipeline, struct mc_item *item)
+{
+    if (!is_quick(pipeline))
+        return;
+    bool alone = item->came_alone && pipeline->admitted - pipeline->ended == 1;
+    bool shares = batches_share_memory(&pipeline->chain);
+    if (alone || !shares)
+        item->only_stream =
+            pipeline->stages[alone ? 0 : item->lane % stage_count(pipeline)].slot->stream;
+    pipeline->holds_back = alone && shares;
 }
 
 static void begin(struct mc_pipeline *pipeline, struct mc_item *item)
@@ -194,15 +211,14 @@ static void begin(struct mc_pipeline *pipeline, struct mc_item *item)
     mc_result_begin(&item->result, now_ns);
     if (mc_item_kind(item) != MC_COMMAND_BATCH)
         return;
-    uint64_t batch = pipeline->batches_begun++;
-    item->lane = batch % pipeline->chain.lanes;
-    if (!pipeline->timing && (batch < 4 || now_ns - pipeline->timed_ns > TIMING_INTERVAL_NS)) {
-        item->timed = true;
-        pipeline->timing = item;
+    item->lane = pipeline->batches_begun++ % pipeline->chain.lanes;
+    if (!pipeline->is_timing &&
+        (pipeline->timings < FIRST_TIMINGS || now_ns - pipeline->timed_ns > TIMING_INTERVAL_NS)) {
+        pipeline->is_timing = item->timed = true;
         pipeline->timed_ns = now_ns;
+    } else {
+        choose_stream(pipeline, item);
     }
-    item->alone = item->alone && !item->timed && may_go_alone(pipeline);
-    pipeline->has_lone_item = item->alone;
 }
 
 static bool is_ready(struct mc_stage *stage)
@@ -210,13 +226,12 @@ static bool is_ready(struct mc_stage *stage)
     struct mc_pipeline *pipeline = stage->pipeline;
     if (stage->issued == (stage->index ? stage[-1].issued : pipeline->admitted))
         return false;
-    if (stage->index == 0 && pipeline->has_lone_item)
+    if (stage->index == 0 && pipeline->holds_back)
         return false;
     if (mc_item_kind(item_at(pipeline, stage->issued)) != MC_COMMAND_BATCH)
         return true;
     if (stage->index == 0)
-        return pipeline->batches_begun - pipeline->batches_ended < pipeline->chain.lanes ||
-               pipeline->chain.lanes == 0;
+        return pipeline->batches_begun - pipeline->batches_ended < pipeline->chain.lanes;
     return !stage->routine || stage->index <= pipeline->armed ||
            stage->issued >= pipeline->failed_at;
 }
@@ -296,23 +311,32 @@ static uint64_t absorb_signals(struct mc_pipeline *pipeline, struct mc_item *ite
     return length;
 }
 
+static void read_stopwatches(struct mc_pipeline *pipeline, const struct mc_item *item)
+{
+    uint64_t cost_ns = 0;
+    for (uint32_t i = 0; i < stage_count(pipeline); i++) {
+        struct mc_stage *stage = &pipeline->stages[i];
+        const struct mc_slot *slot = stage->slot;
+        stage->cost_ns = item->timed_stages >> i & 1 ? slot->backend->elapsed_ns(slot->stream) : 0;
+        cost_ns += stage->cost_ns;
+    }
+    pipeline->costs_ns[pipeline->timings++ % MC_COUNT(pipeline->costs_ns)] = cost_ns;
+    pipeline->is_timing = false;
+}
+
 /* Each batch counts for as long as the last one that was timed, but no stage for more than all of
  * the time. */
 static void credit_stages(struct mc_pipeline *pipeline, const struct mc_item *item, uint64_t now_ns)
 {
+    if (item->timed)
+        read_stopwatches(pipeline, item);
     for (uint32_t i = 0; i < stage_count(pipeline); i++) {
         struct mc_stage *stage = &pipeline->stages[i];
-        struct mc_slot *slot = stage->slot;
-        if (item->timed)
-            stage->cost_ns =
-                item->timed_stages >> i & 1 ? slot->backend->elapsed_ns(slot->stream) : 0;
         uint64_t from_ns = mc_max(stage->credited_ns, item->result.start_ns);
         uint64_t span_ns = mc_min(stage->cost_ns, now_ns - from_ns);
         stage->credited_ns = from_ns + span_ns;
-        mc_slot_add_busy(slot, 2 * span_ns);
+        mc_slot_add_busy(stage->slot, 2 * span_ns);
     }
-    if (item->timed)
-        pipeline->timing = NULL;
 }
 
 static bool end_next(struct mc_pipeline *pipeline, struct mc_uplink *uplink)
@@ -334,7 +358,7 @@ static bool end_next(struct mc_pipeline *pipeline, struct mc_uplink *uplink)
         extents[1].length = absorb_signals(pipeline, item);
         credit_stages(pipeline, item, now_ns);
         pipeline->batches_ended++;
-        pipeline->has_lone_item = false;
+        pipeline->holds_back = false;
     }
     note_failure(pipeline, pipeline->ended);
     inherit_failure(pipeline, pipeline->ended++, &item->result);

@@ -4,9 +4,6 @@
 
 enum { IN, OUT }; /* a batch's ports */
 
-/* Below this, a kernel that reads or writes the pool is quicker than a copy and its hand-over. */
-#define MAPPED_END_BYTES MC_MIB
-
 static struct mc_step *step_of(const struct mc_stage *stage)
 {
     return &stage->pipeline->chain.steps[stage->index - 1];
@@ -30,14 +27,14 @@ static bool has_port(const struct mc_item *item, uint32_t port)
 
 static struct mc_stream *stream_of(const struct mc_stage *stage, const struct mc_item *item)
 {
-    return item->alone ? stage->pipeline->stages[1].slot->stream : stage->slot->stream;
+    return item->only_stream ? item->only_stream : stage->slot->stream;
 }
 
 /* Start this stage's work on the item, behind that of the stage before. */
 static void take_over(struct mc_stage *stage, struct mc_item *item)
 {
     struct mc_slot *slot = stage->slot;
-    if (item->holder && !item->alone && slot->backend->asynchronous)
+    if (item->holder && !item->only_stream && slot->backend->asynchronous)
         slot->backend->await(slot->stream, item->holder->stream, item->index);
     if (item->timed) {
         slot->backend->mark_time(slot->stream, 0);
@@ -54,7 +51,7 @@ static void hand_on(struct mc_stage *stage, struct mc_item *item, bool ends)
         slot->backend->signal(slot->stream, &slot->signals[item->index].done);
     if (ends)
         slot->backend->signal(stream_of(stage, item), &last->signals[item->index].done);
-    else if (!item->alone && slot->backend->asynchronous)
+    else if (!item->only_stream && slot->backend->asynchronous)
         slot->backend->record(slot->stream, item->index);
     item->holder = slot;
     item->signalled = ends;
@@ -107,9 +104,10 @@ static int build(struct mc_pipeline *pipeline, struct mc_error *err)
     return rc;
 }
 
-static bool can_stay_mapped(const struct mc_stage *step, const struct mc_payload *payload)
+static bool can_stay_mapped(const struct mc_stage *step, const struct mc_item *item,
+                            const struct mc_payload *payload)
 {
-    return step->routine->signature->mapped && mc_payload_bytes(payload) < MAPPED_END_BYTES &&
+    return item->order.command.flags & MC_ON_MAPPED && step->routine->signature->mapped &&
            mc_payload_is_in_one_chunk(payload);
 }
 
@@ -118,7 +116,7 @@ static void copy_in(struct mc_stage *stage, struct mc_item *item)
     const struct mc_pool *pool = stage->pipeline->pool;
     item->flow = item->order.ports[IN];
     item->data = pool->base + item->flow.offset;
-    if (can_stay_mapped(stage + 1, &item->flow))
+    if (can_stay_mapped(stage + 1, item, &item->flow))
         return;
     item->data = stage->lanes + item->lane * stage->lane_bytes;
     take_over(stage, item);
@@ -189,7 +187,7 @@ static bool writes_pool(const struct mc_stage *stage, const struct mc_item *item
 {
     struct mc_payload place = *planned;
     place.offset = item->order.ports[OUT].offset;
-    return is_last_step(stage) && has_port(item, OUT) && can_stay_mapped(stage, &place) &&
+    return is_last_step(stage) && has_port(item, OUT) && can_stay_mapped(stage, item, &place) &&
            mc_payload_bytes(planned) <= mc_payload_bytes(&item->order.ports[OUT]);
 }
 
@@ -312,7 +310,7 @@ bool mc_stage_blocks(const struct mc_stage *stage, const struct mc_item *item)
            !mc_pool_is_pinned(stage->pipeline->pool, item->order.ports,
                               item->order.command.port_count) ||
            (copies_block && kind == MC_COMMAND_BATCH &&
-            !can_stay_mapped(stage + 1, &item->order.ports[IN]));
+            !can_stay_mapped(stage + 1, item, &item->order.ports[IN]));
 }
 
 void mc_stage_issue(struct mc_stage *stage, struct mc_item *item)

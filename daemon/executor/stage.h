@@ -6,7 +6,10 @@
  *
  * A stage hands an item on with an event: the buffer is *full*. The next stage's stream waits for
  * that, so the host can issue a batch through all stages at once. A batch keeps one lane of buffers
- * all the way, and the lane is *empty* when the batch has ended. */
+ * all the way, and the lane is *empty* when the batch has ended.
+ *
+ * Hand-overs cost a quick batch as much as its launches do. It goes without them, on one stream,
+ * if it is alone or if the steps keep nothing on the device that two batches would share. */
 #ifndef MC_EXECUTOR_STAGE_H
 #define MC_EXECUTOR_STAGE_H
 
@@ -17,7 +20,9 @@ struct mc_item {
     uint32_t index; /* of its event and its signals on each slot */
     uint32_t lane;
     bool introduces; /* the first batch: each step signals when it has finished with it */
-    bool alone; /* nothing else is in flight, so it needs no hand-overs and keeps to one stream */
+    bool came_alone;
+    /* The one stream that takes a quick batch through all stages, or NULL. */
+    struct mc_stream *only_stream;
     bool timed;
     uint32_t timed_stages; /* a bit for each whose stopwatch it ran */
 
@@ -64,9 +69,11 @@ struct mc_pipeline {
     uint64_t batches, batches_begun, batches_ended;
     uint64_t failed_at; /* the first item to fail, or UINT64_MAX */
     struct mc_error failure;
-    struct mc_item *introducing, *timing;
-    bool has_lone_item;
-    uint64_t timed_ns;
+    struct mc_item *introducing;
+    bool holds_back; /* until the batch in flight, which no event orders, has ended */
+    bool is_timing;
+    uint64_t timings, timed_ns;
+    uint64_t costs_ns[2]; /* of the last timed batches, over all stages */
     struct mc_item items[MC_EVENTS_MAX];
 };
 

@@ -80,6 +80,7 @@ static void push(struct line *line, uint64_t sequence, bool wanted)
     struct rig_order order = order_of(MC_COMMAND_BATCH);
     order.command.job = order.command.sequence = sequence;
     order.command.port_count = 2;
+    order.command.flags = sequence % 3 ? MC_ON_MAPPED : 0;
     order.ports[0] = order.ports[1] = line->batch;
     order.ports[0].offset = sequence * mc_payload_room(&line->batch);
     order.ports[1].offset = order.ports[0].offset + OUT_OFFSET;
@@ -96,11 +97,11 @@ static void drop(struct line *line)
     rig_command(line->rig, order_of(MC_COMMAND_DROP).command);
 }
 
-static void expect_flow(struct rig *rig, uint64_t batch_bytes, uint32_t count)
+static void expect_flow(struct rig *rig, const char *middle, uint64_t batch_bytes, uint32_t count)
 {
     struct line line = {.rig = rig, .batch = {.length = batch_bytes, .type = MC_U8}};
     add_step(&line, "probe.copy");
-    add_step(&line, "probe.wait");
+    add_step(&line, middle);
     add_step(&line, "probe.copy");
     build(&line, false);
     rig_fill(rig->pools[0], count * batch_bytes, count);
@@ -117,8 +118,11 @@ static void expect_flow(struct rig *rig, uint64_t batch_bytes, uint32_t count)
 
 static void batches_come_out_whole_and_in_order(void **state)
 {
-    expect_flow(*state, 24 * MC_KIB, 200);
-    expect_flow(*state, 1280 * MC_KIB, 10);
+    const char *middles[] = {"probe.copy", "probe.wait"};
+    for (uint32_t i = 0; i < MC_COUNT(middles); i++) {
+        expect_flow(*state, middles[i], 24 * MC_KIB, 200 + i);
+        expect_flow(*state, middles[i], 1280 * MC_KIB, 9 + i);
+    }
 }
 
 static void a_checkpoint_holds_every_step_at_one_batch(void **state)
