@@ -12,7 +12,7 @@
 /* What one user may do: [users], then each [group NAME] that holds them, then [user NAME]. */
 struct mc_limits {
     uint32_t max_priority;      /* normal; urgent for the daemon's own user */
-    uint64_t max_runtime_ns;    /* never */
+    uint64_t max_runtime_ns;    /* 1 min; never for the daemon's own user */
     uint32_t max_slots;         /* 32 */
     uint64_t max_memory;        /* of the pool; 0 is a quarter of the machine's (or cgroup's) */
     uint64_t max_device_memory; /* 0 is all of device_memory */

@@ -88,8 +88,9 @@ const struct mc_setting mc_setting_table[] = {
 
     {MC_LIMITS_SECTION, "max_priority", LIMIT(max_priority), CHOICE(MC_PRIORITY_CHOICES), "normal",
      "The highest priority allowed. Where it is not set, the daemon's own user has urgent."},
-    {MC_LIMITS_SECTION, "max_runtime", LIMIT(max_runtime_ns), DURATION(MC_MS, ANY), "never",
-     "The longest that one task or batch may run."},
+    {MC_LIMITS_SECTION, "max_runtime", LIMIT(max_runtime_ns), DURATION(MC_MS, ANY), "1min",
+     "The longest that a task or batch may run. Where it is not set, the daemon's own user has "
+     "never."},
     {MC_LIMITS_SECTION, "max_slots", LIMIT(max_slots), INTEGER(1, MC_SLOTS_MAX), "32",
      "The most slots that a user holds at once."},
     {MC_LIMITS_SECTION, "max_memory", LIMIT(max_memory), SIZE(0, ANY), "0",

@@ -56,7 +56,8 @@ static void finish_with(struct core *core, struct job *job, const struct mc_erro
 static void word_verdict(const struct job *job, struct mc_error *err)
 {
     if (job->verdict == MC_ERR_TIMEOUT)
-        mc_error_set(err, job->verdict, "it ran for longer than its limit of %s",
+        mc_error_set(err, job->verdict,
+                     "it ran for longer than %s, its timeout or its user's max_runtime",
                      mc_text_duration(job->terms.timeout_ns).text);
     else
         mc_error_set(err, job->verdict, "%s",
