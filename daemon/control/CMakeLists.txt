@@ -5,8 +5,8 @@ add_library(mc_core STATIC core/core.c core/device.c core/executors.c core/jobs.
             core/modes.c core/pipeline.c core/pool.c core/runs.c core/share.c)
 target_link_libraries(mc_core PUBLIC mc_shm)
 
-add_library(mc_control STATIC batches.c blocks.c catalog.c child.c client.c commands.c errand.c
-            fleet.c history.c leases.c library.c listener.c listings.c loop.c options.c
+add_library(mc_control STATIC batches.c blocks.c catalog.c child.c client.c commands.c daemon.c
+            errand.c fleet.c history.c leases.c library.c listener.c listings.c loop.c options.c
             quarantine.c queue.c residents.c results.c service.c status.c stream.c submission.c
             swap.c task.c trace.c user.c wire.c)
 target_include_directories(mc_control PRIVATE ${xxhash_INCLUDE_DIRS})

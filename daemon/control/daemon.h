@@ -57,6 +57,10 @@ struct daemon {
     struct history history;
 };
 
+/* It starts as zeros, with its options and settings. Close it also if this fails. */
+int daemon_open(struct daemon *daemon, struct mc_error *err);
+void daemon_close(struct daemon *daemon);
+
 static inline struct daemon *daemon_of(const struct core *core)
 {
     return MC_CONTAINER(core, struct daemon, core);

@@ -7,6 +7,7 @@
 #include "shm/segment.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define RETRY_NS MC_MS
@@ -53,6 +54,24 @@ void leases_close_pool(struct daemon *daemon, struct user *user)
     daemon->pool_bytes -= user->pool_bytes;
     user->pool_bytes = 0;
     user->pool_fd = -1;
+}
+
+void leases_check_pools(struct daemon *daemon)
+{
+    MC_LIST_EACH (struct user, user, &daemon->users, link) {
+        struct stat file;
+        if (user->uid != geteuid() || user->pool_fd < 0 || fstat(user->pool_fd, &file) < 0 ||
+            (uint64_t)file.st_size >= user->pool_bytes ||
+            ftruncate(user->pool_fd, (off_t)user->pool_bytes) < 0)
+            continue;
+        MC_LIST_EACH (struct client, client, &daemon->clients, link)
+            if (client->user == user && client->queue_count)
+                client_drop(client, "its user's pool has been shrunk");
+        /* Executors have pinned the pages that are gone. */
+        MC_LIST_EACH (struct child, child, &daemon->fleet.children, link)
+            if (child->stage == CHILD_READY)
+                child_fail(child, false, "a pool that the executor had mapped was shrunk");
+    }
 }
 
 void leases_refresh(struct daemon *daemon, struct user *user)

@@ -8,6 +8,10 @@
 int leases_open_pool(struct daemon *daemon, struct user *user, struct mc_error *err);
 void leases_close_pool(struct daemon *daemon, struct user *user);
 
+/* The daemon's own user can shrink their pool, which would crash any executor that reads it. Drop
+ * their clients, and mend it. */
+void leases_check_pools(struct daemon *daemon);
+
 /* Bring the pool's ceiling, floor and mode up to date. */
 void leases_refresh(struct daemon *daemon, struct user *user);
 

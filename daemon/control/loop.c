@@ -79,6 +79,7 @@ static void tick(struct loop *loop)
     history_sample_busy(daemon);
     fleet_tick(daemon, TICK_NS);
     users_sweep(daemon, false);
+    leases_check_pools(daemon);
     listener_resume(&daemon->listener);
     service_tick(daemon);
     daemon->untidy = true;

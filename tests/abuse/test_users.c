@@ -1,0 +1,203 @@
+/* Two ordinary Unix users on one daemon with the default limits. It needs root, to become them. */
+#include "tests/abuse/rogue.h"
+
+#include <grp.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { ANN = 61001, BOB = 61002, OUTSIDER = 61003, SKIPPED = 77 };
+
+static gid_t group;
+static struct visitor {
+    struct mc_client *client;
+    struct mc_queue *queue;
+} ann, bob;
+
+/* The daemon knows a client by who it was when it connected. */
+static void become(uid_t user)
+{
+    require(seteuid(0) == 0 && setegid(user == ANN || user == BOB ? group : user) == 0 &&
+            seteuid(user) == 0);
+}
+
+static struct visitor arrive(uid_t user)
+{
+    struct visitor visitor;
+    become(user);
+    visitor.client = test_connect();
+    become(0);
+    assert_ok(mc_queue_open(visitor.client, NULL, &visitor.queue, ERR));
+    return visitor;
+}
+
+static json_t *ask_as(struct visitor visitor, test_query *query)
+{
+    char *text;
+    assert_ok(query(visitor.client, &text, ERR));
+    return test_parse(text);
+}
+
+TEST(user_outside_the_sockets_group_cannot_connect)
+{
+    struct mc_client *client;
+    become(OUTSIDER);
+    int rc = mc_client_open(OPTIONS(test_daemon.socket_option), &client, ERR);
+    become(0);
+    assert_fails(rc, MC_ERR_DENIED, "group");
+}
+
+TEST(user_neither_sees_nor_cancels_anothers_work)
+{
+    test_round_trip(ann.queue, 100);
+    uint64_t id = test_launch(ann.queue, "probe.spin", ENDLESS);
+    await_running(id);
+    assert_fails(mc_client_cancel(bob.client, id, ERR), MC_ERR_DENIED, "another user");
+    test_query *const queries[] = {mc_client_tasks, mc_client_status, mc_client_trace};
+    for (size_t i = 0; i < MC_COUNT(queries); i++) {
+        json_t *his = ask_as(bob, queries[i]), *hers = ask_as(ann, queries[i]);
+        char *his_text = json_dumps(his, 0), *her_text = json_dumps(hers, 0);
+        require(!strstr(his_text, "probe.") && strstr(her_text, "probe."));
+        free(his_text);
+        free(her_text);
+        json_decref(his);
+        json_decref(hers);
+    }
+    assert_ok(mc_client_cancel(ann.client, id, ERR));
+    test_expect(ann.queue, id, MC_ERR_CANCELLED);
+}
+
+TEST(user_changes_no_plugin_and_takes_no_higher_priority)
+{
+    assert_fails(mc_client_load_plugin(bob.client, test_built("plugins/probe.so").text, NULL, ERR),
+                 MC_ERR_DENIED, "admin_group");
+    assert_fails(mc_client_unload_plugin(bob.client, "probe", ERR), MC_ERR_DENIED, "admin_group");
+    become(BOB);
+    struct rogue rogue = rogue_open(4);
+    become(0);
+    struct rogue_task task = rogue_task(&rogue);
+    task.head.terms.priority++;
+    require(rogue_submit(&rogue, task));
+    await(rogue.page->results.produced > 0);
+    struct mc_outcome outcome;
+    memcpy(&outcome, rogue.page->result_bytes, sizeof outcome);
+    assert_int_equal(outcome.status, MC_ERR_DENIED);
+    rogue_close(&rogue);
+}
+
+TEST(user_cannot_shrink_their_pool)
+{
+    become(BOB);
+    struct rogue rogue = rogue_open(4);
+    become(0);
+    assert_int_equal(ftruncate(rogue.pool_fd, 0), -1);
+    rogue_close(&rogue);
+    test_round_trip(bob.queue, 1000);
+}
+
+/* Whether the function's memory held the byte, before it is filled with `mark`. */
+static bool finds(struct visitor visitor, int where, size_t size, char byte, char mark)
+{
+    struct mc_buffer *input;
+    char settings[64];
+    assert_ok(mc_buffer_create(visitor.queue, MC_U8, size, TEST_PATIENCE_NS, &input, ERR));
+    bool found = mark != byte && memchr(mc_buffer_data(input), byte, size);
+    memset(mc_buffer_data(input), mark, size);
+    snprintf(settings, sizeof settings, "mode=single how=%d", where);
+    test_launch_on(visitor.queue, "quirks.peek", settings, input);
+    struct mc_result *result = test_result(visitor.queue, MC_OK);
+    found |= memchr(mc_buffer_data(mc_result_output(result, NULL)), byte, size) != NULL;
+    mc_result_release(result);
+    return found;
+}
+
+TEST(fresh_memory_holds_nothing_of_another_user)
+{
+    assert_ok(mc_client_load_plugin(test_daemon.observer,
+                                    test_built("tests/executor/quirks.so").text, NULL, ERR));
+    for (int where = 0; where < 2; where++) {
+        for (size_t size = 1000; size < 20 * MC_MIB; size *= 100) {
+            finds(ann, where, size, 'A', 'A');
+            /* She finds her own bytes again, so the test can see what is left behind. */
+            require(size > 1000 || finds(ann, where, size, 'A', 'A'));
+            require(!finds(bob, where, size, 'A', 'B'));
+        }
+    }
+}
+
+TEST(backlog_of_one_user_does_not_crowd_out_the_other)
+{
+    struct mc_queue *gate = test_close_gate();
+    enum { BACKLOG = 400 };
+    for (int i = 0; i < BACKLOG; i++)
+        test_launch(ann.queue, "probe.spin", "mode=single ms=20");
+    await(test_status("waiting.normal") == BACKLOG);
+    for (int i = 0; i < 10; i++)
+        test_launch(bob.queue, "probe.spin", "mode=single ms=20");
+    await(test_status("waiting.normal") == BACKLOG + 10);
+    test_open_gate(gate);
+    for (int i = 0; i < 10; i++)
+        test_expect(bob.queue, 0, MC_OK);
+    require(test_status("waiting.normal") > 0);
+    test_cancel_all(ann.queue);
+}
+
+TEST(full_pool_of_one_user_leaves_the_other_theirs)
+{
+    struct mc_buffer *hoard[64];
+    size_t count = 0;
+    while (count < MC_COUNT(hoard) &&
+           mc_buffer_create(ann.queue, MC_U8, 4 * MC_MIB, 0, &hoard[count], ERR) == 0)
+        count++;
+    require(count > 0 && count < MC_COUNT(hoard));
+    test_round_trip(bob.queue, MC_MIB);
+    while (count--)
+        mc_buffer_release(hoard[count]);
+}
+
+static int start(void **state)
+{
+    const struct group *entry = getgrnam("nogroup") ?: getgrnam("nobody");
+    require(entry && setgroups(0, NULL) == 0);
+    group = entry->gr_gid;
+    char settings[256];
+    /* A user's pool is half of all pools' memory by default too, only far larger. */
+    snprintf(settings, sizeof settings,
+             "[daemon]\nsocket_group = %s\n[users]\nmax_memory = 64M\n"
+             "[memory]\npool_memory = 128M\ndevice_memory = 256M\n",
+             entry->gr_name);
+    test_daemon_start(settings);
+    require(chmod(test_daemon.folder, 0711) == 0);
+    ann = arrive(ANN);
+    bob = arrive(BOB);
+    return test_enter(state);
+}
+
+static int stop(void **state)
+{
+    struct visitor visitors[] = {ann, bob, {test_client, test_queue}};
+    for (size_t i = 0; i < MC_COUNT(visitors); i++) {
+        mc_queue_close(visitors[i].queue);
+        mc_client_close(visitors[i].client);
+    }
+    return test_daemon_stop(state);
+}
+
+int main(void)
+{
+    if (geteuid() != 0) {
+        puts("skipped: only root can act as two users");
+        return SKIPPED;
+    }
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(user_outside_the_sockets_group_cannot_connect),
+        cmocka_unit_test(user_neither_sees_nor_cancels_anothers_work),
+        cmocka_unit_test(user_changes_no_plugin_and_takes_no_higher_priority),
+        cmocka_unit_test(user_cannot_shrink_their_pool),
+        cmocka_unit_test(fresh_memory_holds_nothing_of_another_user),
+        cmocka_unit_test(backlog_of_one_user_does_not_crowd_out_the_other),
+        cmocka_unit_test(full_pool_of_one_user_leaves_the_other_theirs),
+    };
+    return cmocka_run_group_tests(tests, start, stop);
+}
