@@ -65,7 +65,41 @@ SAMPLES = [
     npy(">f4", (2, 3)),
     npy([("re", "<i2"), ("im", "<i2")], (6,)),
 ]
+
+
+def deed(kind, data):
+    return struct.pack("<BH", kind, len(data)) + data
+
+
+def record(kind, number, ports, params):
+    head = struct.pack("<IIIIQBBBBI", 0, kind, number, 0, 0, 1, 1, 0, 0, 0)
+    head += struct.pack("<QQIHH", 0, 0, 0, len(ports), len(params))
+    body = b"".join(struct.pack("<QQQII", at, length, 0, *rest) for at, length, *rest in ports)
+    return deed(2, head + body + struct.pack(f"<{len(params)}q", *params))
+
+
+PORTS = [(0, 4096, 1, 7), (524288, 2048, 5, 0), (8192, 16, 10, 0)]
+OPERATIONS = ("status", "tasks", "plugins", "trace", "describe", "cancel", "load", "forget")
+DEEDS = [
+    record(1, 1, PORTS, [1]) + record(1, 2, PORTS, [3]) + record(2, 1, [], []),
+    record(3, 0, PORTS, [1]) * 2
+    + deed(1, b'{"op":"open","steps":2,"checkpoints":[0,4096]}')
+    + record(4, 0, PORTS[:2], [1, 1]),
+    record(3, 0, PORTS, [1])
+    + deed(1, b'{"op":"open","steps":1,"checkpoints":[0,4096]}')
+    + record(4, 0, PORTS[:2], [1]) * 2
+    + record(2, 0, [], []),
+    deed(1, b'{"op":"lease","nodes":[57],"wait":true}') + deed(1, b'{"op":"abandon"}'),
+    deed(3, struct.pack("<II", 0, 64)) + deed(1, b'{"op":"close"}'),
+    deed(0, b'{"op":"queue","depth":1,"tenant":"t","max_memory":1}'),
+    *(
+        record(1, 1, PORTS, [1])
+        + deed(0, b'{"op":"%s","function":"f.f","id":1000000001,"resident":7}' % op.encode())
+        for op in OPERATIONS
+    ),
+]
 SEEDS = {
+    "daemon": DEEDS,
     "graph": [b"\0\0" + graph for graph in GRAPHS],
     "tar": [
         archive(tarfile.USTAR_FORMAT, "d/" * 50),

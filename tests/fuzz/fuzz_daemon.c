@@ -1,0 +1,161 @@
+/* What a client can do to the control unit: packets on both sockets, ring entries, and stray writes
+ * to the shared page. The input is a list of deeds, each a kind, a length of two bytes, and data.
+ * No executor runs, so whatever is accepted waits until the client goes. */
+#include "daemon/control/leases.h"
+#include "daemon/control/results.h"
+#include "daemon/control/task.h"
+#include "shm/channel.h"
+#include "tests/fuzz/support.h"
+
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { REQUEST, QUEUE_REQUEST, RECORD, POKE, DEED_KINDS };
+
+struct peer {
+    int socket, queue_socket;
+    struct queue *queue;
+    struct mc_ring ring;
+};
+
+static struct daemon manycored;
+
+static const char plugin[] =
+    "{\"name\":\"f\",\"functions\":[{\"name\":\"f.f\",\"runnable\":true,\"mapped\":true,"
+    "\"state_bytes\":\"n\",\"scratch_bytes\":\"in.bytes * n\",\"ports\":["
+    "{\"name\":\"in\",\"types\":[\"u8\",\"cf64\"]},"
+    "{\"name\":\"out\",\"output\":true,\"types\":[\"u32\"],\"max_length\":\"in / (n + 1)\"},"
+    "{\"name\":\"more\",\"optional\":true,\"types\":[\"f32\"],\"width\":\"n\"}],"
+    "\"params\":[{\"name\":\"n\",\"type\":\"integer\",\"default\":\"1\",\"min\":0,\"max\":9}]}]}";
+
+static void start_daemon(void)
+{
+    static struct library library = {.references = 1};
+    struct lineup lineup = {.libraries = {&library}, .count = 1};
+    manycored.options.private_fd = -1;
+    REQUIRE(mc_settings_read(NULL, &manycored.settings, NULL) == 0);
+    manycored.settings.log_level = 0;
+    manycored.settings.pool_memory = MC_POOL_CHUNK_BYTES;
+    manycored.settings.device_memory = MC_MIB;
+    REQUIRE(daemon_open(&manycored, NULL) == 0);
+    REQUIRE(catalog_learn(&manycored.catalog, &library, json_loads(plugin, 0, NULL), NULL) == 0);
+    catalog_serve(&manycored.catalog, &lineup, (uint32_t[]){0});
+    manycored.catalog.refused = json_array();
+    manycored.was_ready = true;
+}
+
+static void check_tasks(const struct queue *queue)
+{
+    uint64_t pool_bytes = queue->client->user->pool_bytes;
+    MC_LIST_EACH (const struct task, task, &queue->tasks, link) {
+        for (uint32_t i = 0; i < task->function->signature->port_count; i++) {
+            const struct mc_payload *port = &task->ports[i];
+            REQUIRE(port->length <= pool_bytes && port->offset <= pool_bytes &&
+                    mc_payload_bytes(port) <= pool_bytes - port->offset);
+        }
+    }
+}
+
+static void serve(void)
+{
+    do {
+        REQUIRE(sd_event_run(manycored.event, manycored.errand_count ? UINT64_MAX : 0) >= 0);
+        queues_read_sockets(&manycored);
+        queues_poll(&manycored);
+        manycored.retry_leases_ns = 0;
+        leases_retry(&manycored);
+    } while (manycored.errand_count);
+    core_step(&manycored.core);
+    results_publish(&manycored);
+    MC_LIST_EACH (const struct queue, queue, &manycored.queues, link)
+        check_tasks(queue);
+}
+
+/* Gives the descriptor of the last reply, or -1. */
+static int say(int socket, const void *text, size_t size)
+{
+    int fd = -1;
+    send(socket, text, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+    serve();
+    for (struct mc_message reply; mc_channel_receive(socket, MC_CHANNEL_LONG, &reply, NULL) == 0;) {
+        if (fd >= 0)
+            close(fd);
+        fd = reply.fd;
+        json_decref(reply.json);
+    }
+    return fd;
+}
+
+static void say_only(int socket, const void *text, size_t size)
+{
+    int fd = say(socket, text, size);
+    if (fd >= 0)
+        close(fd);
+}
+
+static struct peer connect_peer(void)
+{
+    static const char hello[] = "{\"op\":\"hello\",\"protocol\":1}";
+    static const char queue[] = "{\"op\":\"queue\",\"depth\":8}";
+    static const char lease[] = "{\"op\":\"lease\",\"nodes\":[2,1]}";
+    int sockets[2];
+    REQUIRE(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, sockets) == 0);
+    client_accept(&manycored, sockets[1]);
+    MC_CONTAINER(manycored.clients.next, struct client, link)->is_admin = false;
+    struct peer peer = {.socket = sockets[0]};
+    say_only(peer.socket, hello, strlen(hello));
+    REQUIRE((peer.queue_socket = say(peer.socket, queue, strlen(queue))) >= 0);
+    say_only(peer.queue_socket, lease, strlen(lease));
+    peer.queue = MC_CONTAINER(manycored.queues.next, struct queue, link);
+    REQUIRE(peer.queue->list.node_count == 3);
+    mc_ring_attach(&peer.ring, &peer.queue->page->submissions, peer.queue->page->submission_bytes,
+                   MC_QUEUE_RING_BYTES);
+    return peer;
+}
+
+static void act(struct peer *peer, uint8_t kind, const uint8_t *data, size_t size)
+{
+    uint64_t record[256];
+    uint32_t offset;
+    if (kind == REQUEST || kind == QUEUE_REQUEST) {
+        say_only(kind == REQUEST ? peer->socket : peer->queue_socket, data, size);
+    } else if (kind == RECORD && size >= sizeof(struct mc_record) && size <= sizeof record) {
+        memcpy(record, data, size);
+        mc_ring_push(&peer->ring, &(struct iovec){record, size}, 1);
+        mc_ring_publish(&peer->ring);
+    } else if (kind == POKE && size > sizeof offset) {
+        memcpy(&offset, data, sizeof offset);
+        offset %= sizeof(struct mc_queue_page);
+        memcpy((char *)peer->queue->page + offset, data + sizeof offset,
+               mc_min(size - sizeof offset, sizeof(struct mc_queue_page) - offset));
+    }
+    serve();
+}
+
+static void check_nothing_is_left(void)
+{
+    const struct user *user = MC_CONTAINER(manycored.users.next, struct user, link);
+    REQUIRE(mc_list_is_empty(&manycored.queues) && mc_list_is_empty(&manycored.clients));
+    REQUIRE(!user->connections && !user->load && !user->pool.leased);
+    REQUIRE(!manycored.awake_count && !manycored.queue_count && !manycored.core.device_bytes);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    if (!manycored.was_ready)
+        start_daemon();
+    struct peer peer = connect_peer();
+    for (size_t at = 0, length; at + 3 <= size; at += 3 + length) {
+        length = mc_min(data[at + 1] | data[at + 2] << 8, size - at - 3);
+        act(&peer, data[at] % DEED_KINDS, data + at + 3, length);
+    }
+    close(peer.socket);
+    close(peer.queue_socket);
+    for (int turn = 0; turn < 64 && !mc_list_is_empty(&manycored.clients); turn++) {
+        serve();
+        queues_sweep(&manycored);
+        clients_sweep(&manycored);
+    }
+    check_nothing_is_left();
+    return 0;
+}
