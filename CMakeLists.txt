@@ -12,9 +12,7 @@ pkg_check_modules(jansson REQUIRED IMPORTED_TARGET GLOBAL jansson)
 
 foreach(part shm/base config shm shm/client plugins daemon/control daemon/executor
              tools/formats tools/cli tools/bench tools/gateway tools/python)
-    if(EXISTS ${PROJECT_SOURCE_DIR}/${part}/CMakeLists.txt)
-        add_subdirectory(${part})
-    endif()
+    add_subdirectory(${part})
 endforeach()
 
 include(Install)
