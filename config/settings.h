@@ -35,7 +35,7 @@ struct mc_settings {
     uint32_t default_mode;    /* single or multi: multi */
     uint32_t reserve_sms;     /* SMs kept for urgent tasks: 0 */
     uint32_t threads;         /* of parallel_for; 0 is one a core */
-    uint64_t spin_ns;         /* the longest that a waiter spins, if cores are to spare: 2 ms */
+    uint64_t spin_ns;         /* how long a waiter spins, if cores are to spare: 2 ms */
     uint64_t stop_timeout_ns; /* how long a graceful stop waits for running tasks: 10 s */
 
     /* [switching] */

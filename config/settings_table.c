@@ -43,7 +43,7 @@ const struct mc_setting mc_setting_table[] = {
     {"daemon", "threads", SETTING(threads), INTEGER(0, 1024), "0",
      "Threads that a function's host code may use. 0: one for each core."},
     {"daemon", "spin", SETTING(spin_ns), DURATION(0, MC_SECOND), "2ms",
-     "The longest that a waiter spins before it sleeps, if cores are to spare."},
+     "How long a waiter spins, if cores are to spare. Longer while a task runs."},
     {"daemon", "stop_timeout", SETTING(stop_timeout_ns), DURATION(0, ANY), "10s",
      "How long a graceful stop waits for running tasks."},
 

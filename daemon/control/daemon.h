@@ -83,6 +83,9 @@ static inline bool daemon_is_stopping(const struct daemon *daemon)
     return daemon->stop_by_ns != MC_NEVER;
 }
 
+/* A result is waited for this many times longer than new work, since it is sure to come. */
+enum { SPINS_WHILE_RUNNING = 8 };
+
 /* How long a waiter spins, if `others` want a core as well. */
 static inline uint64_t daemon_spin_ns(const struct daemon *daemon, uint32_t others)
 {

@@ -10,8 +10,6 @@
 /* While the loop spins, it looks at descriptors only this often: each look is a system call. */
 #define BELLS_NS (25 * MC_US)
 #define EVENTS_NS (200 * MC_US)
-/* A result is waited for this many times longer than new work, since it is sure to come. */
-enum { SPINS_WHILE_RUNNING = 8 };
 
 struct loop {
     struct daemon *daemon;

@@ -81,6 +81,9 @@ void results_send(struct queue *queue, const struct result *result, const struct
         outcome.wait_ns = start_ns - mc_min(start_ns, result->submitted_ns);
     if (completion)
         outcome.run_ns = completion->event->end_ns - mc_min(start_ns, completion->event->end_ns);
+    /* The next task is likely to take as long, and waking a sleeper would add a percent to that. */
+    if (outcome.run_ns < (uint64_t)outcome.spin_ns * SPINS_WHILE_RUNNING)
+        outcome.spin_ns = mc_min(outcome.spin_ns + outcome.run_ns, UINT32_MAX);
     queue->client->user->load--;
     history_record(&queue->daemon->history, queue, result, ending);
     if (completion && completion->text == ending->message) {
