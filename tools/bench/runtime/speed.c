@@ -102,7 +102,8 @@ int row_stream_latency(struct bench *bench, struct bench_result *result, struct 
     const struct match match = {
         {.bytes = 64 * MC_KIB, .steps = 3, .depth = 1, .period_ns = MC_MS},
         {WAY_COPIES, WAY_MAPPED},
-        {FIGURE_P99_US, 8, 90, 0},
+        /* The first batch of a turn follows a pause, so those must be well under one in 100. */
+        {FIGURE_P99_US, 4, 500, 0},
     };
     return run(bench, &match, result, err);
 }
