@@ -77,3 +77,12 @@ int mc_segment_map(int fd, uint64_t size_bytes, void **address_out, struct mc_er
     *address_out = address;
     return 0;
 }
+
+void mc_segment_populate(void *address, uint64_t size_bytes)
+{
+#ifdef MADV_POPULATE_WRITE
+    madvise(address, size_bytes, MADV_POPULATE_WRITE);
+#else
+    (void)address, (void)size_bytes;
+#endif
+}

@@ -24,4 +24,7 @@ int mc_segment_create_pool(uint64_t max_bytes, bool trusted, struct mc_error *er
 /* Map for reading and writing. A pool is mapped to its cap, beyond the end of the file. */
 int mc_segment_map(int fd, uint64_t size_bytes, void **address_out, struct mc_error *err);
 
+/* Take the page faults of a mapping now, where the kernel can, and not on a hot path. */
+void mc_segment_populate(void *address, uint64_t size_bytes);
+
 #endif

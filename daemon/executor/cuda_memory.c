@@ -1,8 +1,9 @@
 /* Memory that is taken and given back without waiting for anyone's kernels. */
 #include "daemon/executor/cuda_device.h"
 
+#include "shm/segment.h"
+
 #include <stdlib.h>
-#include <sys/mman.h>
 
 struct pinned_block {
     struct mc_link link;
@@ -135,10 +136,8 @@ bool mc_cuda_trim_pinned(struct mc_device *device)
 
 int mc_cuda_pin(void *address, uint64_t size_bytes, struct mc_error *err)
 {
-#ifdef MADV_POPULATE_WRITE
     /* The driver would fault the pages in under a lock that launches need. */
-    madvise(address, size_bytes, MADV_POPULATE_WRITE);
-#endif
+    mc_segment_populate(address, size_bytes);
     return mc_cuda_fail(cudaHostRegister(address, size_bytes, cudaHostRegisterMapped),
                         "cannot pin the buffer pool", err);
 }

@@ -4,6 +4,7 @@
 #include "shm/base/fail.h"
 #include "shm/client/feed.h"
 #include "shm/client/task.h"
+#include "shm/segment.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -173,6 +174,8 @@ int mc_pipeline_open(struct mc_pipeline *pipeline, enum mc_type type, uint64_t m
     struct mc_wait wait = {.timeout_ns = MC_FOREVER};
     if (area.length && (rc = mc_room_for_buffers(pipeline->queue, areas, 2, &wait, err)) < 0)
         return rc;
+    /* Otherwise one batch in 32 would meet a fresh page of a ring. */
+    mc_segment_populate(pipeline->queue->arena->page, offsetof(struct mc_queue_page, run_users));
     rc = request_opening(pipeline, areas, err);
     for (size_t i = 0; i < MC_COUNT(areas); i++) {
         if (rc < 0)

@@ -2,6 +2,7 @@
 #include "rig.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #define OUT_OFFSET (24 * MC_MIB)
 
@@ -146,6 +147,22 @@ static void a_long_report_stays_json_and_says_that_it_is_cut(void **state)
     json_decref(report);
 }
 
+static void no_event_is_lost_while_the_ring_is_full(void **state)
+{
+    struct rig *rig = *state;
+    const struct mc_ring_header *ring = &rig->page->events;
+    uint32_t first = rig->last_ticket + 1;
+    while (!ring->producer_sleeps) {
+        uint32_t produced = ring->produced;
+        struct rig_order task = quirk(rig, "quirks.misbehave", CHATTY, 1);
+        rig_send(rig, &task);
+        while (ring->produced == produced && !ring->producer_sleeps)
+            usleep(100);
+    }
+    for (uint32_t ticket = first; ticket <= rig->last_ticket; ticket++)
+        assert_int_equal(rig_await(rig)->event.job, ticket);
+}
+
 static void each_slot_opens_once(void **state)
 {
     const char *reports[] = {"{\"context\":1}", "{\"context\":2}"};
@@ -203,6 +220,7 @@ int main(void)
         cmocka_unit_test(a_body_that_breaks_the_rules_fails_its_task),
         cmocka_unit_test(a_stored_length_is_the_true_one),
         cmocka_unit_test(a_long_report_stays_json_and_says_that_it_is_cut),
+        cmocka_unit_test(no_event_is_lost_while_the_ring_is_full),
         cmocka_unit_test(each_slot_opens_once),
         cmocka_unit_test(a_stop_reaches_one_task_among_all_slots),
     };
