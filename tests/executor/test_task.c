@@ -183,7 +183,7 @@ static void expect_stops(struct rig *rig, uint8_t flags)
     for (uint32_t i = 0; i < MC_SLOTS_MAX; i++) {
         struct rig_order task = rig_task(rig, "probe.spin");
         rig_set(rig, &task, "ms", "9000");
-        rig_bind(rig, &task, bytes_at(0, 4096), OUT_OFFSET);
+        rig_bind(rig, &task, bytes_at(0, 4096), OUT_OFFSET + i * 4096);
         task.command.slots = 1U << i;
         task.command.priority = MC_NORMAL;
         task.command.flags = flags;
