@@ -1,7 +1,15 @@
 add_library(mc_test_rogue STATIC rogue.c)
 target_link_libraries(mc_test_rogue PUBLIC mc_test_support mc_shm)
 
-foreach(name protocol users)
+foreach(name limits protocol users)
     mc_add_test(abuse_${name} SOURCES test_${name}.c LIBRARIES mc_test_rogue)
     add_dependencies(test_abuse_${name} manycored manycore-executor plugin_quirks)
 endforeach()
+target_link_libraries(test_abuse_limits PRIVATE mc_core)
+
+# A sanitizer has an allocator of its own.
+if(NOT MANYCORE_SANITIZE)
+    add_library(failing_malloc MODULE failing_malloc.c)
+    set_target_properties(failing_malloc PROPERTIES PREFIX ""
+                          LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+endif()
