@@ -130,10 +130,14 @@ static uint64_t offset_bytes(const struct color_graph *graph)
     return ((uint64_t)graph->vertices + 1) * (graph->wide ? sizeof(int64_t) : sizeof(int32_t));
 }
 
+/* In pieces, between which the stop flag is seen. */
 static void *mirror_array(struct color_run *run, const void *array, uint64_t bytes)
 {
-    void *copy = color_allocate(run->mirror, bytes, 1);
-    run->engine->fetch(run, copy, array, bytes);
+    const uint64_t piece = 16 << 20;
+    char *copy = color_allocate(run->mirror, bytes, 1);
+    for (uint64_t done = 0; done < bytes; done += piece)
+        run->engine->fetch(run, copy + done, (const char *)array + done,
+                           bytes - done < piece ? bytes - done : piece);
     return copy;
 }
 
