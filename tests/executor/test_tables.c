@@ -153,11 +153,49 @@ static void the_description_is_for_one_back_end(void **state)
     }
 }
 
+static void tables_beyond_their_limits_are_refused(void **state)
+{
+    (void)state;
+    static const struct mc_function *functions[MC_PLUGIN_FUNCTIONS_MAX + 2];
+    static const struct mc_port *ports[MC_PORTS_MAX + 2];
+    static const struct mc_param *params[MC_PARAMS_MAX + 2];
+    static struct mc_port port_tables[MC_PORTS_MAX + 1];
+    static struct mc_param param_tables[MC_PARAMS_MAX + 1];
+    static char names[MC_PARAMS_MAX + 1][16];
+    for (int i = 0; i <= MC_PARAMS_MAX; i++) {
+        snprintf(names[i], sizeof names[i], "n%d", i);
+        param_tables[i] = t.param;
+        param_tables[i].name = names[i];
+        params[i] = &param_tables[i];
+    }
+    for (int i = 0; i <= MC_PORTS_MAX; i++) {
+        port_tables[i] = t.port;
+        port_tables[i].name = names[i];
+        ports[i] = &port_tables[i];
+    }
+    for (int i = 0; i <= MC_PLUGIN_FUNCTIONS_MAX; i++)
+        functions[i] = &t.function;
+    t.function.ports = ports;
+    expect_refusal("at most 16 ports");
+    t.function.params = params;
+    expect_refusal("at most 32 parameters");
+    t.plugin.functions = functions;
+    expect_refusal("1024");
+    t.function.host_state_bytes = MC_MIB + 1;
+    expect_refusal("1048576");
+    t.function.ports = ports + 1;
+    assert_int_equal(read_all(NULL), 0);
+    reset(NULL);
+    t.function.params = params + 1;
+    assert_int_equal(read_all(NULL), 0);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup(bad_names_are_refused, reset),
         cmocka_unit_test_setup(bad_fields_are_refused, reset),
+        cmocka_unit_test_setup(tables_beyond_their_limits_are_refused, reset),
         cmocka_unit_test_setup(an_older_shorter_table_is_read, reset),
         cmocka_unit_test_setup(a_newer_longer_table_is_read, reset),
         cmocka_unit_test_setup(the_description_is_for_one_back_end, reset),

@@ -262,6 +262,8 @@ def test_dropped_connections_leave_nothing(gateway, wait_for):
         ("POST", COPY + ":4", b"x", 400, "ends within"),
         ("POST", COPY + "&param.%1b%ff=1", b"x", 400, "??"),
         ("POST", COPY, [b"in ", b"chunks"], 411, "Content-Length"),
+        pytest.param("POST", COPY + "&param.a=1" * 300, b"x", 400, "256 fields", id="fields"),
+        pytest.param("POST", COPY + "&param.a=" + "1" * 8192, b"x", 400, "8191", id="url"),
     ],
 )
 def test_wrong_requests_say_why(gateway, method, target, body, status, words):

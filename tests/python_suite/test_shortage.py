@@ -60,6 +60,20 @@ def test_failed_allocation_gives_the_result_or_an_error(plain_build, tmp_path, p
     assert sum(trial(number) for number in range(1, count, max(count // TRIALS, 1) | 1)) > 0
 
 
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        pytest.param("#" * (1 << 20) + "\n[task]\n", "over 1 MiB", id="size"),
+        pytest.param("[params]\n" + "".join(f"k{i} = 1\n" for i in range(257)), "256", id="keys"),
+        pytest.param("".join(f"[step s{i}]\n" for i in range(4097)), "4096", id="sections"),
+    ],
+)
+def test_task_file_beyond_a_limit_is_refused(manycore, tmp_path, text, words):
+    (tmp_path / "big.conf").write_text(text)
+    done = manycore("submit", tmp_path / "big.conf", status=None)
+    assert done.returncode in (1, 2) and words in done.stderr
+
+
 def with_small_mount(folder, size, script):
     """Run a shell script that alone sees a file system of that size at `folder`."""
     mount = f"mount -t tmpfs -o size={size} none {shlex.quote(str(folder))}"
