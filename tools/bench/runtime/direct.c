@@ -150,6 +150,8 @@ static int check(struct loop *loop, uint32_t lane, bool whole, struct mc_error *
 {
     const struct direct *direct = (struct direct *)loop;
     uint64_t bytes = direct->work.bytes;
+    /* With more in flight, this thread's launches set the rate, and reading would hold them up. */
+    whole |= direct->work.depth == 1 && bytes <= PAYLOAD_SMALL_BYTES;
     int code = 0;
     for (uint32_t task = lane * loop->group; !code && bytes && task < (lane + 1) * loop->group;
          task++)

@@ -145,7 +145,9 @@ static int check_copy(const struct mc_buffer *out, const struct mc_buffer *in, b
 {
     if (!out || mc_buffer_length(out) != mc_buffer_length(in))
         return mc_fail(err, MC_ERR_FAILED, "an output is missing or has the wrong length");
-    return payload_check(mc_buffer_data(out), mc_buffer_data(in), mc_buffer_length(in), whole, err);
+    uint64_t bytes = mc_buffer_length(in);
+    return payload_check(mc_buffer_data(out), mc_buffer_data(in), bytes,
+                         whole || bytes <= PAYLOAD_SMALL_BYTES, err);
 }
 
 int job_check(struct mc_result *result, const struct mc_buffer *in, bool whole,

@@ -5,7 +5,6 @@
 #include <string.h>
 
 #define MARK_STRIDE (16 * MC_KIB / sizeof(uint64_t))
-#define WHOLE_BYTES_MAX (64 * MC_KIB)
 
 static uint64_t word_at(uint64_t index, uint64_t seed)
 {
@@ -36,7 +35,7 @@ int payload_check(void *out, const void *in, uint64_t bytes, bool whole, struct 
 {
     uint64_t *got = out, count = bytes / sizeof *got;
     const uint64_t *sent = in;
-    bool differs = (whole || bytes <= WHOLE_BYTES_MAX) && memcmp(out, in, bytes) != 0;
+    bool differs = whole && memcmp(out, in, bytes) != 0;
     for (uint64_t i = 0; i < count; i = next_mark(i, count)) {
         differs |= got[i] != sent[i];
         got[i] = ~sent[i];
