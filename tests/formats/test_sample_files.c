@@ -182,7 +182,8 @@ static void raw_samples_take_their_type_from_the_format_or_the_name(void **state
     assert_samples(make_raw(TEXT("abcdefghijklmnop")), "ci16", MC_CI16, 0,
                    TEXT("abcdefghijklmnop"));
     assert_samples(make_raw(TEXT("")), "f32", MC_F32, 0, TEXT(""));
-    static const char samples[100000] = {[99999] = 7};
+    static char samples[100000];
+    samples[sizeof samples - 1] = 7;
     write_file("radio.CS16", samples, sizeof samples);
     struct mc_sample_reader *reader = NULL;
     void *data = NULL;

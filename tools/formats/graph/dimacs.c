@@ -51,7 +51,7 @@ bool mc_dimacs_matches(struct mc_span text, enum mc_format named)
 static int read_problem(struct problem *problem, struct mc_span *text, struct mc_error *err)
 {
     struct mc_job *job = problem->job;
-    struct mc_span line, whole = *text;
+    struct mc_span line = *text, whole = *text;
     if (!take_problem_line(text, &line, true)) {
         while (mc_take_filled_line(&whole, &line) && *line.at == 'c')
             line.at = whole.at;

@@ -3,6 +3,7 @@
 #include "tools/formats/input/load.h"
 #include "tools/formats/samples/source.h"
 
+#include <assert.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdlib.h>
@@ -24,10 +25,17 @@ static size_t parts_of(enum mc_type type)
     return mc_type_is_complex(type) ? 2 : 1;
 }
 
+static size_t delivered_bytes(const struct mc_sample_layout *layout)
+{
+    size_t size = mc_type_size(layout->info.type);
+    assert(size > 0);
+    return size;
+}
+
 static size_t stored_bytes(const struct mc_sample_layout *layout)
 {
-    enum mc_type type = layout->info.type;
-    return layout->coding == MC_CODING_PCM24 ? 3 * parts_of(type) : mc_type_size(type);
+    return layout->coding == MC_CODING_PCM24 ? 3 * parts_of(layout->info.type)
+                                             : delivered_bytes(layout);
 }
 
 /* A type's own name, or what programs for software radio call it. */
@@ -232,7 +240,7 @@ int mc_sample_reader_read(struct mc_sample_reader *reader, void *data, uint64_t 
 int mc_sample_reader_read_all(struct mc_sample_reader *reader, void **data_out, uint64_t *count_out,
                               struct mc_error *err)
 {
-    size_t size = mc_type_size(reader->layout.info.type);
+    size_t size = delivered_bytes(&reader->layout);
     char *data = NULL;
     uint64_t count = 0, capacity = 0;
     int rc = 0;
