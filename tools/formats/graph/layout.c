@@ -205,7 +205,8 @@ static int judge_row_above_numbers(struct finder *finder, size_t first, struct m
         (!sample->after_blank[first] || mc_sample_recurs(sample, first - 1)))
         return mc_layout_ask_header(finder->job, above->text,
                                     "it has a word where the other rows have numbers", err);
-    if (fits)
+    /* With a number, such as "Year,2024", it is the end of a title. */
+    if (fits && (finder->header == HEADER_YES || !mc_row_numbers(above)))
         accept_header(finder, first - 1);
     return 0;
 }
