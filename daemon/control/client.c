@@ -19,7 +19,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { PACKETS_A_TURN = 8 };
+enum { PACKETS_A_TURN = 4, SOCKETS_A_TURN = 8 };
 
 bool socket_is_drained(int socket)
 {
@@ -32,7 +32,7 @@ void client_close(struct client *client)
     struct daemon *daemon = client->daemon;
     if (client->socket < 0)
         return;
-    client->source = sd_event_source_disable_unref(client->source);
+    epoll_ctl(daemon->requests, EPOLL_CTL_DEL, client->socket, NULL);
     close(client->socket);
     client->socket = -1;
     daemon->client_count--;
@@ -222,11 +222,8 @@ static void handle(struct client *client, struct mc_message *request)
         client_reply(client, mc_json_from_error(&err), -1);
 }
 
-static int on_readable(sd_event_source *source, int fd, uint32_t events, void *arg)
+static void read_socket(struct client *client)
 {
-    (void)source, (void)fd, (void)events;
-    struct client *client = arg;
-    daemon_wake(client->daemon);
     for (int turn = 0; turn < PACKETS_A_TURN && client->socket >= 0; turn++) {
         struct mc_message request;
         struct mc_error err;
@@ -241,7 +238,14 @@ static int on_readable(sd_event_source *source, int fd, uint32_t events, void *a
             handle(client, &request);
         mc_message_free(&request);
     }
-    return 0;
+}
+
+void clients_read_sockets(struct daemon *daemon)
+{
+    struct epoll_event events[SOCKETS_A_TURN];
+    int count = epoll_wait(daemon->requests, events, SOCKETS_A_TURN, 0);
+    for (int i = 0; i < count; i++)
+        read_socket(events[i].data.ptr);
 }
 
 static int create(struct daemon *daemon, int socket, struct mc_error *err)
@@ -249,8 +253,8 @@ static int create(struct daemon *daemon, int socket, struct mc_error *err)
     struct client *client = calloc(1, sizeof *client);
     int rc = client ? user_acquire(daemon, socket, &client->user, &client->is_admin, err)
                     : mc_fail_memory(err);
-    if (rc == 0 && (errno = -sd_event_add_io(daemon->event, &client->source, socket, EPOLLIN,
-                                             on_readable, client)) > 0) {
+    struct epoll_event watch = {.events = EPOLLIN, .data.ptr = client};
+    if (rc == 0 && epoll_ctl(daemon->requests, EPOLL_CTL_ADD, socket, &watch) < 0) {
         rc = mc_fail_errno(err, "the daemon cannot watch the connection");
         user_release(daemon, client->user);
     }

@@ -11,7 +11,6 @@ struct client {
     pid_t pid;
     bool is_admin;
     int socket; /* -1 once it is closed */
-    sd_event_source *source;
     bool greeted;
     bool awaits_reply;
     bool is_traced;       /* an errand writes its trace */
@@ -31,6 +30,7 @@ MC_PRINTF(2) void client_drop(struct client *client, const char *format, ...);
 
 /* Answer those that wait for the daemon to be ready, or to fail. */
 void clients_greet(struct daemon *daemon);
+void clients_read_sockets(struct daemon *daemon);
 void clients_sweep(struct daemon *daemon);
 
 /* Whether the other end has read all that we sent. */

@@ -30,7 +30,8 @@ int daemon_open(struct daemon *daemon, struct mc_error *err)
     daemon->hash_seed |= 1;
     service_apply_settings(daemon);
     if ((errno = -sd_event_new(&daemon->event)) > 0 ||
-        (daemon->bells = epoll_create1(EPOLL_CLOEXEC)) < 0)
+        (daemon->bells = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
+        (daemon->requests = epoll_create1(EPOLL_CLOEXEC)) < 0)
         return mc_fail_errno(err, "cannot set up the event loop");
     return errands_open(daemon, err);
 }

@@ -28,7 +28,9 @@ struct daemon {
     struct mc_error failure; /* why it cannot go on */
 
     sd_event *event;
-    int bells;      /* an epoll of the queues' sockets, apart so that one call reads many */
+    /* Epolls of the queues' and the clients' sockets. The event loop serves one descriptor a call,
+     * at a cost that grows with the number that are ready, so it sees only these two. */
+    int bells, requests;
     int errands[2]; /* a pipe of the errands that have ended */
     uint32_t errand_count;
     bool untidy;     /* something may be ready to free, or an executor to start */

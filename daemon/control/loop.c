@@ -25,6 +25,13 @@ static int on_bells(sd_event_source *source, int fd, uint32_t events, void *arg)
     return 0;
 }
 
+static int on_requests(sd_event_source *source, int fd, uint32_t events, void *arg)
+{
+    (void)source, (void)fd, (void)events;
+    clients_read_sockets(daemon_wake(arg));
+    return 0;
+}
+
 static int on_alarm(sd_event_source *source, uint64_t time_us, void *arg)
 {
     (void)source, (void)time_us;
@@ -175,6 +182,8 @@ int loop_run(struct daemon *daemon, struct mc_error *err)
 {
     struct loop loop = {.daemon = daemon, .alarm_ns = MC_NEVER};
     int rc = sd_event_add_io(daemon->event, NULL, daemon->bells, EPOLLIN, on_bells, daemon);
+    if (rc >= 0)
+        rc = sd_event_add_io(daemon->event, NULL, daemon->requests, EPOLLIN, on_requests, daemon);
     if (rc >= 0)
         rc = sd_event_add_time(daemon->event, &loop.alarm, CLOCK_MONOTONIC, UINT64_MAX, 1, on_alarm,
                                &loop);

@@ -59,7 +59,8 @@ static void check_tasks(const struct queue *queue)
 static void serve(void)
 {
     do {
-        REQUIRE(sd_event_run(manycored.event, manycored.errand_count ? UINT64_MAX : 0) >= 0);
+        REQUIRE(!manycored.errand_count || sd_event_run(manycored.event, UINT64_MAX) >= 0);
+        clients_read_sockets(&manycored);
         queues_read_sockets(&manycored);
         queues_poll(&manycored);
         manycored.retry_leases_ns = 0;

@@ -50,7 +50,8 @@ def test_failed_allocation_gives_the_result_or_an_error(plain_build, tmp_path, p
             colors = dict(line.split("\t") for line in output.read_text().splitlines())
             assert all(colors[edge[0]] != colors[edge[2]] for edge in SQUARE.splitlines()), story
         else:
-            assert done.returncode == 1 and not output.exists(), story
+            assert done.returncode == 1, story
+            assert not output.exists(), story
             assert "manycore: " in done.stderr.rpartition("[failed]")[2], story
         return "[failed]" in done.stderr
 
@@ -71,7 +72,8 @@ def test_failed_allocation_gives_the_result_or_an_error(plain_build, tmp_path, p
 def test_task_file_beyond_a_limit_is_refused(manycore, tmp_path, text, words):
     (tmp_path / "big.conf").write_text(text)
     done = manycore("submit", tmp_path / "big.conf", status=None)
-    assert done.returncode in (1, 2) and words in done.stderr
+    assert done.returncode in (1, 2)
+    assert words in done.stderr
 
 
 def with_small_mount(folder, size, script):

@@ -40,7 +40,7 @@ struct bench_row {
     double min_ratio;     /* the target: a least ratio, */
     double max_ours;      /* or a limit on `ours`, which is judged only on a GPU */
     bool higher_is_better;
-    bool on_request; /* it runs only when it is named */
+    bool on_request;  /* it runs only when it is named */
     uint32_t limit_s; /* after this long the row is killed and reported as failed; 0 is 60 */
     /* MC_ERR_UNSUPPORTED is reported as "cannot run, because MESSAGE". Any other error, such as a
      * wrong result, fails the row and makes the program exit with 1. */
