@@ -11,7 +11,7 @@ enum { COLOR_READY = ~0 };
 
 struct color_fit {
     struct color_reach reach;
-    struct color_numbering numbering; /* without keys: serially, in the order of the ids */
+    struct color_numbering numbering; /* without keys, the caller goes serially */
     int32_t *colors;
 };
 
