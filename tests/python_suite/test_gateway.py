@@ -389,6 +389,20 @@ def test_gateway_outlives_its_daemon(serve, start_daemon):
         assert gateway.ask("GET", task["url"])["status"] == "disconnected"
 
 
+def test_command_reconnects_through_the_gateway(serve, start_daemon, manycore_alone, tmp_path):
+    daemon, conf = start_daemon(backend="cpu"), tmp_path / "task.conf"
+    conf.write_text("[task]\nmode = single\nfunction = probe.spin\ncount = 4\n[params]\nms = 200")
+    with serve(daemon) as gateway:
+        command = ["submit", conf, "--json", "--reconnect", "--host", gateway.url]
+        with manycore_alone.start(*command, stdout=subprocess.PIPE) as process:
+            lines = [process.stdout.readline()]
+            daemon.process.kill()
+            daemon.restart()
+            lines += process.stdout.readlines()
+            assert process.wait() == 0
+    assert sorted(json.loads(line)["index"] for line in lines) == [0, 1, 2, 3]
+
+
 def test_without_tokens_web_pages_are_refused_and_curl_works(serve, daemon, root, tmp_path):
     script = "\n".join(re.findall(r"```sh\n(.*?)```", (root / "docs/gateway.md").read_text(), re.S))
     with serve(daemon) as gateway:

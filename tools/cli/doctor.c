@@ -154,6 +154,8 @@ int cli_doctor(struct cli *cli)
     struct mc_settings settings;
     int64_t number = 0;
     int rc = cli_parse(cli, options);
+    if (!rc && cli->host)
+        return cli_usage(cli, "doctor examines this machine; run it on the daemon's own host");
     if (!rc && device && mc_value_integer("--device", device, 0, INT32_MAX, &number, &cli->err))
         rc = CLI_USAGE;
     if (rc || (rc = read_settings(&findings, &config, &settings)))

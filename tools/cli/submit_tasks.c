@@ -279,7 +279,8 @@ static int run_on_one_daemon(struct runner *runner, struct mc_error *err)
         if (mc_list_is_empty(&runner->unsent) && (rc = create_task(runner, err)))
             break;
         refusal = send(runner, MC_LIST_FIRST(&runner->unsent, struct task, link), err);
-        while (collect(runner, 0, NULL) == 0)
+        /* The next read may be long. Without one, results are taken when the queue is full. */
+        while (runner->job->inputs.count && collect(runner, 0, NULL) == 0)
             continue;
     }
     drain(runner);

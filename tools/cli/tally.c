@@ -2,6 +2,7 @@
 
 #include "shm/base/text.h"
 #include "tools/cli/interrupt.h"
+#include "tools/cli/paths.h"
 #include "tools/cli/print.h"
 #include "tools/cli/progress.h"
 
@@ -38,6 +39,12 @@ static void print_json(const struct cli_tally *tally, const struct cli_ending *e
     json_decref(line);
 }
 
+/* For people; NULL if there is none. */
+static const char *input_of(const struct cli_ending *ending)
+{
+    return cli_path_is_standard(ending->input) ? "standard input" : ending->input;
+}
+
 static struct mc_text number_of(const struct cli_tally *tally, const struct cli_ending *ending)
 {
     struct mc_text name;
@@ -51,6 +58,8 @@ static void print_success(const struct cli_tally *tally, const struct cli_ending
     const struct cli_result *result = &ending->result;
     json_t *report = json_loads(result->report, 0, NULL);
     char *words = json_object_size(report) ? json_dumps(report, JSON_REAL_PRECISION(15)) : NULL;
+    const char *output =
+        ending->output && !cli_path_is_stdout(ending->output) ? ending->output : "";
     struct mc_text how;
     if (tally->pipelines)
         snprintf(how.text, sizeof how.text, "%" PRIu64 " batch%s", ending->batches,
@@ -59,16 +68,15 @@ static void print_success(const struct cli_tally *tally, const struct cli_ending
         snprintf(how.text, sizeof how.text, "waited %.20s, ran %.20s",
                  mc_text_duration(result->wait_ns).text, mc_text_duration(result->run_ns).text);
     cli_line(tally->out, "%s%s%s: %s %s",
-             ending->input ? ending->input : number_of(tally, ending).text,
-             ending->output ? " -> " : "", ending->output ? ending->output : "", how.text,
-             words ? words : "");
+             ending->input ? input_of(ending) : number_of(tally, ending).text,
+             *output ? " -> " : "", output, how.text, words ? words : "");
     free(words);
     json_decref(report);
 }
 
 static void print_failure(struct cli_tally *tally, const struct cli_ending *ending)
 {
-    const char *input = ending->input, *message = ending->result.message;
+    const char *input = input_of(ending), *message = ending->result.message;
     const char *name = mc_error_name(ending->result.status);
     if (input && !tally->failed_inputs)
         tally->failed_inputs = json_object();
