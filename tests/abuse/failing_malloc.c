@@ -1,6 +1,8 @@
 /* For LD_PRELOAD: in the program FAIL_IN, allocation number FAIL_AT fails. If that program gets so
  * far, it says so; if it crashes, it says that too. */
+#include <dlfcn.h>
 #include <errno.h>
+#include <pwd.h>
 #include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -47,6 +49,16 @@ static bool fails(void)
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved names */
+/* glibc's own name service does not survive a failure. */
+EXPORT struct passwd *getpwuid(uid_t user)
+{
+    long left = atomic_exchange(&countdown, 0);
+    struct passwd *(*real)(uid_t) = (struct passwd * (*)(uid_t)) dlsym(RTLD_NEXT, "getpwuid");
+    struct passwd *entry = real(user);
+    countdown = left;
+    return entry;
+}
+
 EXPORT void *malloc(size_t size)
 {
     return fails() ? NULL : __libc_malloc(size);
