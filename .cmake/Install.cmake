@@ -7,13 +7,17 @@ set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/manycore)
 file(GLOB headers plugins/manycore/*.h shm/client/manycore/*.h shm/base/manycore/*.h)
 set(plugin_helpers .cmake/manycore-plugin.cmake plugins/plugin.map)
 
-# mc_install(FOLDER TARGET...): those of the targets that this build has.
+# mc_install(FOLDER TARGET...): those of the targets that this build has. One search path serves the
+# build tree and the prefix: to rewrite it, CMake would pad it with entries for the current folder.
 function(mc_install folder)
-    cmake_path(RELATIVE_PATH CMAKE_INSTALL_LIBDIR BASE_DIRECTORY ${folder} OUTPUT_VARIABLE to_lib)
+    set(search ${CUDAToolkit_LIBRARY_DIR})
+    if(folder STREQUAL bin)
+        list(PREPEND search $ORIGIN/../${CMAKE_INSTALL_LIBDIR} $ORIGIN/../lib)
+    endif()
     foreach(target ${ARGN})
         if(TARGET ${target})
-            set_target_properties(${target} PROPERTIES INSTALL_RPATH "$ORIGIN/${to_lib}"
-                                  INSTALL_RPATH_USE_LINK_PATH ON)
+            set_target_properties(${target} PROPERTIES INSTALL_RPATH "${search}"
+                                  INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
             install(TARGETS ${target} DESTINATION ${folder})
         endif()
     endforeach()

@@ -46,7 +46,8 @@ function(manycore_add_plugin name)
         # The executor loads a plugin's kernels before it serves, so that no first launch stalls
         # other users' streams. It sees them only if both share one CUDA runtime.
         find_package(CUDAToolkit REQUIRED QUIET)
-        set_target_properties(${name} PROPERTIES CUDA_RUNTIME_LIBRARY Shared)
+        set_target_properties(${name} PROPERTIES CUDA_RUNTIME_LIBRARY Shared
+                              BUILD_RPATH "${CUDAToolkit_LIBRARY_DIR}")
         target_link_libraries(${name} PRIVATE CUDA::cudart)
         target_compile_definitions(${name} PRIVATE MC_HAVE_CUDA)
     endif()

@@ -62,6 +62,13 @@ def test_the_gateway_takes_the_installed_settings(tool, prefix):
     )
 
 
+def test_nothing_looks_for_libraries_in_the_current_folder(tool, build):
+    files = [*build.glob("bin/*"), *build.glob("plugins/*.so"), build / "lib/libmanycore.so"]
+    paths = re.findall(r"Library r(?:un)?path: \[(.*)\]", tool("readelf", "--dynamic", *files))
+    assert paths
+    assert all(entry.startswith(("/", "$ORIGIN")) for path in paths for entry in path.split(":"))
+
+
 def test_installing_again_keeps_the_operators_settings(install, prefix):
     settings = prefix / "etc/manycore/manycored.conf"
     settings.write_text(edited := settings.read_text() + "# mine\n")
