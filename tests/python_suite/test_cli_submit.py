@@ -157,10 +157,12 @@ def test_ctrl_c_cancels_what_was_submitted(manycore, task, wait_for):
     assert manycore.json("tasks")["total"] == 0
 
 
-def test_cancel_ends_a_listed_task_and_progress_shows_on_a_terminal(manycore, task, wait_for):
+def test_cancel_ends_a_listed_task_and_progress_shows_on_a_terminal(
+    manycore, task, wait_for, monkeypatch
+):
     screen, terminal = pty.openpty()
     options = {"stdout": subprocess.PIPE, "stderr": terminal, "text": True}
-    manycore.env["TERM"] = "xterm"
+    monkeypatch.setitem(manycore.env, "TERM", "xterm")
     with manycore.start("submit", task(ENDLESS), "--json", **options) as process:
         assert b"0 of 1 tasks" in os.read(screen, 4096)
         (listed,) = wait_for(lambda: running(manycore), "the task")

@@ -132,11 +132,12 @@ def shared(serve, daemon):
 
 
 @pytest.fixture
-def gateway(shared, daemon, wait_for):
+def gateway(shared, wait_for):
     """With TLS and tenants. A test must leave nothing behind, in it or in the daemon."""
+    queues = shared.ask("GET", "/v1/status")["queues"]
     yield shared
     wait_for(lambda: shared.held() == 0, "the quotas to be free")
-    wait_for(lambda: shared.ask("GET", "/v1/status")["queues"] == 0, "the queues to close")
+    wait_for(lambda: shared.ask("GET", "/v1/status")["queues"] <= queues, "the queues to close")
     wait_for(lambda: shared.ask("GET", "/v1/tasks", tenant="root")["total"] == 0, "no tasks")
 
 
