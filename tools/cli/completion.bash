@@ -19,7 +19,8 @@ _manycore() {
     if ((COMP_CWORD <= ${#command[@]})) && [[ $current != -* ]]; then
         words=$(_manycore_commands "$program" "${command[@]:0:COMP_CWORD-1}")
     elif [[ $current == -* || $previous == --* ]]; then
-        options=$(_manycore_options "$program" "${COMP_WORDS[@]:1:COMP_CWORD > ${#command[@]} ? ${#command[@]} : 0}")
+        ((COMP_CWORD > ${#command[@]})) || command=()
+        options=$(_manycore_options "$program" "${command[@]}")
         value=$(awk -v option="$previous" '$1 == option { print $2 }' <<<"$options")
         if [[ $current == -* ]]; then
             words=$(cut -d ' ' -f 1 <<<"$options")
@@ -27,7 +28,8 @@ _manycore() {
             words=${value//|/ }
         fi
     elif [[ ${command[*]} == 'plugin unload' || ${command[*]} == 'plugin list' ]]; then
-        words=$("$program" plugin list 2>/dev/null | sed -n 's/^\([a-z0-9_]\+\) [^ ]*+[0-9a-f]*:.*/\1/p')
+        words=$("$program" plugin list 2>/dev/null |
+            sed -n 's/^\([a-z0-9_]\+\) [^ ]*+[0-9a-f]*:.*/\1/p')
     fi
     # compgen would expand whatever else a plugin's help has put among the words.
     mapfile -t COMPREPLY < <(compgen -W "${words//[^[:alnum:][:space:]_.-]/}" -- "$current")
