@@ -1,6 +1,7 @@
 /* The ladder of drain, stop and kill, and what becomes of the work that it ends. */
 #include "tests/support/stream.h"
 
+/* Such a hog still stops if the flag comes before its body has begun, so tests try it again. */
 #define STUBBORN "stoppable=no "
 
 enum { LENGTH = 5000 };
@@ -92,7 +93,7 @@ TEST(stopped_hog_runs_again_and_gives_the_same_bytes)
 TEST(killed_hog_runs_again_and_gives_the_same_bytes)
 {
     int64_t handovers = test_status("handovers");
-    assert_int_equal(end_hog_once(STUBBORN).kills, 1);
+    await(end_hog_once(STUBBORN).kills == 1);
     assert_true(test_status("handovers") > handovers);
     assert_int_equal(test_status("crashes"), 0);
 }
@@ -135,9 +136,23 @@ TEST(timeout_ends_a_task_whether_it_stops_or_not)
     assert_contains(mc_result_message(result), "20 ms");
     mc_result_release(result);
     struct counts before = counts_now();
-    test_launch(test_queue, "probe.spin", STUBBORN "timeout=20ms " ENDLESS);
-    test_expect(test_queue, 0, MC_ERR_TIMEOUT);
-    assert_int_equal(counts_since(before).kills, 1);
+    for (int tries = 0; counts_since(before).kills == 0; tries++) {
+        require(tries < 100);
+        test_launch(test_queue, "probe.spin", STUBBORN "timeout=20ms " ENDLESS);
+        test_expect(test_queue, 0, MC_ERR_TIMEOUT);
+    }
+}
+
+/* True if it held out until its executor was told to drain. */
+static bool cancel_stubborn_hog(void)
+{
+    uint64_t id = start_hog(STUBBORN ENDLESS);
+    assert_ok(mc_queue_cancel(test_queue, id, ERR));
+    await(test_count_executors("draining") == 1 || !test_task_says(id, "function", "probe.spin"));
+    if (test_count_executors("draining") == 1)
+        return true;
+    test_expect(test_queue, id, MC_ERR_CANCELLED);
+    return false;
 }
 
 TEST(kill_waits_for_an_innocent_neighbour)
@@ -145,9 +160,7 @@ TEST(kill_waits_for_an_innocent_neighbour)
     await_spare();
     struct counts before = counts_now();
     uint64_t innocent = start_hog(ENDLESS);
-    uint64_t stubborn = start_hog(STUBBORN ENDLESS);
-    assert_ok(mc_queue_cancel(test_queue, stubborn, ERR));
-    await(test_count_executors("draining") == 1);
+    await(cancel_stubborn_hog());
     test_round_trip(test_queue, 100);
     assert_int_equal(counts_since(before).kills, 0);
     assert_ok(mc_queue_cancel(test_queue, innocent, ERR));
@@ -224,7 +237,19 @@ int main(void)
         DAEMON_TEST(task_without_restart_ends_as_preempted),
         DAEMON_TEST(equal_may_end_a_task_only_once),
         DAEMON_TEST(timeout_ends_a_task_whether_it_stops_or_not),
-        DAEMON_TEST(kill_waits_for_an_innocent_neighbour),
+        DAEMON_/* True if it held out until its executor was told to drain. */
+static bool cancel_stubborn_hog(void)
+{
+    uint64_t id = start_hog(STUBBORN ENDLESS);
+    assert_ok(mc_queue_cancel(test_queue, id, ERR));
+    await(test_count_executors("draining") == 1 || !test_task_says(id, "function", "probe.spin"));
+    if (test_count_executors("draining") == 1)
+        return true;
+    test_expect(test_queue, id, MC_ERR_CANCELLED);
+    return false;
+}
+
+TEST(kill_waits_for_an_innocent_neighbour),
         DAEMON_TEST(endless_pipeline_yields_and_resumes),
         DAEMON_TEST(pipeline_survives_a_kill_with_every_batch_once_and_in_order),
         DAEMON_TEST(pipeline_keeps_its_mode_against_lower_priorities),
