@@ -237,19 +237,7 @@ int main(void)
         DAEMON_TEST(task_without_restart_ends_as_preempted),
         DAEMON_TEST(equal_may_end_a_task_only_once),
         DAEMON_TEST(timeout_ends_a_task_whether_it_stops_or_not),
-        DAEMON_/* True if it held out until its executor was told to drain. */
-static bool cancel_stubborn_hog(void)
-{
-    uint64_t id = start_hog(STUBBORN ENDLESS);
-    assert_ok(mc_queue_cancel(test_queue, id, ERR));
-    await(test_count_executors("draining") == 1 || !test_task_says(id, "function", "probe.spin"));
-    if (test_count_executors("draining") == 1)
-        return true;
-    test_expect(test_queue, id, MC_ERR_CANCELLED);
-    return false;
-}
-
-TEST(kill_waits_for_an_innocent_neighbour),
+        DAEMON_TEST(kill_waits_for_an_innocent_neighbour),
         DAEMON_TEST(endless_pipeline_yields_and_resumes),
         DAEMON_TEST(pipeline_survives_a_kill_with_every_batch_once_and_in_order),
         DAEMON_TEST(pipeline_keeps_its_mode_against_lower_priorities),
