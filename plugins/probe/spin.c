@@ -24,7 +24,7 @@ static struct layout lay_out(const struct mc_call *call)
         layout.stamps[1] = (char *)out->data + bytes;
         bytes += STAMPS_BYTES;
     }
-    out->length = bytes / mc_type_size(out->type);
+    out->length = bytes / (mc_type_size(out->type) ?: 1);
     return layout;
 }
 

@@ -23,8 +23,9 @@ struct worker {
     uint64_t random;
 };
 
-/* For test_fork(). Exits with a complaint at the first thing that breaks the promise. */
-int chaos_work(void *worker);
+/* For test_fork(), with a worker. Exits with a complaint at the first thing that breaks the
+ * promise. */
+int chaos_work(void *arg);
 
 /* Below `bound`. */
 static inline uint64_t chaos_random(uint64_t *state, uint64_t bound)
