@@ -8,15 +8,11 @@
 
 enum {
     PIECE_ARCS = 1 << 13,
-    SOLO_DEGREE = 512, /* above this a piece is one vertex, since most such vertices must wait */
-    MASK_COLORS = 64,
+    SOLO_DEGREE = 256, /* above this a piece is one vertex, since most such vertices must wait */
     MAX_POSTPONED = 64,
     SPINS_BEFORE_YIELD = 256,
-    LOOKAHEAD = 8,
+    LOOKAHEAD = 16,
     LINE_BYTES = 64,
-    LINE_ARCS = LINE_BYTES / sizeof(int32_t),
-    PREFETCHED_ARCS = 4 * LINE_ARCS,
-    PREFETCH_ENTRIES = 1,
 };
 
 struct run {
@@ -26,25 +22,13 @@ struct run {
     int64_t marks_bytes;
     int32_t band_begin;
     bool solo;
-    bool tiled;
 };
-
-/* Relaxed, here and in publish(): an entry carries nothing but itself. */
-static int32_t read_entry(const int32_t *colors, int32_t vertex)
-{
-    return __atomic_load_n(&colors[vertex], __ATOMIC_RELAXED);
-}
-
-static void publish(int32_t *colors, int32_t vertex, int32_t color)
-{
-    __atomic_store_n(&colors[vertex], color, __ATOMIC_RELAXED);
-}
 
 /* A vertex's colour, once it has one; any colour if the task is stopped. */
 static int32_t await_color(const struct color_job *job, int32_t vertex)
 {
     for (uint64_t spins = 0;; spins++) {
-        int32_t entry = read_entry(job->colors, vertex);
+        int32_t entry = fast_read_entry(job->colors, vertex);
         if (entry >= 0)
             return entry;
         if (mc_stop_requested(job->call->stop))
@@ -54,26 +38,15 @@ static int32_t await_color(const struct color_job *job, int32_t vertex)
     }
 }
 
-struct row {
-    const int32_t *neighbors;
-    int64_t degree;
-};
-
-static inline struct row row_of(const struct color_graph *graph, int32_t vertex)
-{
-    return (struct row){graph->neighbors + color_offset(graph, vertex),
-                        color_degree(graph, vertex)};
-}
-
 /* The least free colour, or -1 if the vertex would have to wait or the mask is too small. No branch
  * depends on a neighbour, so the reads overlap. */
-static inline int32_t fit_by_mask(const int32_t *colors, struct row row, int32_t rank)
+static inline int32_t fit_by_mask(const int32_t *colors, struct fast_row row, int32_t rank)
 {
     uint64_t taken = 0;
     uint32_t foremost = 0;
     for (int64_t i = 0; i < row.degree; i++) {
-        uint32_t entry = read_entry(colors, row.neighbors[i]);
-        taken |= (uint64_t)(entry < MASK_COLORS) << (entry % MASK_COLORS);
+        uint32_t entry = fast_read_entry(colors, row.neighbors[i]);
+        taken |= fast_color_bit((int32_t)entry);
         foremost = entry > foremost ? entry : foremost;
     }
     if (fast_is_ahead((int32_t)foremost, fast_pending(rank)) || taken == UINT64_MAX)
@@ -89,7 +62,8 @@ static void mark(uint8_t *marks, uint32_t last, int32_t entry)
 
 /* The least free colour of any vertex. It waits as late as it can, so that the reading of its row
  * overlaps the work that it waits for. */
-static int32_t fit_by_marks(const struct run *run, struct row row, int32_t rank, uint8_t *marks)
+static int32_t fit_by_marks(const struct run *run, struct fast_row row, int32_t rank,
+                            uint8_t *marks)
 {
     const int32_t *colors = run->job->colors;
     uint32_t last = row.degree < run->marks_bytes - 1 ? row.degree + 1 : run->marks_bytes - 1;
@@ -97,7 +71,7 @@ static int32_t fit_by_marks(const struct run *run, struct row row, int32_t rank,
     int32_t postponed[MAX_POSTPONED];
     int count = 0;
     for (int64_t i = 0; i < row.degree; i++) {
-        int32_t entry = read_entry(colors, row.neighbors[i]);
+        int32_t entry = fast_read_entry(colors, row.neighbors[i]);
         if (!fast_is_ahead(entry, fast_pending(rank)))
             mark(marks, last, entry);
         else if (count < MAX_POSTPONED)
@@ -111,24 +85,15 @@ static int32_t fit_by_marks(const struct run *run, struct row row, int32_t rank,
     return (int32_t)strlen((const char *)marks);
 }
 
-/* Three steps, each of which needs what the one before it fetched. */
-static inline void prefetch(const struct color_graph *graph, const int32_t *colors,
-                            const int32_t *order, bool tiled)
+/* The offsets of a vertex that is far ahead, and the row of a nearer one. */
+static inline void prefetch(const struct color_graph *graph, const int32_t *order)
 {
-    __builtin_prefetch((const int32_t *)graph->offsets +
-                       ((int64_t)order[4 * LOOKAHEAD] << graph->wide));
-    if (tiled) {
-        __builtin_prefetch(row_of(graph, order[2 * LOOKAHEAD]).neighbors);
-        return;
-    }
-    struct row row = row_of(graph, order[2 * LOOKAHEAD]);
-    for (int64_t i = 0; i < row.degree && i < PREFETCHED_ARCS; i += LINE_ARCS)
-        __builtin_prefetch(row.neighbors + i);
+    int64_t far = order[2 * LOOKAHEAD];
+    __builtin_prefetch((const int32_t *)graph->offsets + (far << graph->wide));
+    struct fast_row row = fast_row_of(graph, order[LOOKAHEAD]);
+    __builtin_prefetch(row.neighbors);
+    __builtin_prefetch(row.neighbors + row.degree / 2);
     __builtin_prefetch(row.neighbors + row.degree);
-    __builtin_prefetch(colors + order[LOOKAHEAD], 1);
-    row = row_of(graph, order[LOOKAHEAD / 2]);
-    for (int64_t i = 0; PREFETCH_ENTRIES && i < row.degree && i < PREFETCHED_ARCS; i++)
-        __builtin_prefetch(colors + row.neighbors[i]);
 }
 
 /* Colour the vertices that need not wait, and list the ranks of the others. */
@@ -137,14 +102,14 @@ static int color_unblocked(const struct run *run, int32_t begin, int32_t end, in
     const struct color_graph graph = run->job->graph;
     const int32_t *order = run->ranking.order;
     int32_t *colors = run->job->colors;
-    const bool tiled = run->tiled;
     int count = 0;
     for (int32_t rank = begin; rank < end; rank++) {
-        if (end - rank > 4 * LOOKAHEAD)
-            prefetch(&graph, colors, order + rank, tiled);
-        int32_t color = run->solo ? -1 : fit_by_mask(colors, row_of(&graph, order[rank]), rank);
+        if (end - rank > 2 * LOOKAHEAD)
+            prefetch(&graph, order + rank);
+        int32_t color =
+            run->solo ? -1 : fit_by_mask(colors, fast_row_of(&graph, order[rank]), rank);
         if (color >= 0)
-            publish(colors, order[rank], color);
+            fast_publish(colors, order[rank], color);
         else
             blocked[count++] = rank;
     }
@@ -164,8 +129,8 @@ static void color_piece(void *arg, uint64_t begin, uint64_t end, uint32_t worker
                                 run->band_begin + (int32_t)end, blocked);
     for (int i = 0; i < count; i++) {
         int32_t vertex = run->ranking.order[blocked[i]];
-        publish(job->colors, vertex,
-                fit_by_marks(run, row_of(&job->graph, vertex), blocked[i], marks));
+        fast_publish(job->colors, vertex,
+                     fit_by_marks(run, fast_row_of(&job->graph, vertex), blocked[i], marks));
     }
 }
 
@@ -181,7 +146,9 @@ static void color_band(struct run *run, int32_t end, uint64_t piece_ranks)
 
 int color_fast_cpu(const struct color_job *job)
 {
-    struct run run = {.job = job, .tiled = fast_walk_plan(&job->graph, 0).tiled};
+    if (fast_try_direct_cpu(job))
+        return 0;
+    struct run run = {.job = job};
     /* First fit leaves an edge between any two colours, so colour k takes k (k + 1) arcs. */
     run.marks_bytes = ((int64_t)sqrt((double)job->graph.arcs) / LINE_BYTES + 2) * LINE_BYTES;
     struct color_arena scratch = job->scratch;

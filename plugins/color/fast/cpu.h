@@ -1,8 +1,11 @@
-/* The sort that the CPU body of `fast` starts with. */
+/* What the parts of the CPU body of `fast` share. */
 #ifndef COLOR_FAST_CPU_H
 #define COLOR_FAST_CPU_H
 
 #include "order.h"
+
+/* Colour the graph without a sort. False if that does not suit it, or the task was stopped. */
+bool fast_try_direct_cpu(const struct color_job *job);
 
 struct fast_ranking {
     int32_t *order; /* the vertex of each rank */
@@ -18,6 +21,36 @@ int fast_rank_cpu(const struct color_job *job, struct color_arena scratch,
 static inline int32_t fast_ranks_above(const struct fast_ranking *ranking, int degree)
 {
     return ranking->class_ends[fast_class(degree + 1)];
+}
+
+struct fast_row {
+    const int32_t *neighbors;
+    int64_t degree;
+};
+
+static inline struct fast_row fast_row_of(const struct color_graph *graph, int32_t vertex)
+{
+    return (struct fast_row){graph->neighbors + color_offset(graph, vertex),
+                             color_degree(graph, vertex)};
+}
+
+/* Relaxed, here and in fast_publish(): an entry carries nothing but itself. */
+static inline int32_t fast_read_entry(const int32_t *colors, int32_t vertex)
+{
+    return __atomic_load_n(&colors[vertex], __ATOMIC_RELAXED);
+}
+
+static inline void fast_publish(int32_t *colors, int32_t vertex, int32_t color)
+{
+    __atomic_store_n(&colors[vertex], color, __ATOMIC_RELAXED);
+}
+
+enum { FAST_MASK_COLORS = 64 };
+
+/* A set of colours as a word: that of the entry, or none if it is pending or does not fit. */
+static inline uint64_t fast_color_bit(int32_t entry)
+{
+    return (uint64_t)((uint32_t)entry < FAST_MASK_COLORS) << ((uint32_t)entry % FAST_MASK_COLORS);
 }
 
 #endif

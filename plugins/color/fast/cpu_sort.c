@@ -1,5 +1,5 @@
 /* A stable counting sort of the walk by degree class, on CPU threads. It always reads whole tiles:
- * where the walk takes one member of each at a time, each class has a bin for each member. */
+ * each class has a bin for each lap. */
 #include "cpu.h"
 
 #include <stdlib.h>
@@ -13,14 +13,14 @@ struct sort {
     int32_t *order;
     uint32_t piece_tiles;
     uint32_t pieces;
-    uint32_t class_bins;
+    uint32_t laps;
     int32_t *cursors; /* each piece's bins, holding counts and then next ranks; then their sums */
     uint8_t members[FAST_TILE];
 };
 
 static size_t bin_count(const struct sort *sort)
 {
-    return (size_t)FAST_CLASSES * sort->class_bins;
+    return (size_t)FAST_CLASSES * sort->laps;
 }
 
 static int32_t *piece_bins(const struct sort *sort, uint64_t piece)
@@ -62,7 +62,7 @@ walk_piece(const struct sort *shared, uint64_t begin, uint64_t end, bool place)
             if (vertex >= (uint32_t)graph.vertices)
                 continue;
             uint32_t class = fast_walk_class(&sort.walk, color_degree(&graph, vertex));
-            int32_t rank = bins[class * sort.class_bins + (k & (sort.class_bins - 1))]++;
+            int32_t rank = bins[class * sort.laps + (k >> sort.walk.visit_bits)]++;
             if (place)
                 give_rank(sort.order, colors, (int32_t)vertex, rank);
         }
@@ -107,32 +107,30 @@ static void turn_counts_into_ranks(const struct sort *sort, int32_t *class_ends)
         int32_t count = sums[bin];
         sums[bin] = rank;
         rank += count;
-        class_ends[bin / sort->class_bins] = rank;
+        class_ends[bin / sort->laps] = rank;
     }
     accumulate(sort, sums, true);
 }
 
-struct leader {
-    int32_t key, rank, vertex;
-};
-
-static int compare_leaders(const void *left, const void *right)
+static int compare_falling(const void *a, const void *b)
 {
-    const struct leader *a = left, *b = right;
-    return a->key != b->key ? b->key - a->key : a->rank - b->rank;
+    return *(const int32_t *)b - *(const int32_t *)a;
 }
 
 static void sort_leaders(const struct color_job *job, struct fast_ranking *ranking)
 {
-    struct leader leaders[FAST_LEADERS];
-    int32_t count = 0;
-    for (; count < FAST_LEADERS && count < fast_ranks_above(ranking, FAST_EXACT_DEGREE); count++) {
-        int32_t vertex = ranking->order[count];
-        leaders[count] = (struct leader){fast_leader_key(&job->graph, vertex), count, vertex};
+    int32_t vertices[FAST_LEADERS], keys[FAST_LEADERS];
+    int32_t count = fast_ranks_above(ranking, FAST_EXACT_DEGREE);
+    count = count < FAST_LEADERS ? count : FAST_LEADERS;
+    for (int32_t rank = 0; rank < count; rank++) {
+        vertices[rank] = ranking->order[rank];
+        keys[rank] = fast_leader_key(color_degree(&job->graph, vertices[rank]), rank);
     }
-    qsort(leaders, count, sizeof(*leaders), compare_leaders);
-    for (int32_t rank = 0; rank < count; rank++)
-        give_rank(ranking->order, job->colors, leaders[rank].vertex, rank);
+    qsort(keys, count, sizeof(*keys), compare_falling);
+    for (int32_t rank = 0; rank < count; rank++) {
+        int32_t former = FAST_LEADERS - 1 - keys[rank] % FAST_LEADERS;
+        give_rank(ranking->order, job->colors, vertices[former], rank);
+    }
 }
 
 int fast_rank_cpu(const struct color_job *job, struct color_arena scratch,
@@ -143,7 +141,7 @@ int fast_rank_cpu(const struct color_job *job, struct color_arena scratch,
     sort.walk = fast_walk_plan(&job->graph, job->options.seed);
     for (uint32_t k = 0; k < FAST_TILE; k++)
         sort.members[k] = fast_walk_member(&sort.walk, k);
-    sort.class_bins = sort.walk.tiled ? 1 : FAST_TILE;
+    sort.laps = FAST_TILE >> sort.walk.visit_bits;
     sort.piece_tiles = sort.walk.tiles / (call->threads * PIECES_PER_THREAD) + 1;
     if (sort.piece_tiles < MIN_PIECE_TILES)
         sort.piece_tiles = MIN_PIECE_TILES;

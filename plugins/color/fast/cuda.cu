@@ -1,18 +1,49 @@
-/* `fast` on the GPU: four kernels in a row, with no word back to the host. */
+/* `fast` on the GPU: a few kernels in a row, with no word back to the host. */
 #include "device.cuh"
+
+namespace fast
+{
+namespace
+{
+
+constexpr int MAX_SPREAD_BITS = 3;
+constexpr int MIN_SPREAD_BITS = 2;
+constexpr uint64_t MAX_SPREAD_BYTES = 16 << 20;
+
+/* Stores to a cache line that others poll are slow and go one at a time. That sets the pace on a
+ * small graph, so its entries lie as far apart as the scratch allows. */
+void spread_entries(Work &work, color_arena *scratch)
+{
+    uint64_t room = std::min(scratch->left_bytes / 256 * 256, MAX_SPREAD_BYTES);
+    uint32_t words_each = room / sizeof(int32_t) / work.graph.vertices;
+    int bits = std::min(fast_log2(words_each | 1), MAX_SPREAD_BITS);
+    if (bits < MIN_SPREAD_BITS)
+        return;
+    work.spread_bits = bits;
+    work.entries = take<int32_t>(scratch, uint64_t(work.graph.vertices) << bits);
+}
+
+} // namespace
+} // namespace fast
 
 int color_fast_cuda(const color_job *job)
 {
-    constexpr int MAX_BOUND_BITS = 8;
+    using namespace fast;
     color_arena scratch = job->scratch;
-    fast::Work work = {job->graph, job->colors};
-    work.order = static_cast<int32_t *>(color_take(&scratch, job->graph.vertices, sizeof(int32_t)));
-    work.schedule = static_cast<fast::Schedule *>(color_take(&scratch, 1, sizeof(fast::Schedule)));
-    work.stop = job->call->device_stop;
-    work.bound_bits = std::min(MAX_BOUND_BITS, 30 - fast_log2(job->graph.vertices));
-    if (!fast::launch_sort(job, scratch, work))
+    Work work = {job->graph, fast_walk_plan(&job->graph, job->options.seed),
+                 job->call->device_stop};
+    work.colors = work.entries = job->colors;
+    work.order = take<int32_t>(&scratch, job->graph.vertices);
+    work.schedule = take<Schedule>(&scratch, 1);
+    work.bound_bits = bound_bits_for(job->graph.vertices);
+    const Sort sort = plan_sort(job, work.walk, &scratch);
+    if (scratch.exhausted)
         return color_fail_scratch(job);
-    fast::launch_heavy(job, work);
-    fast::launch_light(job, work);
+
+    work.unfinished = launch_direct(job, work, &scratch);
+    spread_entries(work, &scratch);
+    launch_sort(job, work, sort);
+    launch_heavy(job, work);
+    launch_light(job, work);
     return color_cuda_status(job, cudaGetLastError());
 }

@@ -3,6 +3,8 @@
  * several times quicker. */
 #include "device.cuh"
 
+#include <cmath>
+
 namespace fast
 {
 namespace
@@ -10,13 +12,12 @@ namespace
 
 constexpr int THREADS = 1024;
 constexpr int WARPS = THREADS / WARP;
-constexpr int WARP_ARCS = 1024; /* a team has a warp for this many arcs, up to the whole block */
-constexpr int WARP_WORDS = WARP_ARCS / 32;
-constexpr int BATCH = 4; /* arcs that a lane has in flight together */
+constexpr int WARP_WORDS = 64; /* of the window of colours, for each warp of a team */
+constexpr int BATCH = 4;       /* arcs that a lane has in flight together */
 constexpr int MAX_WAITS = 256;
-constexpr int WATCHED = 4;
-constexpr int POLLED = 16;
-constexpr int HEAVY_BLOCKS = 1;
+constexpr int WATCHED = 4;        /* of a long list of waits */
+constexpr int POLLED = 16;        /* a list this short is read whole each time */
+constexpr int LONG_ROW = 1 << 15; /* from here on, reading a row heeds the stop flag */
 
 struct Shared {
     Group group;
@@ -177,7 +178,7 @@ __device__ void read_row(const Work &work, Shared &shared, const Member &member,
                          1U << (rank_of(work, entries[k]) - first_rank));
             waits.add(outside, ids[k]);
         }
-        if (first >= WARPS * WARP_ARCS && __any_sync(ALL_LANES, mc_stop_requested(work.stop)))
+        if (first >= LONG_ROW && __any_sync(ALL_LANES, mc_stop_requested(work.stop)))
             break;
     }
     waits.finish(work, window);
@@ -240,15 +241,14 @@ __device__ void color_member(const Work &work, Shared &shared, const Group &grou
     }
 }
 
-__global__ __launch_bounds__(THREADS, HEAVY_BLOCKS) void color_heavy(const Work work)
+__global__ __launch_bounds__(THREADS, 1) void color_heavy(const Work work, int warp_arcs)
 {
     __shared__ Shared shared;
-    follow();
-    if (ranks_above(work, LIGHT_DEGREE) == 0)
+    if (!follow(work) || ranks_above(work, LIGHT_DEGREE) == 0)
         return;
     for (;;) {
         if (threadIdx.x == 0)
-            shared.group = draw_group<HEAVY, WARPS, WARP_ARCS>(work);
+            shared.group = draw_group<HEAVY, WARPS>(work, warp_arcs);
         if (threadIdx.x < WARPS) {
             shared.colors[threadIdx.x] = -1;
             shared.peers[threadIdx.x] = shared.arrivals[threadIdx.x] = 0;
@@ -266,9 +266,12 @@ __global__ __launch_bounds__(THREADS, HEAVY_BLOCKS) void color_heavy(const Work 
 
 } // namespace
 
+/* Larger teams read a row sooner, but make groups smaller, so more of the chain passes through
+ * global memory. That chain grows about as the root of the arcs. */
 void launch_heavy(const color_job *job, const Work &work)
 {
-    launch(job, color_heavy, multiprocessors(job) * HEAVY_BLOCKS, THREADS, work);
+    int warp_arcs = 1 << std::clamp(fast_log2(std::sqrt(double(job->graph.arcs)) + 1), 8, 13);
+    launch(job, color_heavy, {multiprocessors(job), THREADS}, work, warp_arcs);
 }
 
 } // namespace fast

@@ -11,16 +11,9 @@ namespace
 {
 
 constexpr int THREADS = 256;
-constexpr int FORCE_ARCS = 0;
-constexpr int WIDE_THREADS = 1536;
+static_assert(LIGHT_DEGREE <= 4 * WARP, "a warp holds any light row in short shares");
 
-template <int ARCS>
-constexpr int BLOCKS_PER_SM =
-#if __CUDA_ARCH__ == 750
-    1024 / THREADS;
-#else
-    (ARCS == 4 ? 2048 : WIDE_THREADS) / THREADS;
-#endif
+template <int ARCS> constexpr int SM_THREADS = ARCS == 4 ? 2048 : 1536;
 
 /* One lane's share of a vertex. Every method is for the whole warp. */
 template <int ARCS> struct Share {
@@ -37,13 +30,13 @@ template <int ARCS> struct Share {
 
     __device__ void load(const Work &work, int32_t rank, bool present)
     {
-        vertex = present ? work.order[rank] : 0;
+        vertex = present ? __ldcs(work.order + rank) : 0;
         own = present ? pending_entry(work, rank) : -1;
         const int32_t *row = work.graph.neighbors + color_offset(&work.graph, vertex) + part();
         int left = present ? int(color_degree(&work.graph, vertex)) - part() : 0;
         vertex = present ? vertex : -1;
         for (int k = 0; k < ARCS; k++)
-            neighbors[k] = k << team_bits < left ? __ldg(row + (k << team_bits)) : -1;
+            neighbors[k] = k << team_bits < left ? __ldcs(row + (k << team_bits)) : -1;
         for (int k = 0; k < ARCS; k++)
             entries[k] = neighbors[k] >= 0 ? read_entry(work, neighbors[k]) : NO_ENTRY;
     }
@@ -68,28 +61,26 @@ template <int ARCS> struct Share {
     }
 
     /* Whether a neighbour that is ahead may yet take this colour. */
-    __device__ bool contested(uint32_t color, uint32_t max_bound) const
+    __device__ bool contested(const Work &work, uint32_t color) const
     {
         bool found = false;
         for (int k = 0; k < ARCS; k++)
-            found |= fast_is_ahead(entries[k], own) & ((~entries[k] & max_bound) <= color);
+            found |= fast_is_ahead(entries[k], own) & (bound_of(work, entries[k]) <= color);
         unsigned team = ALL_LANES >> (WARP - (1 << team_bits)) << (lane() - part());
         return __ballot_sync(ALL_LANES, found) & team;
     }
 };
 
-/* A team may wait for another of its warp, so each publishes from inside the loop that they share.
- */
+/* A team may wait for another of its warp, so each publishes from inside their common loop. */
 template <int ARCS> __device__ void settle(const Work &work, Share<ARCS> &share)
 {
-    const uint32_t max_bound = (1U << work.bound_bits) - 1;
     for (uint32_t color = 0;; share.refresh(work)) {
         uint32_t bound = color;
         uint32_t free = share.free_colors(bound);
-        color += __clz(__brev(free));
-        bool certain = !share.contested(color, max_bound) && free;
+        color += lowest_bit(free);
+        bool certain = !share.contested(work, color) && free;
         if (share.vertex >= 0 && share.part() == 0 && (certain || color > bound))
-            publish(work, share.vertex, certain ? color : share.own - min(color, max_bound));
+            publish(work, share.vertex, certain ? color : with_bound(work, share.own, color));
         if (certain)
             share.vertex = share.own = -1;
         if (__all_sync(ALL_LANES, share.vertex < 0))
@@ -98,13 +89,15 @@ template <int ARCS> __device__ void settle(const Work &work, Share<ARCS> &share)
 }
 
 template <int ARCS>
-__global__ __launch_bounds__(THREADS, BLOCKS_PER_SM<ARCS>) void color_light(const Work work)
+__global__ __launch_bounds__(THREADS, resident_threads(SM_THREADS<ARCS>) /
+                                          THREADS) void color_light(const Work work)
 {
     __shared__ Group groups[2]; /* in turn, so that one barrier is enough */
-    follow();
+    if (!follow(work))
+        return;
     for (int turn = 0;; turn ^= 1) {
         if (threadIdx.x == 0)
-            groups[turn] = draw_group<LIGHT, THREADS, ARCS>(work);
+            groups[turn] = draw_group<LIGHT, THREADS>(work, ARCS);
         __syncthreads();
         const Group group = groups[turn];
         if (group.size == 0)
@@ -120,17 +113,18 @@ __global__ __launch_bounds__(THREADS, BLOCKS_PER_SM<ARCS>) void color_light(cons
 template <int ARCS> void launch_with(const color_job *job, const Work &work)
 {
     int64_t most_lanes = job->graph.vertices + 2 * job->graph.arcs / ARCS;
-    int64_t blocks = std::min<int64_t>(most_lanes / THREADS + WARP_BITS + 1,
-                                       multiprocessors(job) * BLOCKS_PER_SM<ARCS>);
-    launch(job, color_light<ARCS>, blocks, THREADS, work);
+    uint32_t blocks = std::min<int64_t>(most_lanes / THREADS + WARP_BITS + 1,
+                                        multiprocessors(job) * SM_THREADS<ARCS> / THREADS);
+    launch(job, color_light<ARCS>, {blocks, THREADS}, work);
 }
 
 } // namespace
 
+/* Long shares put more vertices in flight, which pays on a large graph with long rows. */
 void launch_light(const color_job *job, const Work &work)
 {
-    if (FORCE_ARCS ? FORCE_ARCS == 4
-                   : job->graph.arcs <= 4LL * job->graph.vertices || job->graph.arcs < 1 << 20)
+    constexpr int64_t LONG_SHARE_DEGREE = 16, LONG_SHARE_ARCS = 1 << 22;
+    if (job->graph.arcs < std::max(LONG_SHARE_DEGREE * job->graph.vertices, LONG_SHARE_ARCS))
         launch_with<4>(job, work);
     else
         launch_with<8>(job, work);

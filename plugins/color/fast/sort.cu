@@ -13,56 +13,59 @@ constexpr int RUNS = 4; /* whose loads are in flight together */
 
 static_assert(FAST_TILE == WARP, "there are as many runs as tiles");
 
-using Counts = int32_t[FAST_CLASSES];
-
-struct Sort {
-    fast_walk walk;
-    uint32_t warp_runs;   /* a multiple of RUNS */
-    uchar4 *classes;      /* for each lane of each RUNS runs */
-    Counts *block_counts; /* for each block */
-    Counts *warp_starts;  /* for each warp: the counts of the warps before it in its block */
-};
-
 /* The runs of the calling warp. */
 struct Stretch {
+    bool used;
     uint32_t warp, begin, end;
 
-    __device__ explicit Stretch(const Sort &sort)
-        : warp(blockIdx.x * WARPS + threadIdx.x / WARP), begin(warp * sort.warp_runs),
-          end(min(begin + sort.warp_runs, sort.walk.tiles))
+    __device__ Stretch(const Work &work, const Sort &sort)
+        : used(threadIdx.x / WARP < sort.block_warps),
+          warp(blockIdx.x * sort.block_warps + threadIdx.x / WARP), begin(warp * sort.warp_runs),
+          end(used ? min(begin + sort.warp_runs, work.walk.tiles) : 0)
     {
     }
 };
 
-/* The calling lane's ids in the runs from `first` on. Those past the walk's end are out of range.
- */
+/* The id that the walk takes first on a visit to a tile; out of range past the walk's end. */
+__device__ uint32_t first_id(const fast_walk &walk, uint32_t visit)
+{
+    if (walk.visit_bits == FAST_TILE_BITS)
+        return visit < walk.tiles ? fast_walk_tile(&walk, visit) + fast_walk_member(&walk, 0)
+                                  : UINT32_MAX;
+    uint32_t lap = visit / walk.tiles;
+    if (lap >= FAST_TILE >> walk.visit_bits)
+        return UINT32_MAX;
+    return fast_walk_tile(&walk, visit - lap * walk.tiles) +
+           fast_walk_member(&walk, lap << walk.visit_bits);
+}
+
+/* The calling lane's ids in the runs from `first` on. A visit takes one member, or so many
+ * that a lane each can look up all of the visits. */
 __device__ void find_ids(const fast_walk &walk, uint32_t first, uint32_t (&ids)[RUNS])
 {
-    if (walk.tiled) {
-        uint32_t run = first + lane() % RUNS;
-        uint32_t tile = run < walk.tiles ? fast_walk_tile(&walk, run) : walk.tiles * FAST_TILE;
+    uint32_t visit = first * WARP >> walk.visit_bits;
+    if (walk.visit_bits == 0) {
         for (int k = 0; k < RUNS; k++)
-            ids[k] = __shfl_sync(ALL_LANES, tile, k) + fast_walk_member(&walk, lane());
+            ids[k] = first_id(walk, visit + k * WARP + lane());
         return;
     }
-    for (int k = 0; k < RUNS; k++) {
-        uint32_t step = (first + k) * WARP + lane(), member = step / walk.tiles;
-        uint32_t id = fast_walk_tile(&walk, step % walk.tiles) + fast_walk_member(&walk, member);
-        ids[k] = member < FAST_TILE ? id : UINT32_MAX;
-    }
+    uint32_t id = first_id(walk, visit + (lane() & ((RUNS * WARP >> walk.visit_bits) - 1)));
+    uint32_t flip = fast_reverse_member(lane() & ((1 << walk.visit_bits) - 1));
+    for (int k = 0; k < RUNS; k++)
+        ids[k] = __shfl_sync(ALL_LANES, id, (k * WARP + lane()) >> walk.visit_bits) ^ flip;
 }
 
 __device__ void count_runs(const Work &work, const Sort &sort, int32_t *counts, uint32_t first)
 {
     const uint32_t vertices = work.graph.vertices;
     uint32_t ids[RUNS];
-    find_ids(sort.walk, first, ids);
+    find_ids(work.walk, first, ids);
     int64_t degrees[RUNS];
     for (int k = 0; k < RUNS; k++)
         degrees[k] = color_degree(&work.graph, min(ids[k], vertices - 1));
     uint8_t classes[RUNS];
     for (int k = 0; k < RUNS; k++) {
-        classes[k] = ids[k] < vertices ? fast_walk_class(&sort.walk, degrees[k]) : FAST_NO_CLASS;
+        classes[k] = ids[k] < vertices ? fast_walk_class(&work.walk, degrees[k]) : FAST_NO_CLASS;
         atomicAdd(&counts[classes[k]], 1);
     }
     sort.classes[first / RUNS * WARP + lane()] = {classes[0], classes[1], classes[2], classes[3]};
@@ -74,13 +77,14 @@ __global__ __launch_bounds__(THREADS) void count_classes(const Work work, const 
     int32_t *own = counts[threadIdx.x / WARP];
     for (int c = lane(); c < FAST_CLASSES; c += WARP)
         own[c] = 0;
-    follow();
+    if (!follow(work))
+        return;
     if (blockIdx.x == 0 && threadIdx.x == 0)
         work.schedule->tickets[HEAVY] = work.schedule->tickets[LIGHT] =
             work.schedule->blocks_placed = 0;
     __syncwarp();
 
-    const Stretch stretch(sort);
+    const Stretch stretch(work, sort);
     for (uint32_t first = stretch.begin; first < stretch.end; first += RUNS) {
         count_runs(work, sort, own, first);
         if (first % 256 == 256 - RUNS && __any_sync(ALL_LANES, mc_stop_requested(work.stop)))
@@ -91,8 +95,8 @@ __global__ __launch_bounds__(THREADS) void count_classes(const Work work, const 
     if (threadIdx.x >= FAST_CLASSES)
         return;
     int32_t sum = 0;
-    for (int warp = 0; warp < WARPS; warp++) {
-        sort.warp_starts[blockIdx.x * WARPS + warp][threadIdx.x] = sum;
+    for (int warp = 0; warp < sort.block_warps; warp++) {
+        sort.warp_starts[blockIdx.x * sort.block_warps + warp][threadIdx.x] = sum;
         sum += counts[warp][threadIdx.x];
     }
     sort.block_counts[blockIdx.x][threadIdx.x] = threadIdx.x == FAST_NO_CLASS ? 0 : sum;
@@ -143,7 +147,7 @@ __device__ void sum_blocks(const Sort &sort, int32_t *class_ends, int32_t *earli
 __device__ void give_rank(const Work &work, int32_t vertex, int32_t rank)
 {
     work.order[rank] = vertex;
-    work.colors[vertex] = pending_entry(work, rank);
+    *entry_of(work, vertex) = pending_entry(work, rank);
 }
 
 __device__ void place_run(const Work &work, int32_t *cursors, uint32_t id, int c)
@@ -161,14 +165,14 @@ __device__ void place_run(const Work &work, int32_t *cursors, uint32_t id, int c
 /* A stop that cut the count short is seen here too, before anything is placed. */
 __device__ void place_stretch(const Work &work, const Sort &sort, int32_t *cursors)
 {
-    const Stretch stretch(sort);
+    const Stretch stretch(work, sort);
     for (uint32_t first = stretch.begin; first < stretch.end; first += RUNS) {
         uchar4 packed = sort.classes[first / RUNS * WARP + lane()];
         if ((first - stretch.begin) % 256 == 0 && __any_sync(ALL_LANES, close_if_stopped(work)))
             return;
         const int classes[RUNS] = {packed.x, packed.y, packed.z, packed.w};
         uint32_t ids[RUNS];
-        find_ids(sort.walk, first, ids);
+        find_ids(work.walk, first, ids);
         for (int k = 0; k < RUNS; k++)
             place_run(work, cursors, ids[k], classes[k]);
     }
@@ -194,14 +198,16 @@ __device__ void sort_leaders(const Work &work, const int32_t *class_ends, int le
     __shared__ int32_t keys[FAST_LEADERS];
     int own = threadIdx.x;
     int32_t vertex = own < leaders ? __ldcg(work.order + own) : 0;
-    int32_t key = keys[own] = fast_leader_key(&work.graph, vertex);
+    int64_t degree = color_degree(&work.graph, vertex);
+    int32_t key = keys[own] = fast_leader_key(degree, own);
     __syncthreads();
     if (own >= leaders)
         return;
-    int c = fast_class(key);
+    int c = fast_class(degree);
     int rank = c > 0 ? class_ends[c - 1] : 0, end = min(class_ends[c], leaders);
+#pragma unroll 8
     for (int other = rank; other < end; other++)
-        rank += keys[other] > key - (other < own);
+        rank += keys[other] > key;
     give_rank(work, vertex, rank);
 }
 
@@ -209,10 +215,12 @@ __global__ __launch_bounds__(THREADS) void place_vertices(const Work work, const
 {
     __shared__ Counts class_ends, earlier, cursors[WARPS];
     int32_t *own = cursors[threadIdx.x / WARP];
-    follow();
+    if (!follow(work))
+        return;
+    const Stretch stretch(work, sort);
     int32_t starts[FAST_CLASSES / WARP];
     for (int k = 0; k < FAST_CLASSES / WARP; k++)
-        starts[k] = sort.warp_starts[Stretch(sort).warp][k * WARP + lane()];
+        starts[k] = stretch.used ? sort.warp_starts[stretch.warp][k * WARP + lane()] : 0;
     sum_blocks(sort, class_ends, earlier);
     for (int k = 0; k < FAST_CLASSES / WARP; k++) {
         int c = k * WARP + lane();
@@ -230,22 +238,28 @@ __global__ __launch_bounds__(THREADS) void place_vertices(const Work work, const
 
 } // namespace
 
-bool launch_sort(const color_job *job, color_arena scratch, const Work &work)
+/* A small graph uses few warps of many blocks, since an SM is slow at scattered reads and writes.
+ */
+Sort plan_sort(const color_job *job, const fast_walk &walk, color_arena *scratch)
 {
-    constexpr uint32_t MAX_BLOCKS_PER_SM = 1;
+    constexpr uint32_t MIN_WARPS = 4;
+    uint32_t batches = divide_up(walk.tiles, RUNS);
+    uint32_t block_batches = divide_up(batches, multiprocessors(job));
+    uint32_t warp_batches = divide_up(block_batches, WARPS);
     Sort sort;
-    sort.walk = fast_walk_plan(&job->graph, job->options.seed);
-    uint32_t batches = divide_up(sort.walk.tiles, RUNS);
-    sort.warp_runs = divide_up(batches, multiprocessors(job) * MAX_BLOCKS_PER_SM * WARPS) * RUNS;
-    uint32_t blocks = divide_up(sort.walk.tiles, sort.warp_runs * WARPS);
-    sort.classes = static_cast<uchar4 *>(color_take(&scratch, batches, WARP * sizeof(uchar4)));
-    sort.block_counts = static_cast<Counts *>(color_take(&scratch, blocks, sizeof(Counts)));
-    sort.warp_starts = static_cast<Counts *>(color_take(&scratch, blocks * WARPS, sizeof(Counts)));
-    if (scratch.exhausted)
-        return false;
-    launch(job, count_classes, blocks, THREADS, work, sort);
-    launch(job, place_vertices, blocks, THREADS, work, sort);
-    return true;
+    sort.block_warps = std::max(divide_up(block_batches, warp_batches), MIN_WARPS);
+    sort.blocks = divide_up(batches, sort.block_warps * warp_batches);
+    sort.warp_runs = warp_batches * RUNS;
+    sort.classes = take<uchar4>(scratch, batches * WARP);
+    sort.block_counts = take<Counts>(scratch, sort.blocks);
+    sort.warp_starts = take<Counts>(scratch, sort.blocks * sort.block_warps);
+    return sort;
+}
+
+void launch_sort(const color_job *job, const Work &work, const Sort &sort)
+{
+    launch(job, count_classes, {sort.blocks, THREADS}, work, sort);
+    launch(job, place_vertices, {sort.blocks, THREADS}, work, sort);
 }
 
 } // namespace fast
