@@ -159,6 +159,10 @@ static void check_progress(struct sim *sim, const struct survey *seen)
             order->stalled_since_ns = sim->now_ns;
         CHECK(sim, sim->now_ns - order->stalled_since_ns < STALL_NS,
               "task %ju of the highest priority makes no progress", (uintmax_t)job->id);
+        CHECK(sim,
+              !order->open || !job->pipeline || job->state != JOB_IDLE ||
+                  mc_list_is_empty(&job->pipeline->batches),
+              "a pipeline rests while it holds inputs, which its client may be waiting for");
     }
 }
 

@@ -59,7 +59,7 @@ static void begin(struct sim *sim, uint64_t seed)
         .linger_ns = 30 * MC_MS,
         .backoff_ns = 2 * MC_MS,
         .max_backoff_ns = 50 * MC_MS,
-        .checkpoint_batches = 1 + sim_random(sim, 12),
+        .checkpoint_batches = 1 + sim_random(sim, seed % 2 ? 12 : BATCHES_MAX),
     };
     core_init(&sim->core, &sim_commands, &sim->settings);
     sim->core.device_limit = DEVICE_BYTES;

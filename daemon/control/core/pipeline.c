@@ -144,7 +144,8 @@ static void leave_paused(struct core *core, struct run *run)
         mc_list_append(&core->paused, &pipeline->paused);
     else
         pipeline_unbuild(core, pipeline);
-    if (pipeline->delivered < pipeline->pushed)
+    /* Also for a replay alone: the client may have no room to push until its inputs are free. */
+    if (pipeline->unsent)
         job_enqueue(core, &pipeline->job, false);
 }
 
