@@ -94,8 +94,9 @@ static int accept_work(struct queue *queue, const struct submission *submission,
 {
     struct user *user = queue->client->user;
     bool is_batch = submission->head->record.kind == MC_SUBMIT_BATCH;
-    /* A pipeline's last batch, and one that may be dropped, come on top of its depth. */
-    if (queue->owed >= queue->depth + (is_batch ? 2 : 0))
+    if (is_batch && queue->owed >= MC_WINDOW_MAX)
+        return mc_fail(err, MC_ERR_PROTOCOL, "it sent more than %d batches at once", MC_WINDOW_MAX);
+    if (!is_batch && queue->owed >= queue->depth)
         return mc_fail(err, MC_ERR_PROTOCOL, "it submitted beyond its queue's depth");
     queue->owed++;
     user->load++;

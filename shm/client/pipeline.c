@@ -9,7 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { DEFAULT_DEPTH = 16, WINDOW = 8 };
+enum { DEFAULT_DEPTH = 16 };
 enum overrun { BLOCK, DROP_OLDEST, FAIL };
 
 struct mc_pipeline {
@@ -57,7 +57,7 @@ int mc_pipeline_create(struct mc_client *client, const char *const *options,
     /* What is in the daemon cannot be dropped, so dropping keeps half of the depth here. */
     uint32_t depth = pipeline->queue->depth;
     mc_feed_init(&pipeline->feed,
-                 mc_min(WINDOW, pipeline->overrun == DROP_OLDEST ? (depth + 1) / 2 : depth));
+                 mc_min(MC_WINDOW_MAX, pipeline->overrun == DROP_OLDEST ? (depth + 1) / 2 : depth));
     pipeline->queue->feed = &pipeline->feed;
     *pipeline_out = pipeline;
     return 0;

@@ -113,6 +113,26 @@ TEST(client_that_never_reads_its_results_is_dropped_at_its_depth)
     expect_drop(&rogue, "beyond its queue's depth");
 }
 
+/* Batches take no pool memory of their own and are not refused at max_tasks, so only the window
+ * keeps a deep pipeline from filling the daemon's memory. */
+TEST(pipeline_that_sends_beyond_its_window_is_dropped)
+{
+    struct mc_queue *gate = test_close_gate();
+    struct rogue rogue = rogue_open(MC_DEPTH_MAX);
+    struct rogue_task record = rogue_task(&rogue);
+    record.head.record.kind = MC_SUBMIT_STEP;
+    require(rogue_submit(&rogue, record));
+    struct mc_message opened =
+        rogue_ask(rogue.queue_socket, json_pack("{ss si}", "op", "open", "steps", 1));
+    mc_message_free(&opened);
+    record.head.record.kind = MC_SUBMIT_BATCH;
+    for (int i = 0; i <= MC_WINDOW_MAX; i++)
+        require(rogue_submit(&rogue, record));
+    rogue_await_drop(rogue.socket, "more than 8 batches");
+    rogue_close(&rogue);
+    test_open_gate(gate);
+}
+
 TEST(client_that_never_reads_its_answers_is_dropped)
 {
     struct rogue rogue = rogue_open(4);
@@ -214,6 +234,7 @@ int main(void)
         DAEMON_TEST(offset_outside_its_buffers_is_dropped),
         DAEMON_TEST(racing_values_reach_no_executor),
         DAEMON_TEST(client_that_never_reads_its_results_is_dropped_at_its_depth),
+        DAEMON_TEST(pipeline_that_sends_beyond_its_window_is_dropped),
         DAEMON_TEST(client_that_never_reads_its_answers_is_dropped),
         DAEMON_TEST(packet_that_is_no_request_is_dropped),
         DAEMON_TEST(flood_of_descriptors_leaves_none_behind),
