@@ -276,8 +276,10 @@ def test_state_survives_a_pause_and_a_swap(start_daemon, build, wait_for, tmp_pa
     daemon = start_daemon()
     batch, sample_bytes = 1001, 8
     data, values = make_samples("cf32", 30 * batch)
+    taps = make_samples("f32", 61, seed=2)[1]
+    np.save(tmp_path / "taps.npy", taps.astype(np.float32))
     steps = [
-        ("fir", {"decimate": 3}),
+        ("fir", {"input.taps": "taps.npy", "decimate": 3}),
         ("window", {"size": 128, "hop": 50}),
         ("fft", {"size": 128}),
     ]
@@ -304,7 +306,7 @@ def test_state_survives_a_pause_and_a_swap(start_daemon, build, wait_for, tmp_pa
         assert stream.wait() == 0
 
     assert daemon.status()["handovers"] >= 1
-    filtered = scipy.signal.lfilter(scipy.signal.firwin(61, 1 / 3), 1, values)[::3]
+    filtered = scipy.signal.lfilter(taps, 1, values)[::3]
     expected = scipy.fft.fft(frames_of(filtered, 128, 50) * scipy.signal.get_window("hann", 128))
     assert_close(np.load(tmp_path / "out.npy"), expected)
 
