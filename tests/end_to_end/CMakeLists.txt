@@ -8,6 +8,7 @@ set_tests_properties(e2e_faults e2e_plugins e2e_swaps e2e_switching PROPERTIES C
 set_tests_properties(e2e_threads PROPERTIES LABELS threads)
 target_link_libraries(test_e2e_lifetime PRIVATE mc_shm)
 add_dependencies(test_e2e_color plugin_color)
+add_dependencies(test_e2e_faults plugin_quirks)
 
 add_library(mc_test_sample STATIC sample_client.c)
 target_link_libraries(mc_test_sample PUBLIC mc_test_support)

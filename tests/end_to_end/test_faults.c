@@ -1,6 +1,10 @@
 /* A fault costs only the task that causes it. */
+#include "tests/executor/quirks.h"
 #include "tests/support/crew.h"
 #include "tests/support/stream.h"
+
+#include <signal.h>
+#include <sys/resource.h>
 
 enum { CLIENTS = 8, CRASH_LIMIT = 2 };
 
@@ -95,6 +99,58 @@ TEST(repeated_crashes_are_refused_to_that_tenant_until_a_reload)
     await_spare();
 }
 
+static int open_misbehaving(const char *first, struct mc_pipeline **pipeline_out)
+{
+    struct mc_task *step;
+    assert_ok(mc_pipeline_create(test_client, OPTIONS("tenant=piper"), pipeline_out, ERR));
+    assert_ok(mc_pipeline_add(*pipeline_out, first, NULL, ERR));
+    assert_ok(mc_pipeline_add(*pipeline_out, "quirks.misbehave", &step, ERR));
+    char how[16];
+    snprintf(how, sizeof how, "%d", EXITS);
+    assert_ok(mc_task_set_param(step, "how", how, ERR));
+    return mc_pipeline_open(*pipeline_out, MC_U8, 1, ERR);
+}
+
+TEST(step_that_keeps_crashing_is_refused_in_any_company)
+{
+    static const char *const firsts[CRASH_LIMIT] = {"probe.copy", "probe.spin"};
+    struct mc_pipeline *pipeline;
+    assert_ok(
+        mc_client_load_plugin(test_client, test_built("tests/executor/quirks.so").text, NULL, ERR));
+    for (int i = 0; i < CRASH_LIMIT; i++) {
+        assert_ok(open_misbehaving(firsts[i], &pipeline));
+        assert_ok(mc_pipeline_finish(pipeline, TEST_PATIENCE_NS, ERR));
+        test_pull(pipeline, MC_ERR_CRASHED);
+        mc_pipeline_close(pipeline);
+    }
+    assert_fails(open_misbehaving("probe.wait", &pipeline), MC_ERR_QUARANTINED, "quirks.misbehave");
+    mc_pipeline_close(pipeline);
+    struct mc_queue *queue = test_open_queue(OPTIONS("tenant=piper"));
+    test_round_trip(queue, 10);
+    mc_queue_close(queue);
+}
+
+/* With no descriptor to spare, the daemon can start no executor. */
+TEST(status_and_tasks_tell_when_no_executor_can_start)
+{
+    await_spare();
+    pid_t executors[] = {test_status("executors.0.pid"), test_status("executors.1.pid")};
+    struct rlimit usual;
+    assert_int_equal(prlimit(test_daemon.pid, RLIMIT_NOFILE, NULL, &usual), 0);
+    assert_int_equal(
+        prlimit(test_daemon.pid, RLIMIT_NOFILE, &(struct rlimit){0, usual.rlim_max}, NULL), 0);
+    for (size_t i = 0; i < MC_COUNT(executors); i++)
+        assert_int_equal(kill(executors[i], SIGKILL), 0);
+    await(test_status_is("state", "recovering"));
+    test_launch(test_queue, "probe.empty", "");
+    struct mc_result *result = test_result(test_queue, MC_ERR_DEVICE);
+    assert_contains(mc_result_message(result), "no executor can start");
+    assert_int_equal(test_settle(result, 0), 0);
+    assert_int_equal(prlimit(test_daemon.pid, RLIMIT_NOFILE, &usual, NULL), 0);
+    await(test_status_is("state", "ready"));
+    test_round_trip(test_queue, 10);
+}
+
 static int start(void **state)
 {
     (void)state;
@@ -113,6 +169,8 @@ int main(void)
         DAEMON_TEST(hang_harms_no_other_client),
         DAEMON_TEST(innocent_neighbour_of_a_crash_runs_again),
         DAEMON_TEST(repeated_crashes_are_refused_to_that_tenant_until_a_reload),
+        DAEMON_TEST(step_that_keeps_crashing_is_refused_in_any_company),
+        DAEMON_TEST(status_and_tasks_tell_when_no_executor_can_start),
     };
     return cmocka_run_group_tests(tests, start, test_daemon_stop);
 }

@@ -38,6 +38,8 @@ static int misbehave(const struct mc_call *call)
 {
     struct mc_array *out = call->ports[OUT];
     int64_t how = call->params[0].integer;
+    if (how == EXITS)
+        _Exit(EXIT_FAILURE);
     copy(call, out->data, call->ports[IN]->data, out->length);
     if (how == STORES_TOO_LONG || how == STORES_SHORT)
         *out->device_length = how == STORES_SHORT ? 3 : out->length + 1;

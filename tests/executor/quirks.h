@@ -11,7 +11,8 @@ enum {
     DEVICE_STATUS,
     SILENT,
     FALSE_STOP,
-    CHATTY
+    CHATTY,
+    EXITS
 };
 
 #endif
