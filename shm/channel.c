@@ -11,6 +11,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#ifndef SO_PASSRIGHTS
+#define SO_PASSRIGHTS 83 /* Linux 6.16 */
+#endif
+
 enum { PACKET_MAX = 16384 };
 
 /* The packet that stands for a message in its descriptor. */
@@ -168,6 +172,11 @@ void mc_message_free(struct mc_message *message)
     if (message->fd >= 0)
         close(message->fd);
     *message = (struct mc_message){.fd = -1};
+}
+
+bool mc_channel_admit_descriptors(int socket, bool admitted)
+{
+    return setsockopt(socket, SOL_SOCKET, SO_PASSRIGHTS, &(int){admitted}, sizeof(int)) == 0;
 }
 
 void mc_channel_ring_bell(int socket)

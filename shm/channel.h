@@ -34,6 +34,11 @@ int mc_channel_receive(int socket, unsigned flags, struct mc_message *message,
                        struct mc_error *err);
 void mc_message_free(struct mc_message *message);
 
+/* Whether the peer may send descriptors here, or to the sockets that this one accepts. Closing one
+ * can block for as long as its sender likes, as with a lingering TCP socket. False if the kernel
+ * cannot refuse them. */
+bool mc_channel_admit_descriptors(int socket, bool admitted);
+
 /* Never waits: a full socket already wakes the peer. */
 void mc_channel_ring_bell(int socket);
 

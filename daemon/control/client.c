@@ -264,6 +264,7 @@ static int create(struct daemon *daemon, int socket, struct mc_error *err)
     }
     struct ucred peer = {0};
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    mc_channel_admit_descriptors(socket, client->is_admin);
     client->daemon = daemon;
     client->pid = peer.pid;
     client->socket = socket;

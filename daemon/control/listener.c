@@ -5,6 +5,7 @@
 #include "shm/base/fail.h"
 #include "shm/base/log.h"
 #include "shm/base/text.h"
+#include "shm/channel.h"
 
 #include <fcntl.h>
 #include <grp.h>
@@ -113,6 +114,8 @@ int listener_open(struct daemon *daemon, struct mc_error *err)
     struct listener *listener = &daemon->listener;
     int count = sd_listen_fds(true);
     int rc = count > 0 ? adopt(listener, count, err) : open_own(listener, &daemon->settings, err);
+    if (rc == 0)
+        mc_channel_admit_descriptors(listener->socket, false);
     if (rc == 0 && (errno = -sd_event_add_io(daemon->event, &listener->source, listener->socket,
                                              EPOLLIN, on_connection, daemon)) > 0)
         return mc_fail_errno(err, "cannot watch the socket");

@@ -67,6 +67,7 @@ static int connect_queue(struct queue *queue, struct mc_error *err)
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0)
         return mc_fail_errno(err, "the daemon cannot create a socket");
     queue->socket = sockets[0];
+    mc_channel_admit_descriptors(queue->socket, false);
     struct epoll_event watch = {.events = EPOLLIN, .data.ptr = queue};
     int fd = epoll_ctl(queue->daemon->bells, EPOLL_CTL_ADD, queue->socket, &watch) < 0
                  ? mc_fail_errno(err, "the daemon cannot watch a socket")

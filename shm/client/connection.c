@@ -43,7 +43,11 @@ int mc_client_request(struct mc_client *client, json_t *request, int fd, struct 
         return rc;
     }
     pthread_mutex_lock(&client->request_lock);
-    rc = mc_channel_send(client->socket.fd, request, fd, MC_CHANNEL_WAIT, err);
+    rc = mc_channel_send(client->socket.fd, json_incref(request), fd, MC_CHANNEL_WAIT, err);
+    /* The daemon takes no file from this user. Asked without it, it says why. */
+    if (rc == MC_ERR_DENIED && fd >= 0)
+        rc = mc_channel_send(client->socket.fd, json_incref(request), -1, MC_CHANNEL_WAIT, err);
+    json_decref(request);
     if (rc == 0 || rc == MC_ERR_DISCONNECTED)
         rc = mc_reply_receive(client->socket.fd, reply, err);
     pthread_mutex_unlock(&client->request_lock);

@@ -86,6 +86,29 @@ TEST(user_changes_no_plugin_and_takes_no_higher_priority)
     rogue_close(&rogue);
 }
 
+static int send_descriptor(int socket)
+{
+    return mc_channel_send(socket, json_pack("{ss}", "op", "forget"), STDERR_FILENO, 0, ERR);
+}
+
+/* The daemon would have to close it, which can take as long as the sender likes. */
+TEST(user_cannot_hand_the_daemon_a_descriptor)
+{
+    become(BOB);
+    struct rogue rogue = rogue_open(4);
+    become(0);
+    bool can_refuse = mc_channel_admit_descriptors(rogue.socket, true);
+    if (can_refuse) {
+        assert_fails(send_descriptor(rogue.socket), MC_ERR_DENIED, "");
+        assert_fails(send_descriptor(rogue.queue_socket), MC_ERR_DENIED, "");
+    }
+    rogue_close(&rogue);
+    if (!can_refuse) {
+        print_message("skipped: only Linux 6.16 and later can refuse descriptors\n");
+        skip();
+    }
+}
+
 TEST(user_cannot_shrink_their_pool)
 {
     become(BOB);
@@ -194,6 +217,7 @@ int main(void)
         cmocka_unit_test(user_outside_the_sockets_group_cannot_connect),
         cmocka_unit_test(user_neither_sees_nor_cancels_anothers_work),
         cmocka_unit_test(user_changes_no_plugin_and_takes_no_higher_priority),
+        cmocka_unit_test(user_cannot_hand_the_daemon_a_descriptor),
         cmocka_unit_test(user_cannot_shrink_their_pool),
         cmocka_unit_test(fresh_memory_holds_nothing_of_another_user),
         cmocka_unit_test(backlog_of_one_user_does_not_crowd_out_the_other),
