@@ -13,6 +13,8 @@
 /* A spare, a candidate and one that drains each hold a context, which is about half of this. */
 #define EXECUTORS_DEVICE_BYTES (3 * MC_GIB)
 #define RETRY_NS (100 * MC_MS)
+/* Spawning stalls the loop for a moment, so the task that a handover was for goes first. */
+#define HEAD_START_NS (10 * MC_MS)
 #define QUIT_LIMIT_NS (5 * MC_SECOND)
 enum { FAILURES_BORNE = 3, RETRY_DOUBLINGS = 6 };
 
@@ -93,7 +95,7 @@ void fleet_promote(struct core *core, struct executor *executor)
     struct child *child = child_of(executor);
     uint32_t generation = daemon->catalog.generation;
     catalog_serve(&daemon->catalog, &child->loaded, child->firsts);
-    daemon->untidy = true;
+    daemon->fleet.spare_due_ns = core->now_ns + HEAD_START_NS;
     if (generation == daemon->catalog.generation)
         return;
     core->epoch++;
@@ -126,9 +128,11 @@ void fleet_end(struct core *core, struct executor *executor, bool gently)
 void fleet_tend(struct daemon *daemon)
 {
     struct fleet *fleet = &daemon->fleet;
+    if (daemon_now(daemon) >= fleet->spare_due_ns)
+        fleet->spare_due_ns = 0;
     if (!daemon->was_ready || daemon_is_stopping(daemon) || daemon->core.spare ||
         fleet->next_spare || fleet->count == EXECUTORS_MAX ||
-        (daemon_now(daemon) < fleet->spare_due_ns && (daemon->core.live || fleet->failures)))
+        (fleet->spare_due_ns && (daemon->core.live || fleet->failures)))
         return;
     struct mc_error err;
     if (child_start(daemon, &daemon->catalog.serving, NULL, &fleet->next_spare, &err) < 0)

@@ -8,8 +8,8 @@ struct fleet {
     struct mc_link children;
     uint32_t count;
     struct child *next_spare; /* while it starts */
-    uint64_t spare_due_ns;
-    uint32_t failures; /* of spares to start, in a row */
+    uint64_t spare_due_ns;    /* it starts no sooner; 0 once that has passed */
+    uint32_t failures;        /* of spares to start, in a row */
 
     enum mc_backend_kind backend; /* auto until the first executor has chosen */
     char device[96];
