@@ -31,8 +31,12 @@ void color_first_fit_by(struct color_run *run, enum color_order order);
 /* Keys for first fit, with which it needs at most one colour more than the degeneracy. */
 void color_smallest_last(struct color_run *run, uint32_t *keys);
 
-/* Gives the count of colours, or `limit` and no colouring if it would need as many. */
-int32_t color_by_saturation(struct color_run *run, int32_t limit, int32_t *colors);
+/* Put the `core` vertices of lowest number in DSATUR's order. False, with the keys spoilt, if they
+ * would need `limit` colours. */
+bool color_saturate_core(struct color_run *run, uint32_t *keys, int32_t core, int32_t limit);
+
+/* On the host: the vertices' numbers, rising, in the memory of the list. */
+const uint64_t *color_sort_numbers(struct color_run *run, struct color_numbering numbering);
 
 void color_fewest(struct color_run *run);
 

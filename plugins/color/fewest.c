@@ -3,6 +3,7 @@
 
 /* The most vertices and weight for which a serial search takes about as long as the rest. */
 enum { SMALL_GRAPH = 1 << 21 };
+enum { MANY_COLORS = 64, CORE_PER_COLOR = 8 };
 
 struct search {
     struct color_run *run;
@@ -58,6 +59,18 @@ static void try_largest_first(struct search *search)
     judge(search, "fast", color_count(run, search->trial));
 }
 
+/* A large graph that needs many colours owes them to its core, which leads the smallest-last order.
+ */
+static void try_saturation(struct search *search)
+{
+    struct color_run *run = search->run;
+    int64_t core = search->best < MANY_COLORS ? 0 : (int64_t)search->best * CORE_PER_COLOR;
+    if (core > run->vertices || run->vertices + run->total_weight <= SMALL_GRAPH)
+        core = run->vertices;
+    if (core > 0 && color_saturate_core(run, search->keys, (int32_t)core, search->best))
+        judge(search, "saturation", color_first_fit(run, search->keys, search->trial));
+}
+
 static void try_orders(struct search *search)
 {
     struct color_run *run = search->run;
@@ -69,8 +82,8 @@ static void try_orders(struct search *search)
         color_smallest_last(run, search->keys);
         judge(search, "smallest-last", color_first_fit(run, search->keys, search->trial));
     }
-    if (can_improve(search) && run->vertices + run->total_weight <= SMALL_GRAPH)
-        judge(search, "saturation", color_by_saturation(run, search->best, search->trial));
+    if (can_improve(search))
+        try_saturation(search);
 }
 
 static void recolor(struct search *search)

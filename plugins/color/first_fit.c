@@ -20,8 +20,7 @@ static uint32_t wave_limit(const struct color_run *run, int64_t weight_per_wave)
     return run->engine->on_host || limit > INT32_MAX ? UINT32_MAX : (uint32_t)limit;
 }
 
-/* The vertices' numbers, rising, in the memory of the list. */
-static const uint64_t *sort_numbers(struct color_run *run, struct color_numbering numbering)
+const uint64_t *color_sort_numbers(struct color_run *run, struct color_numbering numbering)
 {
     uint64_t *numbers = (uint64_t *)run->list.items,
              bytes = (run->vertices + 32ULL) * sizeof *numbers;
@@ -39,7 +38,7 @@ static const uint64_t *sort_numbers(struct color_run *run, struct color_numberin
 static int32_t fit_serially(struct color_run *run, uint32_t *keys, int32_t *colors)
 {
     const struct color_numbering numbering = {keys, run->job.options.seed};
-    const uint64_t *numbers = keys && run->status == 0 ? sort_numbers(run, numbering) : NULL;
+    const uint64_t *numbers = keys && run->status == 0 ? color_sort_numbers(run, numbering) : NULL;
     struct color_work work = {.list = run->list, .into = run->waves};
     struct color_team_memory memory;
     struct color_team team = {.work = &work, .memory = &memory};

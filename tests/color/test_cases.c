@@ -129,6 +129,20 @@ TEST(fewest_is_no_worse_than_any_order_and_gains_from_passes)
     pattern_free(&dense);
 }
 
+/* Loops on an isolated vertex make the graph large, and leave what its core needs as it is. */
+TEST(fewest_finds_the_dense_core_of_a_large_graph)
+{
+    struct pattern graph = pattern_square(2000);
+    for (uint64_t i = 0, random = 5; i < 120000; i++)
+        pattern_join(&graph, (int32_t)(i % 500), draw(&random, 500));
+    int32_t small = count_checked(&graph, "algorithm=fewest passes=0");
+    assert_true(small >= 64 && small < count_checked(&graph, "algorithm=fast"));
+    for (int i = 0; i < 1900000; i++)
+        pattern_add(&graph, 1999, 1999);
+    assert_int_equal(count_checked(&graph, "algorithm=fewest passes=0"), small);
+    pattern_free(&graph);
+}
+
 TEST(balance_evens_out_the_classes_and_adds_no_color)
 {
     struct pattern graph = make_uniform(20000, &(uint64_t){2});
@@ -307,6 +321,7 @@ int main(void)
         DAEMON_TEST(declared_memory_holds_the_worst_shapes),
         DAEMON_TEST(jacobian_is_recovered_from_its_compressed_columns),
         DAEMON_TEST(fewest_is_no_worse_than_any_order_and_gains_from_passes),
+        DAEMON_TEST(fewest_finds_the_dense_core_of_a_large_graph),
         DAEMON_TEST(balance_evens_out_the_classes_and_adds_no_color),
         DAEMON_TEST(another_seed_gives_other_colors),
         DAEMON_TEST(stage_changes_at_the_share_or_when_rounds_are_too_slow),
