@@ -21,6 +21,8 @@ static void any_usual_separator_and_line_end_gives_the_same_graph(void **state)
         CASE("g", "% sym weighted\n% 2 3 3\n1 2\t0.5\n2 3\t1\n", NUMBERS),
         CASE("g", "# Nodes: 3 Edges: 2\n# FromNodeId\tToNodeId\n1\t2\n2\t3\n", NUMBERS),
         CASE("g", "1 2\n2 3 0.5\n", NUMBERS),
+        CASE("g", "1 -> 2\n2 -> 3\n", NUMBERS),
+        CASE("g", "ann -- bob\nbob -- cy\n", NAMES),
         CASE("g", "1.0 2.0\n2.000000000000000000e+00 3e+0\n", NUMBERS),
         CASE("g", "ann bob {'a': 1, 'b': 2}\nbob cy {'a': 1, 'b': 2}\n", NAMES),
         CASE("g", "from,to,note\nann,bob,\"two\nlines, \"\"quoted\"\"\"\nbob,cy,x\n", NAMES),
@@ -40,6 +42,9 @@ static void titles_and_headers_are_left_out(void **state)
         CASE("g", "My best friends\nann bob\nbob cy\n", NAMES),
         CASE("g", "node_1 node_2\nann bob\nbob cy\n", NAMES),
         CASE("g", "person,friend,since\nann,bob,2001\nbob,cy,2002\n", NAMES),
+        CASE("g", "| from | to |\n|---|:-:|\n| ann | bob |\n| bob | cy |\n", NAMES),
+        CASE("g", " src | dst\n-----+-----\n   1 |   2\n   2 |   3\n", NUMBERS),
+        CASE("g", "from,to\n-,-\n1,2\n2,3\n", NUMBERS),
         CASE("g", "source,target\n", "edgelist 0:"),
         CASE("g", "node1,node2\nnode2,node3\n", "edgelist 3: node1-node2 node2-node3"),
         CASE("g", "start end\nend zoo\n", "edgelist 3: start-end end-zoo"),
@@ -110,6 +115,29 @@ static void an_ambiguous_file_names_the_flag_that_settles_it(void **state)
     assert_cases(cases, MC_COUNT(cases));
 }
 
+static void what_only_looks_like_an_edge_list_is_refused(void **state)
+{
+    (void)state;
+    static const struct graph_case cases[] = {
+        CASE("g", "0,1,1\n1,0,0\n1,0,0\n", "g:1: *an adjacency matrix*--fields 1,2"),
+        CASE("g", "1,1,1\n1,1,0\n1,0,1\n", "g:1: *an adjacency matrix"),
+        CASE("g", "0.0 2.0 0.5\n2.0 0.0 0.0\n0.5 0.0 0.0\n", "g:1: *an adjacency matrix"),
+        CASE("g", "a,b,c\n0,1,1\n1,0,0\n1,0,0\n", "g:2: *an adjacency matrix"),
+        CASE("g", ",a,b,c\na,0,1,1\nb,1,0,0\nc,1,0,0\n", "g:?: *an adjacency matrix"),
+        CASE("g", ",0,1,2\n0,0,1,1\n1,1,0,0\n2,1,0,0\n", "g:2: *adjacency matrix*--fields 2,3"),
+        {"g", "0,1,1\n1,0,0\n1,0,0\n", "edgelist 2: 0-1", {.fields = "1,2"}},
+        CASE("g", "0,1,1\n1,2,1\n2,0,1\n", "edgelist 3: 0-1 0-2 1-2"),
+        CASE("g", "0,0,1,2,3,4\n1,2,2,3,4,5\n", "g:1: *a column an edge"),
+        CASE("g", "(1, 2)\n(2, 3)\n", "g:1: every row has a bracket"),
+        CASE("g", "1: 2 3\n2: 1 3\n3: 1 2\n", "g:1: every row has a bracket"),
+        CASE("g", "a -> b;\nb -> c;\n", "g:1: every row has a bracket*--fields 1,3"),
+        CASE("g", "(a) (b)\n(b) (c)\n", "edgelist 3: (a)-(b) (b)-(c)"),
+        CASE("g", "ann knows bob\nbob knows cy\n", "g:1: *a relation; use --fields 1,3"),
+        CASE("g", "ann bob knows\nbob cy knows\n", NAMES),
+    };
+    assert_cases(cases, MC_COUNT(cases));
+}
+
 static void a_broken_list_gets_its_line_and_cause(void **state)
 {
     (void)state;
@@ -168,6 +196,7 @@ int main(void)
         cmocka_unit_test(headings_or_flags_choose_the_columns),
         cmocka_unit_test(vertices_keep_the_names_that_the_file_used),
         cmocka_unit_test(an_ambiguous_file_names_the_flag_that_settles_it),
+        cmocka_unit_test(what_only_looks_like_an_edge_list_is_refused),
         cmocka_unit_test(a_broken_list_gets_its_line_and_cause),
         cmocka_unit_test(a_name_is_refused_only_beyond_its_limit),
         cmocka_unit_test(every_encoding_gives_the_same_graph),

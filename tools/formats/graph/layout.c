@@ -1,6 +1,7 @@
 #include "tools/formats/graph/layout.h"
 
 #include "tools/formats/graph/headings.h"
+#include "tools/formats/graph/lookalikes.h"
 
 enum header { HEADER_AUTO, HEADER_YES, HEADER_NO }; /* in the order of MC_GRAPH_HEADERS */
 enum { TYPED_COLUMNS = 16 }; /* those that are compared with their headings */
@@ -12,6 +13,7 @@ struct finder {
     struct mc_sample sample;
     enum header header;
     bool knows_columns; /* from the user or from their headings */
+    bool indexed;       /* they are only known to follow a column of row numbers */
     size_t first;       /* the sample's first edge; a header is the row before it */
 };
 
@@ -239,6 +241,16 @@ static bool has_index_column(const struct mc_sample *sample)
            (!has_number(sample, 0) || mc_span_is(rows[0].ends[1].text, "0"));
 }
 
+/* As in "ann -> bob". A title has none. */
+static bool has_arrows(const struct mc_sample *sample)
+{
+    size_t arrows = 0;
+    for (size_t row = 0; row < sample->count; row++)
+        arrows += sample->rows[row].filled >= 3 &&
+                  mc_span_is(sample->rows[row].ends[1].text, "->|-->|=>|<-|<->|--|---|→|↔");
+    return 2 * arrows > sample->count;
+}
+
 static int find_columns(struct finder *finder, struct mc_error *err)
 {
     const char *fields = finder->job->options.fields;
@@ -252,9 +264,13 @@ static int find_columns(struct finder *finder, struct mc_error *err)
     choose_columns(finder, (size_t)from - 1, (size_t)to - 1);
     if (named)
         return find_named_headings(finder, parts, err);
+    if (!fields && has_arrows(&finder->sample))
+        choose_columns(finder, 0, 2);
     if (finder->header != HEADER_NO)
         find_known_headings(finder);
-    if (finder->header != HEADER_NO && !finder->knows_columns && has_index_column(&finder->sample))
+    finder->indexed =
+        finder->header != HEADER_NO && !finder->knows_columns && has_index_column(&finder->sample);
+    if (finder->indexed)
         accept_headings(finder, 0, (size_t[]){1, 2});
     return finder->layout->has_header ? 0 : find_first_edge(finder, err);
 }
@@ -279,23 +295,13 @@ static int doubt_columns(const struct finder *finder, struct mc_error *err)
                        mc_span_excerpt(line).text);
 }
 
-/* Rows of whole numbers in three or more widths are lists of neighbours. */
-static int refuse_adjacency_lists(const struct finder *finder, struct mc_error *err)
+/* What Markdown and database shells draw under a header. */
+static bool is_rule(const struct mc_row *row)
 {
-    const struct mc_sample *sample = &finder->sample;
-    uint64_t widths = 0;
-    for (size_t row = finder->first; row < sample->count; row++) {
-        struct mc_span rest = sample->rows[row].text, line = mc_take_line(&rest);
-        for (int64_t number; mc_skip_gaps(&line);)
-            if (!mc_take_integer(&line, &number))
-                return 0;
-        widths |= sample->rows[row].filled > 1 ? 1ULL << sample->rows[row].filled % 64 : 0;
-        if (__builtin_popcountll(widths) > 2)
-            return mc_job_fail(finder->job, sample->rows[row].text.at, err,
-                               "the rows differ in length, like lists of neighbours; use --format "
-                               "metis, or --fields 1,2 if each row is one edge");
-    }
-    return 0;
+    for (const char *at = row->text.at; at < row->text.end; at++)
+        if (!strchr("-=+:|,; \t\r\n", *at))
+            return false;
+    return true;
 }
 
 static void measure_body(const struct finder *finder)
@@ -311,7 +317,8 @@ static void measure_body(const struct finder *finder)
         layout->uniform &= sample->rows[row].filled == layout->width;
     if (layout->has_header) {
         const struct mc_row *header = &sample->rows[finder->first - 1];
-        layout->body.at = header->text.end;
+        bool ruled = finder->first < sample->count && is_rule(header + 1);
+        layout->body.at = header[ruled].text.end;
         layout->uniform &= header->filled <= layout->width;
         layout->width = mc_max(layout->width, header->filled);
         for (int end = 0; end < 2; end++)
@@ -331,7 +338,8 @@ int mc_layout_find(struct mc_job *job, struct mc_layout *layout, struct mc_error
     measure_body(&finder);
     if (job->options.fields)
         layout->width = 0;
-    if (finder.knows_columns || (rc = doubt_columns(&finder, err)))
-        return rc;
-    return layout->has_header ? 0 : refuse_adjacency_lists(&finder, err);
+    if (finder.knows_columns && !finder.indexed)
+        return 0;
+    rc = mc_lookalikes_refuse(job, &finder.sample, finder.first, layout->has_header, err);
+    return rc || finder.indexed ? rc : doubt_columns(&finder, err);
 }

@@ -4,6 +4,7 @@ void mc_sample_take(struct mc_sample *sample, struct mc_span text, char separato
                     const size_t columns[2])
 {
     sample->separator = separator;
+    memcpy(sample->columns, columns, sizeof sample->columns);
     sample->count = 0;
     for (bool blank = false; sample->count < MC_SAMPLE_LINES && !mc_span_is_empty(text);) {
         if (mc_starts_comment(text)) {

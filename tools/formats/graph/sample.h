@@ -8,6 +8,7 @@
 /* Blank rows and comments are left out. */
 struct mc_sample {
     char separator;
+    size_t columns[2]; /* of each row's `ends` */
     size_t count;
     struct mc_row rows[MC_SAMPLE_LINES];
     bool after_blank[MC_SAMPLE_LINES];
