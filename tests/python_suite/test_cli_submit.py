@@ -138,6 +138,11 @@ def test_wrong_usage_is_exit_2(manycore_alone, args):
     assert "--help" in manycore_alone(*args, status=2).stderr
 
 
+@pytest.mark.parametrize("command", [[], ["submit"], ["plugin"], ["plugin", "load"]])
+def test_help_is_a_command_too(manycore_alone, command):
+    assert manycore_alone("help", *command).stdout == manycore_alone(*command, "--help").stdout
+
+
 def test_status_needs_a_daemon(manycore, manycore_alone, tmp_path):
     status = manycore.json("status")
     assert {"backend", "mode", "switches", "handovers"} <= status.keys()
@@ -207,6 +212,17 @@ def test_overruns_are_counted_or_fail(manycore, task):
     assert line["dropped"] > 0
     assert line["batches"] + line["dropped"] == 200
     assert manycore.json(*slow, "task.overrun=fail", status=1)["status"] == "overrun"
+
+
+@pytest.mark.parametrize("overrun", ["drop-oldest", "fail"])
+def test_a_file_is_no_live_source_and_loses_nothing(manycore, task, tmp_path, overrun):
+    np.arange(320, dtype=np.uint32).tofile(tmp_path / "in.u32")
+    keys = f"mode = stream\ninput = in.u32\nbatch = 8\ndepth = 2\noverrun = {overrun}\n"
+    conf = task(keys + "format = u32\nfunction = probe.spin\n[params]\nms = 2\n")
+    with (tmp_path / "in.u32").open() as redirected:
+        piped = manycore.json("submit", conf, "--set", "task.input=-", stdin=redirected)
+    for line in manycore.json("submit", conf), piped:
+        assert (line["batches"], line["dropped"]) == (40, 0)
 
 
 def test_reconnect_finishes_what_a_killed_daemon_left(start_daemon, task, tmp_path, wait_for):

@@ -43,6 +43,14 @@ static const char *take_word(char **args)
     return word;
 }
 
+/* Into the place that take_word() left. */
+static void append(char **args, char *word)
+{
+    while (*args)
+        args++;
+    *args = word;
+}
+
 static bool in_group(const struct cli_command *command, const char *group)
 {
     size_t length = strlen(group);
@@ -100,8 +108,10 @@ static int dispatch(struct cli *cli)
         return print_version(has_argument(cli->args, "--json"));
     if (!word)
         return help ? print_overview(NULL) : cli_usage(cli, "name a command");
-    if (strcmp(word, "help") == 0)
-        return print_overview(NULL);
+    if (strcmp(word, "help") == 0) {
+        append(cli->args, "--help");
+        return dispatch(cli);
+    }
     if (!is_group(word))
         return run_command(cli, word);
     const char *second = take_word(cli->args);

@@ -27,6 +27,11 @@ bool cli_path_is_regular(const char *path)
     return !cli_path_is_standard(path) && !stat(path, &info) && S_ISREG(info.st_mode);
 }
 
+bool cli_path_reads_file(const char *path)
+{
+    return cli_path_is_regular(cli_path_is_standard(path) ? "/dev/stdin" : path);
+}
+
 /* Folders end with a slash, and are left out. */
 static int take_files(char *const *names, size_t count, struct cli_paths *paths,
                       struct mc_error *err)

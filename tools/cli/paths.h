@@ -19,6 +19,8 @@ bool cli_path_is_stdout(const char *path);
 
 /* A regular file, which can be read a second time. */
 bool cli_path_is_regular(const char *path);
+/* The same, but also true of - when standard input comes from a file. */
+bool cli_path_reads_file(const char *path);
 
 /* The files that a pattern matches, sorted; at least one. Its first `literal_bytes` stand for
  * themselves, and so does all of it if a file has that name. */

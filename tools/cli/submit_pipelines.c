@@ -59,9 +59,18 @@ static int open_source(struct stream *stream, struct mc_error *err)
     return cli_feeder_create(&pass->source, &pass->feeder, err);
 }
 
+/* A file is no live source: it loses nothing by waiting, and would outrun every pipeline. */
+static const char *overrun_rule(const struct stream *stream)
+{
+    const char *input = stream->ending.input, *asked = cli_job_value(stream->job, "overrun");
+    return !asked || (input && cli_path_reads_file(input)) ? "block" : asked;
+}
+
 static int start(struct stream *stream, struct mc_error *err)
 {
     struct cli_job *job = stream->job;
+    if (json_object_set_new(job->settings, "overrun", cli_json_text(overrun_rule(stream))))
+        return mc_fail_memory(err);
     int rc = cli_submit_open(stream->submission, err);
     if (rc || (rc = open_source(stream, err)))
         return rc;
@@ -242,9 +251,9 @@ static int run_pass(struct stream *stream, struct mc_error *err)
 /* The steps' state went with the daemon, so only a replay from the start gives the same bytes. */
 static bool can_replay(const struct stream *stream)
 {
-    const char *input = stream->ending.input, *overrun = cli_job_value(stream->job, "overrun");
+    const char *input = stream->ending.input;
     return stream->submission->reconnect_ns && cli_job_may_restart(stream->job) &&
-           (!input || cli_path_is_regular(input)) && (!overrun || strcmp(overrun, "block") == 0);
+           (input ? cli_path_is_regular(input) : strcmp(overrun_rule(stream), "block") == 0);
 }
 
 static int run_stream(struct stream *stream, struct mc_error *err)
