@@ -40,7 +40,7 @@ static int open_device(const struct mc_device_options *options, struct mc_device
     struct mc_device *device = &cpu->base;
     device->backend = &mc_cpu_backend;
     device->total_bytes = device->free_bytes = mc_machine_memory_bytes();
-    device->multiprocessors = mc_core_count();
+    device->multiprocessors = mc_machine_cores();
     device->maps_host = true;
     device->upkeep.device = device;
     read_model(device->name);

@@ -1,5 +1,6 @@
 #include "daemon/executor/crew.h"
 
+#include "config/machine.h"
 #include "config/terms.h"
 #include "daemon/executor/futex.h"
 #include "shm/base/numbers.h"
@@ -35,22 +36,13 @@ struct mc_crew {
     struct helper *helpers;
 };
 
-uint32_t mc_core_count(void)
-{
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
-        return CPU_COUNT(&cores);
-    long online = sysconf(_SC_NPROCESSORS_ONLN);
-    return online > 0 ? (uint32_t)online : 1;
-}
-
 struct mc_crew *mc_crew_create(uint32_t threads, uint64_t spin_ns)
 {
     struct mc_crew *crew = aligned_alloc(alignof(struct mc_crew), sizeof *crew);
     if (!crew)
         return NULL;
     memset(crew, 0, sizeof *crew);
-    crew->threads = threads ? threads : mc_core_count();
+    crew->threads = threads ? threads : mc_machine_cores();
     crew->spin_ns = spin_ns;
     if ((crew->helpers = calloc(crew->threads, sizeof *crew->helpers)))
         return crew;

@@ -8,9 +8,6 @@ struct mc_crew;
 
 typedef void mc_crew_work(void *arg, uint64_t begin, uint64_t end, uint32_t worker);
 
-/* The cores that this process may run on. */
-uint32_t mc_core_count(void);
-
 /* `threads` counts the caller of a loop; 0 is one for each core. NULL without memory. */
 struct mc_crew *mc_crew_create(uint32_t threads, uint64_t spin_ns);
 void mc_crew_destroy(struct mc_crew *crew);

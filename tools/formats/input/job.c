@@ -4,18 +4,9 @@
 
 #include <assert.h>
 #include <inttypes.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
-
-static unsigned usable_cores(void)
-{
-    cpu_set_t cores;
-    if (sched_getaffinity(0, sizeof cores, &cores) == 0)
-        return (unsigned)CPU_COUNT(&cores);
-    return (unsigned)sysconf(_SC_NPROCESSORS_ONLN);
-}
 
 void mc_job_begin(struct mc_job *job, const char *name, const struct mc_graph_options *options)
 {
@@ -24,7 +15,7 @@ void mc_job_begin(struct mc_job *job, const char *name, const struct mc_graph_op
     if (options)
         job->options = *options;
     if (!job->options.threads)
-        job->options.threads = usable_cores();
+        job->options.threads = mc_machine_cores();
     job->options.threads = mc_min(job->options.threads, MC_JOB_THREADS_MAX);
     if (!job->options.memory_bytes)
         job->options.memory_bytes = mc_machine_memory_bytes() / 4 * 3;
