@@ -47,13 +47,6 @@ TEST(mistakes_get_their_line)
                  ":4: ");
 }
 
-static int start(void **state)
-{
-    (void)state;
-    test_daemon_start("");
-    return 0;
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -61,5 +54,5 @@ int main(void)
         DAEMON_TEST(pipeline_has_the_steps_of_its_file),
         DAEMON_TEST(mistakes_get_their_line),
     };
-    return cmocka_run_group_tests(tests, start, test_daemon_stop);
+    return cmocka_run_group_tests(tests, test_daemon_start_default, test_daemon_stop);
 }

@@ -306,13 +306,6 @@ TEST(death_of_a_client_frees_its_slots_and_memory)
     close(lifeline[1]);
 }
 
-static int start(void **state)
-{
-    (void)state;
-    test_daemon_start("");
-    return 0;
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -331,5 +324,5 @@ int main(void)
         DAEMON_TEST(forked_child_is_refused_and_harms_nothing),
         DAEMON_TEST(death_of_a_client_frees_its_slots_and_memory),
     };
-    return cmocka_run_group_tests(tests, start, test_daemon_stop);
+    return cmocka_run_group_tests(tests, test_daemon_start_default, test_daemon_stop);
 }

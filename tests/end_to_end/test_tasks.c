@@ -237,13 +237,6 @@ TEST(daemon_describes_its_functions_and_past)
     json_decref(trace);
 }
 
-static int start(void **state)
-{
-    (void)state;
-    test_daemon_start("");
-    return 0;
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -261,5 +254,5 @@ int main(void)
         DAEMON_TEST(bad_options_are_named),
         DAEMON_TEST(daemon_describes_its_functions_and_past),
     };
-    return cmocka_run_group_tests(tests, start, test_daemon_stop);
+    return cmocka_run_group_tests(tests, test_daemon_start_default, test_daemon_stop);
 }

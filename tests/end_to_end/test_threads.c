@@ -111,13 +111,6 @@ TEST(clients_and_a_pipeline_share_the_daemon)
     test_crew_stop(crew);
 }
 
-static int start(void **state)
-{
-    (void)state;
-    test_daemon_start("");
-    return 0;
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -125,5 +118,5 @@ int main(void)
         DAEMON_TEST(threads_share_a_client_and_an_input),
         DAEMON_TEST(clients_and_a_pipeline_share_the_daemon),
     };
-    return cmocka_run_group_tests(tests, start, test_daemon_stop);
+    return cmocka_run_group_tests(tests, test_daemon_start_default, test_daemon_stop);
 }

@@ -166,6 +166,13 @@ void test_daemon_start(const char *settings)
     test_daemon_launch();
 }
 
+int test_daemon_start_default(void **state)
+{
+    (void)state;
+    test_daemon_start("");
+    return 0;
+}
+
 int test_daemon_end(int signal_number)
 {
     require(test_daemon.pid > 0);

@@ -32,6 +32,8 @@ int test_leave(void **state);
 /* `settings` is the text of a settings file. Without a [memory] section, the daemon gets so little
  * device memory that several can share a card. Returns when it is ready. */
 void test_daemon_start(const char *settings);
+/* The same without settings, as a group's set-up. */
+int test_daemon_start_default(void **state);
 /* Start it again in the same folder, after test_daemon_end(). */
 void test_daemon_launch(void);
 /* Send a signal, and give the wait status. */

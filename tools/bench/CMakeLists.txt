@@ -3,15 +3,11 @@ add_library(mc_cli_parts STATIC)
 target_link_libraries(mc_cli_parts PUBLIC mc_cli mc_formats manycore)
 
 add_executable(manycore-bench
-               daemon.c main.c options.c process.c report.c stats.c sweep.c watchdog.c)
+               daemon.c main.c options.c process.c report.c stats.c watchdog.c)
 target_link_libraries(manycore-bench PRIVATE mc_cli_parts Threads::Threads m)
 if(MANYCORE_CUDA)
     target_link_libraries(manycore-bench PRIVATE CUDA::cudart)
 endif()
 
 add_subdirectory(runtime)
-
-# The colour rows add their sources to manycore-bench, and define bench_color_rows.
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/color/CMakeLists.txt)
-    add_subdirectory(color)
-endif()
+add_subdirectory(color)

@@ -49,7 +49,7 @@ struct bench_row {
 
 /* Each list ends with a row whose id is NULL. */
 extern const struct bench_row bench_runtime_rows[];
-extern const struct bench_row bench_color_rows[] __attribute__((weak));
+extern const struct bench_row bench_color_rows[];
 
 /* `full`, or `smoke` when the work is to be shrunk. */
 static inline uint64_t bench_size(const struct bench *bench, uint64_t full, uint64_t smoke)
@@ -68,5 +68,10 @@ void bench_detail(struct bench_result *result, json_t *object);
 
 /* A JSON number, whole if the value is, or null for NAN: for json_pack()'s "o". */
 json_t *bench_number(double value);
+
+/* With this as its only argument, the program is one of a row's crowd of processes. Its main() is
+ * then crowd_serve(), which takes orders on standard input until that ends. */
+#define CROWD_ARGUMENT "--crowd-member"
+int crowd_serve(void);
 
 #endif

@@ -1,5 +1,5 @@
+#include "tools/bench/bench.h"
 #include "tools/bench/options.h"
-#include "tools/bench/runtime/crowd.h"
 #include "tools/bench/sweep.h"
 #include "tools/bench/watchdog.h"
 

@@ -39,7 +39,7 @@ static const struct bench_row *row_at(size_t index)
 {
     const struct bench_row *const lists[] = {bench_runtime_rows, bench_color_rows};
     for (size_t list = 0; list < MC_COUNT(lists); list++)
-        for (const struct bench_row *row = lists[list]; row && row->id; row++)
+        for (const struct bench_row *row = lists[list]; row->id; row++)
             if (index-- == 0)
                 return row;
     return NULL;

@@ -2,7 +2,6 @@
 
 #include "tools/cli/link_local.h"
 #include "tools/cli/print.h"
-#include "tools/cli/remote/link.h"
 
 #include <stdlib.h>
 #include <string.h>

@@ -112,6 +112,8 @@ enum cli_reach {
 
 /* Connect as the common options say. Errors go to cli->err. */
 int cli_link_open(struct cli *cli, enum cli_reach reach, struct cli_link **link_out);
+/* What that calls for --host, with --token-file and --cacert. */
+int cli_link_open_remote(struct cli *cli, struct cli_link **link_out);
 void cli_link_close(struct cli_link *link); /* accepts NULL */
 
 /* Say so, if the daemon is a private one. */

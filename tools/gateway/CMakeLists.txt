@@ -1,6 +1,6 @@
 pkg_check_modules(microhttpd IMPORTED_TARGET GLOBAL libmicrohttpd>=0.9.71)
 option(MANYCORE_GATEWAY "Build manycore-gateway" ${microhttpd_FOUND})
-if(NOT MANYCORE_GATEWAY OR NOT TARGET manycore)
+if(NOT MANYCORE_GATEWAY)
     return()
 endif()
 

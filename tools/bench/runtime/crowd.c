@@ -3,6 +3,7 @@
 #include "shm/base/fail.h"
 #include "shm/base/path.h"
 #include "shm/base/text.h"
+#include "tools/bench/bench.h"
 #include "tools/bench/process.h"
 #include "tools/bench/runtime/direct.h"
 #include "tools/bench/runtime/served.h"

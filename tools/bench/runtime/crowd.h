@@ -4,8 +4,6 @@
 
 #include "tools/bench/runtime/runner.h"
 
-#define CROWD_ARGUMENT "--crowd-member"
-
 enum { CROWD_MAX = 8 };
 
 struct crowd;
@@ -20,8 +18,5 @@ int crowd_runner(struct crowd *crowd, enum way way, struct runner **runner_out,
                  struct mc_error *err);
 
 void crowd_stop(struct crowd *crowd); /* accepts NULL */
-
-/* A member's main(): takes orders on standard input until that ends. */
-int crowd_serve(void);
 
 #endif

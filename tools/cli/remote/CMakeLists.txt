@@ -4,5 +4,6 @@ if(MANYCORE_REMOTE)
     # libcurl is loaded only when it is needed, so only its header counts here.
     target_sources(mc_cli PRIVATE channel.c curl.c http.c link.c pipeline.c queue.c renewal.c)
     target_include_directories(mc_cli PRIVATE ${curl_INCLUDE_DIRS})
-    target_compile_definitions(mc_cli PRIVATE MC_HAVE_REMOTE)
+else()
+    target_sources(mc_cli PRIVATE absent.c)
 endif()

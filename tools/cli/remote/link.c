@@ -1,4 +1,5 @@
-#include "tools/cli/remote/link.h"
+/* The link to a daemon on another host, through its gateway. See docs/gateway.md. */
+#include "tools/cli/link.h"
 
 #include "tools/cli/remote/channel.h"
 

@@ -1,6 +1,7 @@
 pkg_check_modules(ncursesw IMPORTED_TARGET GLOBAL ncursesw)
 option(MANYCORE_TOP "Build the screen of manycore top" ${ncursesw_FOUND})
 
+target_sources(mc_cli PRIVATE command.c)
 if(MANYCORE_TOP)
     if(NOT ncursesw_FOUND)
         message(FATAL_ERROR "MANYCORE_TOP needs ncursesw; install it, or set -DMANYCORE_TOP=OFF")
