@@ -18,7 +18,13 @@ static const char *own_file(char path[PATH_MAX])
     struct link_map *map = NULL;
     if (dladdr1(&anchor, &info, (void **)&map, RTLD_DL_LINKMAP) && map->l_name[0])
         return realpath(map->l_name, path);
-    return realpath("/proc/self/exe", path);
+    /* Not realpath(): after a rebuild or an upgrade the file is gone, but its folder still serves.
+     */
+    ssize_t length = readlink("/proc/self/exe", path, PATH_MAX - 1);
+    if (length < 0)
+        return NULL;
+    path[length] = '\0';
+    return path;
 }
 
 int mc_path_find(const char *relative, char path[PATH_MAX], struct mc_error *err)

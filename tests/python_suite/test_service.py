@@ -208,6 +208,20 @@ def test_a_killed_daemon_leaves_nothing_in_the_next_ones_way(
     first.cli("submit", task())
 
 
+def test_a_daemon_whose_file_was_replaced_still_starts_executors(
+    build, start_daemon, task, tmp_path
+):
+    (programs := tmp_path / "bin").mkdir()
+    for name in ("manycore", "manycore-executor"):
+        (programs / name).symlink_to(build / "bin" / name)
+    shutil.copy(build / "bin" / "manycored", programs)
+    daemon = start_daemon(backend="cpu", prefix=tmp_path, plugins=build / "plugins")
+    (programs / "manycored").unlink()
+    shutil.copy(build / "bin" / "manycored", programs)
+    daemon.cli("plugin", "load", build / "plugins" / "probe.so")
+    daemon.cli("submit", task())
+
+
 def test_a_file_in_the_sockets_place_is_kept(launch, short_path):
     (path := short_path / "socket").write_text("precious")
     daemon = launch("--socket", path)
