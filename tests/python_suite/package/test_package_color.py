@@ -86,6 +86,11 @@ def test_files(mc, client, tmp_path):
     assert colors["ann"] != colors["zoë"] != colors["cy"]
     by_path = mc.color(str(tmp_path / "g.csv.gz"), fields="a,b", client=client)
     assert by_path.tolist() == list(colors.values())
+    assert mc.read_graph(tmp_path / "g.csv.gz", fields=(2, 3), header=True).names == graph.names
+    np.savetxt(tmp_path / "edges.txt", EDGES)
+    assert_proper(
+        mc.color(np.loadtxt(tmp_path / "edges.txt"), vertices=300, client=client), EDGES, 300
+    )
 
 
 def test_bad_files_are_named(mc, client, tmp_path):

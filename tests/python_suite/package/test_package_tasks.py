@@ -33,6 +33,7 @@ def test_any_array_like_serves(client, data):
 
 def test_inputs_are_converted_only_where_values_survive(mc, client):
     assert client.submit("probe.sum", [1, 2, 3]).result().tolist() == [1, 3, 6]
+    assert client.submit("probe.copy", b"ab\0").result().tobytes() == b"ab\0"
     power = client.submit("signal.power", np.array([3 + 4j]), unit="linear").result()
     assert power == pytest.approx([25])
     for wrong in ([-1], [2**32], [1.5], ["a"]):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol, overload, runtime_checkable
 
@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from . import _native
 from ._client import Client, Path, default_client
 from ._errors import InvalidError
-from ._signature import DTYPES, Array
+from ._signature import DTYPES, Array, as_text
 
 _MAX_VERTICES = 2**31 - 2
 
@@ -43,7 +43,7 @@ class _SparseMatrix(Protocol):
 
 def _read(
     path: Path,
-    words: tuple[str | None, str | None, str | None],
+    options: tuple[str | None, str | bool | None, str | Sequence[str | int] | None],
     rectangular: bool,
     with_names: bool,
     empty: Callable[[int, np.dtype[Any]], Array],
@@ -51,6 +51,10 @@ def _read(
     def allocate(length: int, code: int) -> Array:
         return empty(length, DTYPES[code])
 
+    format, header, fields = options
+    if fields is not None and not isinstance(fields, str):
+        fields = ",".join(map(str, fields))
+    words = (format, None if header is None else as_text(header), fields)
     return Graph(*_native.read_graph(os.fsencode(path), *words, rectangular, with_names, allocate))
 
 
@@ -58,8 +62,8 @@ def read_graph(
     path: Path,
     *,
     format: str | None = None,
-    header: str | None = None,
-    fields: str | None = None,
+    header: str | bool | None = None,
+    fields: str | Sequence[str | int] | None = None,
     rectangular: bool = False,
 ) -> Graph:
     """Read any file that `manycore color` reads; the keywords are its options of those names.
@@ -80,15 +84,19 @@ def _from_edges(value: ArrayLike, vertices: int | None, mirror: bool) -> Graph:
     edges = np.asarray(value)
     if edges.size == 0:
         edges = np.empty((0, 2), np.int64)
+    if edges.dtype.kind == "f" and np.all(np.abs(edges) < 2**31) and not np.any(edges % 1):
+        edges = edges.astype(np.int64)  # as numpy.loadtxt() gives them
     if edges.ndim != 2 or edges.shape[1] != 2 or edges.dtype.kind not in "iu":
         raise InvalidError(
             "give a SciPy sparse matrix, a NetworkX graph, a path, or edges as integers of shape "
-            f"(n, 2); this is {edges.dtype} of shape {edges.shape}"
+            f"(n, 2); this is {np.asarray(value).dtype} of shape {edges.shape}"
         )
     ends = [int(side.max()) + 1 if side.size else 0 for side in edges.T]
     least = max(ends) if mirror else ends[0]
     rows = least if vertices is None else vertices
-    if edges.min(initial=0) < 0 or max(*ends, rows) > _MAX_VERTICES or rows < least:
+    if edges.min(initial=0) < 0:
+        raise InvalidError(f"vertices are numbered from 0, so there is no vertex {edges.min()}")
+    if max(*ends, rows) > _MAX_VERTICES or rows < least:
         raise InvalidError(f"vertices are numbered from 0 to {min(rows, _MAX_VERTICES) - 1}")
     tails, heads = edges.astype(np.int64, copy=False).T
     arcs = tails << 32 | heads

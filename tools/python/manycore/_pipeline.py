@@ -54,6 +54,8 @@ class Pipeline:
         depth: int,
         options: Mapping[str, object],
     ) -> None:
+        if not all(isinstance(step, (Step, str)) for step in steps):
+            raise InvalidError("give each step as an argument of its own: a Step, or a name")
         self._link = link
         self._max_length = max_length
         self._depth = depth

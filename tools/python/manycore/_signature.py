@@ -68,6 +68,11 @@ def _holds(dtype: np.dtype[Any], array: Array) -> bool:
     return bool(np.iinfo(dtype).min <= int(array.min()) and int(array.max()) <= np.iinfo(dtype).max)
 
 
+def _as_array(value: ArrayLike) -> Array:
+    """NumPy alone would take bytes for one string."""
+    return np.frombuffer(value, np.uint8) if isinstance(value, bytes) else np.asarray(value)
+
+
 class Port:
     def __init__(self, function: str, description: Mapping[str, Any]) -> None:
         self.name: str = description["name"]
@@ -77,7 +82,7 @@ class Port:
         }
 
     def bind(self, value: ArrayLike) -> Input:
-        array = value if type(value) is np.ndarray else np.asarray(value)
+        array = value if type(value) is np.ndarray else _as_array(value)
         code = self._codes.get(array.dtype)
         if code is None or not array.flags.c_contiguous:
             array = np.ascontiguousarray(array, array.dtype if code else self._choose(array))
