@@ -128,7 +128,9 @@ static int refuse_choice(const char *key, const char *text, const char *choices,
         }
     }
     size_t used = strlen(advice);
-    mc_text_copy(advice + used, sizeof advice - used, mc_nearest_hint(&nearest).text);
+    /* Whoever asks for the gpu does not mean the cpu. */
+    if (strcasecmp(text, "gpu") != 0)
+        mc_text_copy(advice + used, sizeof advice - used, mc_nearest_hint(&nearest).text);
     return refuse(key, text, advice, err);
 }
 

@@ -54,6 +54,9 @@ TEST(wrong_choice_gets_the_nearest_word)
     assert_int_equal(index, 2);
     assert_fails(mc_value_choice("m", "mutli", "single|multi|stream", &index, ERR), MC_ERR_INVALID,
                  "use single, multi or stream; did you mean 'multi'?");
+    struct mc_error err;
+    mc_value_choice("backend", "gpu", "auto|cuda|cpu", &index, &err);
+    assert_string_equal(err.message, "backend = gpu; use auto, cuda or cpu");
 }
 
 TEST(only_literal_loopback_counts_as_loopback)

@@ -113,6 +113,7 @@ def test_failures_are_exit_1_and_leave_no_output(manycore, triangle, tmp_path):
     assert not out.exists()
     assert "is the input" in manycore("color", triangle, "-o", triangle, status=1).stderr
     assert triangle.read_text() == TRIANGLE
+    assert "is a folder" in manycore("color", triangle, "-o", tmp_path, status=1).stderr
     assert "No space" in manycore("color", triangle, "-o", "/dev/full", status=1).stderr
 
 

@@ -114,6 +114,7 @@ def test_partial_coloring_learns_the_columns_from_the_file(manycore, task, tmp_p
         ("function = signal.fir\ninput = a.f32\ninput.tap = a.f32\n", 4, "did you mean 'taps'"),
         ("function = probe.copy\ninput = a.*\noutput = {name}.out\n", 4, "would both be written"),
         ("function = probe.copy\ninput = a.f32\noutput = ./a.f32\n", 4, "is the input"),
+        ("function = probe.copy\ninput = a.f32\noutput = out/\n", 4, "is a folder"),
         ("function = probe.copy\ninput = a.f32\ncount = 2\noutput = b\n", 5, "{index}"),
         ("[step a]\nfunction = signal.fft\n[step b]\nfunction = signal.power\nunit = x\n", 6, "db"),
     ],

@@ -24,7 +24,7 @@ static int claim(const struct cli_job *job, const struct cli_binding *output, ui
     char path[PATH_MAX];
     const char *input = cli_job_input(job, index);
     int rc = cli_job_output(job, output, index, path, err);
-    if (rc || strcmp(path, "/dev/null") == 0 || (rc = cli_path_check_distinct(path, input, err)))
+    if (rc || strcmp(path, "/dev/null") == 0 || (rc = cli_path_check_target(path, input, err)))
         return rc;
     const char *owner = json_string_value(json_object_get(owners, path));
     if (owner && !*owner)

@@ -143,9 +143,12 @@ int cli_path_make_folders(const char *path, struct mc_error *err)
     return 0;
 }
 
-int cli_path_check_distinct(const char *output, const char *input, struct mc_error *err)
+int cli_path_check_target(const char *output, const char *input, struct mc_error *err)
 {
     struct stat in, out;
+    if (!cli_path_is_standard(output) && *output &&
+        (output[strlen(output) - 1] == '/' || (!stat(output, &out) && S_ISDIR(out.st_mode))))
+        return mc_fail(err, MC_ERR_INVALID, "%s is a folder; name a file in it", output);
     if (input && cli_path_is_regular(output) && !stat(output, &out) && !stat(input, &in) &&
         in.st_dev == out.st_dev && in.st_ino == out.st_ino)
         return mc_fail(err, MC_ERR_INVALID, "%s is the input; write to another file", output);
@@ -158,5 +161,5 @@ int cli_path_check_output(const char *output, const char *input, struct mc_error
     mc_text_copy(folder, sizeof folder, output);
     if (!cli_path_is_standard(output) && access(output, F_OK) && access(dirname(folder), W_OK))
         return mc_fail_errno(err, "cannot write %s", output);
-    return cli_path_check_distinct(output, input, err);
+    return cli_path_check_target(output, input, err);
 }
