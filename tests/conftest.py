@@ -167,7 +167,22 @@ def backend():
 
 
 @pytest.fixture(scope="session")
-def graphs():
+def needs(build):
+    """needs("TOP") skips the test if the build has MANYCORE_TOP switched off."""
+    cache = build / "CMakeCache.txt"
+    text = cache.read_text() if cache.exists() else ""
+
+    def check(*options):
+        for option in options:
+            if re.search(rf"(?m)^MANYCORE_{option}:BOOL=(OFF|FALSE|0|)$", text):
+                pytest.skip(f"the build has MANYCORE_{option} off")
+
+    return check
+
+
+@pytest.fixture(scope="session")
+def graphs(needs):
+    needs("GZIP", "BZIP2", "XZ", "ZSTD")
     if not os.environ.get("MANYCORE_GRAPHS"):
         pytest.skip("MANYCORE_GRAPHS is not set")
     return Path(os.environ["MANYCORE_GRAPHS"]).resolve()

@@ -12,7 +12,12 @@ static void check_row(char *row)
     struct mc_graph_options options = {.rectangular = !*fields[2]};
     struct mc_graph graph;
     struct mc_error err;
-    if (mc_graph_read(fields[0], &options, &graph, &err))
+    int rc = mc_graph_read(fields[0], &options, &graph, &err);
+    if (rc == MC_ERR_UNSUPPORTED) {
+        print_message("skipped: %s\n", err.message);
+        return;
+    }
+    if (rc)
         fail_msg("%s", err.message);
     if (options.rectangular ? graph.rows == graph.columns
                             : graph.rows != strtol(fields[2], NULL, 10) ||

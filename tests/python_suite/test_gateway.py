@@ -86,7 +86,8 @@ class Gateway:
 
 
 @pytest.fixture(scope="module")
-def program(build):
+def program(build, needs):
+    needs("REMOTE")
     if not (build / "bin" / "manycore-gateway").exists():
         pytest.skip("the gateway was not built")
     return build / "bin" / "manycore-gateway"

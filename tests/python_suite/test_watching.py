@@ -40,7 +40,8 @@ class Terminal:
 
 
 @pytest.fixture
-def terminal(tool, wait_for, short_path):
+def terminal(needs, tool, wait_for, short_path):
+    needs("TOP")
     tool("tmux", "-V")
     yield (opened := Terminal(tool, wait_for, short_path / "tmux"))
     opened.tmux("kill-server")
@@ -113,7 +114,7 @@ def test_top_outlives_the_daemon(start_daemon, terminal):
 
 
 def test_top_without_a_terminal_gives_json_or_says_so(manycore):
-    assert "needs a terminal" in manycore("top", status=1).stderr
+    assert re.search("needs a terminal|without ncursesw", manycore("top", status=1).stderr)
     assert "10ms" in manycore("top", "--interval", "0", status=2).stderr
     first, second = manycore.json_lines("top", "--count", 2, "--interval", "10ms")
     assert first["uptime_s"] < second["uptime_s"]
