@@ -49,7 +49,17 @@ static bool fails(void)
 }
 
 /* NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): glibc's are reserved names */
-/* glibc's own name service does not survive a failure. */
+/* Two things that are not ours crash on a failure, and are spared: the CUDA runtime, as a library
+ * registers its kernels, and glibc's name service. */
+EXPORT void *dlopen(const char *path, int flags)
+{
+    long left = atomic_exchange(&countdown, 0);
+    void *(*real)(const char *, int) = (void *(*)(const char *, int))dlsym(RTLD_NEXT, "dlopen");
+    void *library = real(path, flags);
+    countdown = left;
+    return library;
+}
+
 EXPORT struct passwd *getpwuid(uid_t user)
 {
     long left = atomic_exchange(&countdown, 0);

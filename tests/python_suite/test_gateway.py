@@ -422,6 +422,8 @@ def test_without_tokens_web_pages_are_refused_and_curl_works(serve, daemon, root
 
 
 def test_master_control_program_of_the_docs(gateway, root, tmp_path):
+    if subprocess.run(["pkg-config", "--exists", "libcurl", "jansson"], check=False).returncode:
+        pytest.skip("the headers of libcurl or jansson are not installed")
     (source,) = re.findall(r"```c\n(.*?)```", (root / "docs/gateway.md").read_text(), re.S)
     (tmp_path / "control.c").write_text(source)
     build = "cc -Wall -Wextra -Werror control.c -lcurl -ljansson -lm"

@@ -95,7 +95,7 @@ def test_a_client_builds_through_pkg_config(prefix, build, shell, tmp_path):
     flags = "".join(f"-fsanitize={x}" for x in re.findall(r"MANYCORE_SANITIZE:\w+=(.+)", cache))
     printed = shell(f"""
         cc {flags} client.c $(pkg-config --cflags --libs manycore) -o client
-        LD_LIBRARY_PATH=$(pkg-config --variable=libdir manycore) ./client
+        LD_LIBRARY_PATH=$(pkg-config --variable=libdir manycore):${{LD_LIBRARY_PATH:-/lib}} ./client
         pkg-config --modversion manycore
         test -f "$(pkg-config --variable=version_script manycore)"
         test -f "$(pkg-config --variable=plugindir manycore)/color.so"

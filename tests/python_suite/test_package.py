@@ -82,8 +82,8 @@ def test_the_manual_covers_the_help(tool, prefix, page):
     if not (prefix / "bin" / program).exists():
         pytest.skip(f"this build has no {program}")
     path = prefix / "share/man" / f"man{section}" / page
-    assert tool("sh", "-c", 'groff -man -ww -z "$0" 2>&1', path) == ""
     manual = tool("groff", "-man", "-Tascii", "-P-cbou", "-rHY=0", path)
+    assert tool("sh", "-c", 'groff -man -ww -z "$0" 2>&1', path) == ""
     usage = tool(prefix / "bin" / program, "--help").split("\n[daemon]")[0]
     commands = re.findall(r"^  ((?:plugin )?[a-z]+)", usage, re.M) if section == "1" else []
     for word in commands + re.findall(r"--[a-z][a-z-]+", usage):

@@ -38,9 +38,9 @@ def test_failed_allocation_gives_the_result_or_an_error(plain_build, tmp_path, p
             "FAIL_IN": program,
             "FAIL_AT": str(number),
             "XDG_RUNTIME_DIR": str(tmp_path),
-            "CUDA_VISIBLE_DEVICES": "",
         }
         command = [plain_build / "bin/manycore", "color", tmp_path / "square.txt", "-o", output]
+        command += ["--backend", "cpu"]
         done = subprocess.run(
             command, env=env, capture_output=True, text=True, timeout=60, check=False
         )
