@@ -23,6 +23,8 @@ struct mc_executor_page {
     struct mc_ring_header events;
     /* Counts the turns of the executor's loop, which turns at least once a second. */
     alignas(MC_CACHE_LINE) _Atomic uint64_t heartbeat;
+    /* The command ring's position when the executor last had no pool left to pin. */
+    _Atomic uint32_t settled;
     /* Each slot's busy time, doubled. While a task runs, bit 0 is set and its start is subtracted,
      * so one load tells the time so far. */
     _Atomic uint64_t busy[MC_SLOTS_MAX];

@@ -24,7 +24,8 @@ struct child {
     bool unflushed;
 
     enum child_stage stage;
-    struct swap *swap; /* that it is tried for, or NULL */
+    uint64_t pin_by_ns; /* while it is ready but still pins the pools; otherwise 0 */
+    struct swap *swap;  /* that it is tried for, or NULL */
     /* It loads `wanted` in order, leaving out a library whose name an earlier one has taken. */
     struct lineup wanted, loaded;
     uint32_t next_wanted;

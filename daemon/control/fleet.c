@@ -15,6 +15,7 @@
 #define RETRY_NS (100 * MC_MS)
 /* Spawning stalls the loop for a moment, so the task that a handover was for goes first. */
 #define HEAD_START_NS (10 * MC_MS)
+#define PIN_LIMIT_NS MC_SECOND
 #define QUIT_LIMIT_NS (5 * MC_SECOND)
 enum { FAILURES_BORNE = 3, RETRY_DOUBLINGS = 6 };
 
@@ -45,6 +46,13 @@ void fleet_admit(struct daemon *daemon, struct child *child)
     MC_LIST_EACH (struct user, user, &daemon->users, link)
         if (user->pool_fd >= 0)
             child_map_pool(child, user);
+    child->pin_by_ns = daemon_now(daemon) + PIN_LIMIT_NS;
+    daemon->untidy = true;
+}
+
+static void enlist(struct daemon *daemon, struct child *child)
+{
+    child->pin_by_ns = 0;
     daemon->fleet.failures = 0;
     if (!daemon_is_stopping(daemon))
         core_refuse(&daemon->core, NULL);
@@ -125,9 +133,25 @@ void fleet_end(struct core *core, struct executor *executor, bool gently)
     daemon->untidy = true;
 }
 
+static void enlist_settled(struct daemon *daemon)
+{
+    daemon->fleet.look_ns = 0;
+    MC_LIST_EACH (struct child, child, &daemon->fleet.children, link) {
+        if (!child->pin_by_ns || child->executor.state != EXECUTOR_STARTING)
+            continue;
+        uint32_t settled = atomic_load_explicit(&child->page->settled, memory_order_relaxed);
+        if (settled == child->commands.position || !daemon->core.live ||
+            daemon_now(daemon) >= child->pin_by_ns)
+            enlist(daemon, child);
+        else
+            daemon->fleet.look_ns = daemon_now(daemon) + MC_MS;
+    }
+}
+
 void fleet_tend(struct daemon *daemon)
 {
     struct fleet *fleet = &daemon->fleet;
+    enlist_settled(daemon);
     if (daemon_now(daemon) >= fleet->spare_due_ns)
         fleet->spare_due_ns = 0;
     if (!daemon->was_ready || daemon_is_stopping(daemon) || daemon->core.spare ||

@@ -9,6 +9,7 @@ struct fleet {
     uint32_t count;
     struct child *next_spare; /* while it starts */
     uint64_t spare_due_ns;    /* it starts no sooner; 0 once that has passed */
+    uint64_t look_ns;         /* when to look again at executors that pin, or 0 */
     uint32_t failures;        /* of spares to start, in a row */
 
     enum mc_backend_kind backend; /* auto until the first executor has chosen */
@@ -20,7 +21,8 @@ void fleet_learn_device(struct daemon *daemon, const json_t *description);
 /* Give the core the device's memory and the back end's grace. */
 void fleet_apply_settings(struct daemon *daemon);
 
-/* The child is ready for work. */
+/* The child is ready for work. It gets some once it has pinned the pools, since that stalls its
+ * launches for milliseconds. */
 void fleet_admit(struct daemon *daemon, struct child *child);
 /* The child is reaped. */
 void fleet_remove(struct daemon *daemon, struct child *child);
@@ -30,8 +32,15 @@ void fleet_promote(struct core *core, struct executor *executor);
 void fleet_drain(struct core *core, struct executor *executor);
 void fleet_end(struct core *core, struct executor *executor, bool gently);
 
-/* Start a spare if one is missing. */
+/* Enlist executors that have pinned the pools, and start a spare if one is missing. */
 void fleet_tend(struct daemon *daemon);
+
+/* When that is next due, if nothing else happens. */
+static inline uint64_t fleet_deadline_ns(const struct fleet *fleet)
+{
+    return mc_min(fleet->spare_due_ns ?: UINT64_MAX, fleet->look_ns ?: UINT64_MAX);
+}
+
 void fleet_tick(struct daemon *daemon, uint64_t tick_ns);
 /* To every executor that is ready. */
 void fleet_broadcast(struct daemon *daemon, struct mc_command command);

@@ -96,8 +96,7 @@ static uint64_t next_deadline(const struct loop *loop)
     uint64_t deadline_ns = mc_min(daemon->core.deadline_ns, loop->tick_ns);
     if (!mc_list_is_empty(&daemon->leasing))
         deadline_ns = mc_min(deadline_ns, daemon->retry_leases_ns);
-    if (daemon->fleet.spare_due_ns)
-        deadline_ns = mc_min(deadline_ns, daemon->fleet.spare_due_ns);
+    deadline_ns = mc_min(deadline_ns, fleet_deadline_ns(&daemon->fleet));
     if (daemon->stop_by_ns > daemon_now(daemon))
         deadline_ns = mc_min(deadline_ns, daemon->stop_by_ns);
     return deadline_ns;
@@ -162,7 +161,7 @@ static int turn(struct loop *loop)
         loop->worked_ns = now_ns;
     if (now_ns >= loop->tick_ns)
         tick(loop);
-    if (daemon->untidy || (daemon->fleet.spare_due_ns && now_ns >= daemon->fleet.spare_due_ns))
+    if (daemon->untidy || now_ns >= fleet_deadline_ns(&daemon->fleet))
         tidy(daemon);
     if (daemon_is_stopping(daemon) && service_wind_down(daemon))
         return MC_ERR_END;

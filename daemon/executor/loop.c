@@ -119,6 +119,7 @@ static bool keep_house(struct loop *loop, uint64_t quiet_ns)
     if (mc_worker_is_busy(&executor->keeper) ||
         mc_pools_pin_next(&executor->pools, &executor->keeper))
         return false;
+    mc_uplink_settle(&executor->uplink);
     if (executor->has_released && (loop->draining || quiet_ns > TRIM_AFTER_NS)) {
         executor->has_released = false;
         loop->trims_pinned = device->backend->asynchronous;

@@ -56,6 +56,12 @@ static inline void mc_uplink_beat(struct mc_uplink *uplink)
     atomic_store_explicit(&uplink->page->heartbeat, ++uplink->turns, memory_order_relaxed);
 }
 
+/* No pool that the commands so far have named is left to pin. */
+static inline void mc_uplink_settle(struct mc_uplink *uplink)
+{
+    atomic_store_explicit(&uplink->page->settled, uplink->commands.position, memory_order_relaxed);
+}
+
 /* Until a command, a nudge or the timeout, which is under a second. */
 void mc_uplink_sleep(struct mc_uplink *uplink, uint64_t timeout_ns);
 
