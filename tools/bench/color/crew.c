@@ -1,9 +1,9 @@
 #include "tools/bench/color/crew.h"
 
+#include "config/machine.h"
 #include "shm/base/fail.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdlib.h>
@@ -55,15 +55,9 @@ static void *help(void *arg)
     return NULL;
 }
 
-static uint32_t usable_cores(void)
-{
-    cpu_set_t cores;
-    return sched_getaffinity(0, sizeof cores, &cores) == 0 ? (uint32_t)CPU_COUNT(&cores) : 1;
-}
-
 int crew_create(uint32_t threads, struct crew **crew_out, struct mc_error *err)
 {
-    threads = threads ? threads : usable_cores();
+    threads = threads ? threads : mc_machine_cores();
     struct crew *crew = calloc(1, sizeof *crew + threads * sizeof(pthread_t));
     if (!crew)
         return mc_fail_memory(err);

@@ -159,7 +159,8 @@ static int stop_watching(void *context, struct mc_error *err)
     return watcher->err.code ? mc_fail(err, watcher->err.code, "%s", watcher->err.message) : 0;
 }
 
-/* Both sides are one runner, so that they differ in nothing else. */
+/* Both sides are one runner, so that they differ in nothing else. Turns vary by far more than the
+ * target's 2%, so there are many. */
 static int run_watching(struct contest *contest, struct watcher *watcher,
                         struct bench_result *result, struct mc_error *err)
 {
@@ -172,7 +173,7 @@ static int run_watching(struct contest *contest, struct watcher *watcher,
     watched->after = stop_watching;
     watched->context = watcher;
     alone->runner = watched->runner;
-    code = contest_run(contest, (struct schedule){FIGURE_TASKS_PER_S, 11, WATCH_PERIOD_MS, 0},
+    code = contest_run(contest, (struct schedule){FIGURE_TASKS_PER_S, 101, WATCH_PERIOD_MS, 0},
                        result, err);
     alone->runner = NULL;
     bench_extra(result, "looks", watcher->looks);
