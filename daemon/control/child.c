@@ -230,10 +230,11 @@ static json_t *setup_request(const struct daemon *daemon)
     const struct mc_settings *settings = &daemon->settings;
     char backend[8];
     mc_value_choice_name(MC_BACKEND_CHOICES, daemon->fleet.backend, backend, sizeof backend);
-    return json_pack("{ss ss si si si si sI si}", "op", "setup", "backend", backend, "device",
-                     settings->device, "slots", settings->slots, "reserve_sms",
-                     settings->reserve_sms, "threads", settings->threads, "spin_ns",
-                     (json_int_t)daemon_spin_ns(daemon, 2), "log_level", daemon->log_level);
+    return json_pack("{ss si ss si si si si sI si}", "op", "setup", "protocol",
+                     MC_EXECUTOR_PROTOCOL, "backend", backend, "device", settings->device, "slots",
+                     settings->slots, "reserve_sms", settings->reserve_sms, "threads",
+                     settings->threads, "spin_ns", (json_int_t)daemon_spin_ns(daemon, 2),
+                     "log_level", daemon->log_level);
 }
 
 int child_start(struct daemon *daemon, const struct lineup *wanted, struct swap *swap,

@@ -18,6 +18,9 @@ json_t *mc_device_facts(const struct mc_device *device)
 
 static int open_device(struct mc_executor *executor, const json_t *setup, struct mc_error *err)
 {
+    if (mc_json_count(setup, "protocol") != MC_EXECUTOR_PROTOCOL)
+        return mc_fail(err, MC_ERR_UNSUPPORTED,
+                       "manycore has been upgraded to %s; restart manycored", MC_VERSION);
     uint32_t backend;
     int rc = mc_value_choice("backend", mc_json_text(setup, "backend"), MC_BACKEND_CHOICES,
                              &backend, err);

@@ -66,11 +66,11 @@ int rig_set_up(void **state)
                    MC_COMMAND_RING_BYTES);
     mc_ring_attach(&rig.events, &rig.page->events, rig.page->event_bytes, MC_EVENT_RING_BYTES);
     spawn(&rig);
-    expect_success(
-        ask(&rig,
-            json_pack("{ss ss si si}", "op", "setup", "backend",
-                      backend && *backend ? backend : "auto", "slots", MC_SLOTS_MAX, "threads", 3),
-            fd));
+    expect_success(ask(
+        &rig,
+        json_pack("{ss si ss si si}", "op", "setup", "protocol", MC_EXECUTOR_PROTOCOL, "backend",
+                  backend && *backend ? backend : "auto", "slots", MC_SLOTS_MAX, "threads", 3),
+        fd));
     close(fd);
     *state = &rig;
     return 0;
