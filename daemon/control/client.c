@@ -19,7 +19,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { PACKETS_A_TURN = 4, SOCKETS_A_TURN = 8 };
+enum { PACKETS_A_TURN = 4, SOCKETS_A_TURN = 8, LOG_BURST = 1000 };
+#define LOG_INTERVAL_NS (100 * MC_MS)
 
 bool socket_is_drained(int socket)
 {
@@ -40,6 +41,17 @@ void client_close(struct client *client)
     swap_forget_client(daemon, client);
 }
 
+/* A flood of bad clients fills no log. */
+static bool may_log(struct daemon *daemon)
+{
+    uint64_t *quiet_until_ns = &daemon->listener.quiet_until_ns;
+    uint64_t now_ns = daemon_now(daemon);
+    if (*quiet_until_ns > now_ns + LOG_BURST * LOG_INTERVAL_NS)
+        return false;
+    *quiet_until_ns = mc_max(*quiet_until_ns, now_ns) + LOG_INTERVAL_NS;
+    return true;
+}
+
 void client_drop(struct client *client, const char *format, ...)
 {
     char reason[256];
@@ -47,7 +59,7 @@ void client_drop(struct client *client, const char *format, ...)
     va_start(args, format);
     vsnprintf(reason, sizeof reason, format, args);
     va_end(args);
-    if (!client->dropped)
+    if (!client->dropped && may_log(client->daemon))
         mc_log(MC_LOG_WARNING, "dropped process %d of %s: %s", (int)client->pid, client->user->name,
                reason);
     client->dropped = client->daemon->untidy = client->daemon->has_closed = true;
@@ -248,11 +260,16 @@ void clients_read_sockets(struct daemon *daemon)
         read_socket(events[i].data.ptr);
 }
 
+void client_apply_settings(struct client *client)
+{
+    client->is_admin = user_is_admin(client->daemon, client->socket);
+    mc_channel_admit_descriptors(client->socket, client->is_admin);
+}
+
 static int create(struct daemon *daemon, int socket, struct mc_error *err)
 {
     struct client *client = calloc(1, sizeof *client);
-    int rc = client ? user_acquire(daemon, socket, &client->user, &client->is_admin, err)
-                    : mc_fail_memory(err);
+    int rc = client ? user_acquire(daemon, socket, &client->user, err) : mc_fail_memory(err);
     struct epoll_event watch = {.events = EPOLLIN, .data.ptr = client};
     if (rc == 0 && epoll_ctl(daemon->requests, EPOLL_CTL_ADD, socket, &watch) < 0) {
         rc = mc_fail_errno(err, "the daemon cannot watch the connection");
@@ -264,10 +281,10 @@ static int create(struct daemon *daemon, int socket, struct mc_error *err)
     }
     struct ucred peer = {0};
     getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
-    mc_channel_admit_descriptors(socket, client->is_admin);
     client->daemon = daemon;
     client->pid = peer.pid;
     client->socket = socket;
+    client_apply_settings(client);
     mc_list_init(&client->residents);
     mc_list_append(&daemon->clients, &client->link);
     daemon->client_count++;
@@ -279,10 +296,8 @@ void client_accept(struct daemon *daemon, int socket)
     struct mc_error err;
     if (create(daemon, socket, &err) == 0)
         return;
-    if (daemon_now(daemon) >= daemon->listener.quiet_until_ns) {
+    if (may_log(daemon))
         mc_log(MC_LOG_WARNING, "refused a connection: %s", err.message);
-        daemon->listener.quiet_until_ns = daemon_now(daemon) + MC_SECOND;
-    }
     /* With nothing of the client's left unread, it gets our answer and not a reset. */
     mc_channel_send(socket, mc_json_from_error(&err), -1, 0, NULL);
     shutdown(socket, SHUT_RD);

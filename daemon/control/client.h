@@ -22,6 +22,8 @@ struct client {
 
 /* Takes over the socket. */
 void client_accept(struct daemon *daemon, int socket);
+/* Whether it is an administrator, by the settings of the moment. */
+void client_apply_settings(struct client *client);
 /* Takes over `reply`. */
 void client_reply(struct client *client, json_t *reply, int fd);
 /* Both only mark it, so they are safe anywhere: clients_sweep() does the rest. */

@@ -23,6 +23,8 @@ void service_apply_settings(struct daemon *daemon)
     fleet_apply_settings(daemon);
     MC_LIST_EACH (struct user, user, &daemon->users, link)
         user_apply_settings(daemon, user);
+    MC_LIST_EACH (struct client, client, &daemon->clients, link)
+        client_apply_settings(client);
     daemon->core.epoch++;
     daemon->core.dirty = true;
 }

@@ -61,8 +61,7 @@ static gid_t *read_groups(int socket, gid_t primary, size_t *count_out)
     return groups;
 }
 
-int user_acquire(struct daemon *daemon, int socket, struct user **user_out, bool *is_admin_out,
-                 struct mc_error *err)
+int user_acquire(struct daemon *daemon, int socket, struct user **user_out, struct mc_error *err)
 {
     struct ucred peer;
     if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
@@ -76,11 +75,22 @@ int user_acquire(struct daemon *daemon, int socket, struct user **user_out, bool
     user->groups = groups;
     user->group_count = count;
     user_apply_settings(daemon, user);
-    *is_admin_out = peer.uid == geteuid() || peer.uid == 0;
-    for (size_t i = 0; i < count; i++)
-        *is_admin_out |= groups[i] == daemon->listener.admin_group;
     *user_out = user;
     return user_add_connection(user, err);
+}
+
+bool user_is_admin(const struct daemon *daemon, int socket)
+{
+    struct ucred peer;
+    if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) < 0)
+        return false;
+    size_t count = 0;
+    gid_t *groups = read_groups(socket, peer.gid, &count);
+    bool is_admin = peer.uid == geteuid() || peer.uid == 0;
+    for (size_t i = 0; i < count; i++)
+        is_admin |= groups[i] == daemon->listener.admin_group;
+    free(groups);
+    return is_admin;
 }
 
 int user_add_connection(struct user *user, struct mc_error *err)

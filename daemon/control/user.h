@@ -38,8 +38,8 @@ struct user {
 };
 
 /* The user at the other end of a socket, with one more connection. */
-int user_acquire(struct daemon *daemon, int socket, struct user **user_out, bool *is_admin_out,
-                 struct mc_error *err);
+int user_acquire(struct daemon *daemon, int socket, struct user **user_out, struct mc_error *err);
+bool user_is_admin(const struct daemon *daemon, int socket);
 /* One more connection, within the user's limit. */
 int user_add_connection(struct user *user, struct mc_error *err);
 void user_release(struct daemon *daemon, struct user *user);

@@ -2,6 +2,7 @@
 #include "tests/abuse/rogue.h"
 
 #include <grp.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -10,6 +11,7 @@
 enum { ANN = 61001, BOB = 61002, OUTSIDER = 61003, SKIPPED = 77 };
 
 static gid_t group;
+static char config[256]; /* it ends in [daemon] */
 static struct visitor {
     struct mc_client *client;
     struct mc_queue *queue;
@@ -109,6 +111,24 @@ TEST(user_cannot_hand_the_daemon_a_descriptor)
     }
 }
 
+static void reload_with(const char *more)
+{
+    char text[sizeof config + 128];
+    snprintf(text, sizeof text, "%s%s", config, more);
+    test_write_file(test_temporary("manycored.conf").text, text, strlen(text));
+    kill(test_daemon.pid, SIGHUP);
+}
+
+TEST(admin_group_comes_and_goes_with_a_reload_also_for_open_connections)
+{
+    char more[128];
+    snprintf(more, sizeof more, "admin_group = %s\n", getgrgid(group)->gr_name);
+    reload_with(more);
+    await(mc_client_unload_plugin(bob.client, "absent", ERR) == MC_ERR_NOT_FOUND);
+    reload_with("");
+    await(mc_client_unload_plugin(bob.client, "absent", ERR) == MC_ERR_DENIED);
+}
+
 TEST(user_cannot_shrink_their_pool)
 {
     become(BOB);
@@ -184,13 +204,12 @@ static int start(void **state)
     const struct group *entry = getgrnam("nogroup") ?: getgrnam("nobody");
     require(entry && setgroups(0, NULL) == 0);
     group = entry->gr_gid;
-    char settings[256];
     /* A user's pool is half of all pools' memory by default too, only far larger. */
-    snprintf(settings, sizeof settings,
-             "[daemon]\nsocket_group = %s\n[users]\nmax_memory = 64M\n"
-             "[memory]\npool_memory = 128M\ndevice_memory = 256M\n",
+    snprintf(config, sizeof config,
+             "[users]\nmax_memory = 64M\n"
+             "[memory]\npool_memory = 128M\ndevice_memory = 256M\n[daemon]\nsocket_group = %s\n",
              entry->gr_name);
-    test_daemon_start(settings);
+    test_daemon_start(config);
     require(chmod(test_daemon.folder, 0711) == 0);
     ann = arrive(ANN);
     bob = arrive(BOB);
@@ -218,6 +237,7 @@ int main(void)
         cmocka_unit_test(user_neither_sees_nor_cancels_anothers_work),
         cmocka_unit_test(user_changes_no_plugin_and_takes_no_higher_priority),
         cmocka_unit_test(user_cannot_hand_the_daemon_a_descriptor),
+        cmocka_unit_test(admin_group_comes_and_goes_with_a_reload_also_for_open_connections),
         cmocka_unit_test(user_cannot_shrink_their_pool),
         cmocka_unit_test(fresh_memory_holds_nothing_of_another_user),
         cmocka_unit_test(backlog_of_one_user_does_not_crowd_out_the_other),
