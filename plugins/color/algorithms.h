@@ -12,7 +12,7 @@ bool color_check(struct color_run *run, int32_t columns);
 /* Fill in the run's reach, total weight and list. They keep their scratch. */
 void color_prepare(struct color_run *run, int32_t columns, bool symmetric);
 
-/* Whether the engine's `fast` can colour this reach. */
+/* Whether `fast` can colour this reach. */
 bool color_suits_fast(const struct color_run *run);
 
 /* For COLOR_ADJACENT only. It may use the second side's neighbours as scratch. */

@@ -1,4 +1,5 @@
 #include "engine.h"
+#include "fast/fast.h"
 
 #include <time.h>
 
@@ -202,7 +203,5 @@ const struct color_engine color_cpu_engine = {
     .sort = cpu_sort,
     .start_clock = cpu_start_clock,
     .stop_clock = cpu_stop_clock,
-#ifdef COLOR_HAVE_FAST
     .fast = color_fast_cpu,
-#endif
 };

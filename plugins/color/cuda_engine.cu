@@ -1,4 +1,5 @@
 #include "cuda_engine.cuh"
+#include "fast/fast.h"
 
 #include <cstring>
 
@@ -108,9 +109,5 @@ const color_engine color_cuda_engine = {
     .sort = color_cuda_sort,
     .start_clock = cuda_start_clock,
     .stop_clock = cuda_stop_clock,
-#ifdef COLOR_HAVE_FAST
     .fast = color_fast_cuda,
-#else
-    .fast = nullptr,
-#endif
 };

@@ -45,17 +45,10 @@ enum {
     PARAM_VERBOSE,
 };
 
-#ifdef COLOR_HAVE_FAST
-#define DEFAULT_ALGORITHM "fast"
-#else
-#define DEFAULT_ALGORITHM "two-stage"
-#endif
-
 static const struct mc_param *const params[] = {
-    [PARAM_ALGORITHM] =
-        PARAM(.name = "algorithm", .type = MC_PARAM_CHOICE, .choices = "fast|two-stage|fewest",
-              .default_value = DEFAULT_ALGORITHM,
-              .help = "the quickest, the two-stage one, or the fewest colours"),
+    [PARAM_ALGORITHM] = PARAM(.name = "algorithm", .type = MC_PARAM_CHOICE,
+                              .choices = "fast|two-stage|fewest", .default_value = "fast",
+                              .help = "the quickest, the two-stage one, or the fewest colours"),
     [PARAM_ORDER] = PARAM(.name = "order", .type = MC_PARAM_CHOICE,
                           .choices = "degree|hashed|natural", .default_value = "degree",
                           .help = "how vertices are numbered, for two-stage and for distance 2"),

@@ -127,5 +127,5 @@ void color_prepare(struct color_run *run, int32_t columns, bool symmetric)
 
 bool color_suits_fast(const struct color_run *run)
 {
-    return run->engine->fast && run->reach.rule == COLOR_ADJACENT && run->reach.side_count == 1;
+    return run->reach.rule == COLOR_ADJACENT && run->reach.side_count == 1;
 }

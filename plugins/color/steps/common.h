@@ -3,9 +3,9 @@
 #define COLOR_STEPS_COMMON_H
 
 #ifdef __CUDACC__
-#include "../cuda_team.cuh"
+#include "cuda_team.cuh"
 #else
-#include "../cpu_team.h"
+#include "cpu_team.h"
 #endif
 
 enum color_rule {

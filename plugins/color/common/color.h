@@ -120,13 +120,6 @@ int color_fail_scratch(const struct color_job *job);
 /* 0 for cudaSuccess; any other cudaError_t fails the call. In CUDA builds only. */
 int color_cuda_status(const struct color_job *job, int error);
 
-/* The `fast` algorithm. The graph has a vertex or more, and holds each arc as often as its reverse.
- * Both give the same colours, from 0 and with none left out. They return 0, MC_ERR_STOPPED or what
- * `fail` returned. The CUDA one may leave work on the stream: the caller waits for it, and then
- * asks whether a kernel saw the stop flag. */
-int color_fast_cpu(const struct color_job *job);
-int color_fast_cuda(const struct color_job *job);
-
 #ifdef __cplusplus
 }
 #endif

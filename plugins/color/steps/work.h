@@ -3,7 +3,7 @@
 #ifndef COLOR_WORK_H
 #define COLOR_WORK_H
 
-#include "color.h"
+#include "../common/color.h"
 
 /* Load is balanced by a vertex's weight, the count of entries that a visit to its neighbours reads.
  * On the GPU a light vertex gets a thread or a few, a middling one a warp and a heavy one a block.
