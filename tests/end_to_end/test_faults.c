@@ -99,6 +99,21 @@ TEST(repeated_crashes_are_refused_to_that_tenant_until_a_reload)
     await_spare();
 }
 
+TEST(crashes_side_by_side_count_though_none_runs_again)
+{
+    struct mc_queue *culprit = test_open_queue(OPTIONS("tenant=hasty"));
+    for (int i = 0; i < CRASH_LIMIT; i++) {
+        uint64_t slow = test_launch(culprit, "probe.crash", "kind=device restart=no " ENDLESS);
+        await_running(slow);
+        test_launch(culprit, "probe.crash", "kind=exit restart=no");
+        test_expect(culprit, 0, MC_ERR_PREEMPTED);
+        test_expect(culprit, 0, MC_ERR_PREEMPTED);
+    }
+    test_launch(culprit, "probe.crash", "kind=exit");
+    assert_int_equal(test_expect(culprit, 0, MC_ERR_QUARANTINED), 0);
+    mc_queue_close(culprit);
+}
+
 static int open_misbehaving(const char *first, struct mc_pipeline **pipeline_out)
 {
     struct mc_task *step;
@@ -169,6 +184,7 @@ int main(void)
         DAEMON_TEST(hang_harms_no_other_client),
         DAEMON_TEST(innocent_neighbour_of_a_crash_runs_again),
         DAEMON_TEST(repeated_crashes_are_refused_to_that_tenant_until_a_reload),
+        DAEMON_TEST(crashes_side_by_side_count_though_none_runs_again),
         DAEMON_TEST(step_that_keeps_crashing_is_refused_in_any_company),
         DAEMON_TEST(status_and_tasks_tell_when_no_executor_can_start),
     };

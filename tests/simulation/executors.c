@@ -42,6 +42,14 @@ static void check_status(struct sim *sim, struct order *order, int status)
           (uintmax_t)job_of(order)->id, mc_error_name(status));
 }
 
+static bool may_be_blamed(struct order *order, const struct ending *ending)
+{
+    const struct job *job = job_of(order), *culprit = &process_of(ending->executor)->culprit;
+    return order->crashes || job->crashes == 3 ||
+           (!job->pipeline && !culprit->pipeline && job->queue->parent == culprit->queue->parent &&
+            job->terms.function == culprit->terms.function);
+}
+
 static void finish(struct core *core, struct job *job, const struct ending *ending)
 {
     struct sim *sim = sim_of(core);
@@ -49,7 +57,11 @@ static void finish(struct core *core, struct job *job, const struct ending *endi
     CHECK(sim, order->open, "a task ends twice");
     CHECK(sim, !is_at_work(order), "a task ends while an executor may still write for it");
     CHECK(sim, order->released == order->pushed && !order->built_in, "a pipeline ends in parts");
-    CHECK(sim, !ending->guilty || order->crashes, "an innocent task is blamed for a crash");
+    CHECK(sim, !ending->guilty || may_be_blamed(order, ending), "an innocent function is blamed");
+    CHECK(sim,
+          ending->guilty || ending->status != MC_ERR_CRASHED ||
+              !process_of(ending->executor)->by_fault,
+          "a crash counts against nobody");
     check_status(sim, order, ending->status);
     order->open = false;
     order->process = NULL;
@@ -279,6 +291,7 @@ static void complete(struct sim *sim, struct order *order)
     struct process *process = order->process;
     bool stopped = order->stop_raised && order->stoppable;
     if (order->crashes && !stopped && (!order->length || order->flights[0].kind == FLIGHT_BATCH)) {
+        process->culprit = *job_of(order);
         crash(sim, process, true);
         return;
     }

@@ -55,7 +55,8 @@ struct order {
 struct process {
     struct executor executor;
     bool exists, dead, by_fault, for_swap;
-    uint64_t due_ns; /* of its readiness, or of its reaping */
+    struct job culprit; /* a copy, with `by_fault` */
+    uint64_t due_ns;    /* of its readiness, or of its reaping */
     bool has_copy[MC_RESIDENTS_MAX];
 };
 

@@ -11,7 +11,7 @@ struct ending {
     const char *message;
     const struct executor *executor; /* where it ended, or NULL */
     uint32_t slot;
-    bool guilty;        /* it brought its executor down, alone */
+    bool guilty;        /* a fault counts against its function, for its tenant */
     const void *detail; /* what the shell passed to core_done(), if this is that event */
 };
 

@@ -131,8 +131,28 @@ static void settle_pipeline(struct core *core, struct run *run, struct interrupt
     run_close(core, run);
 }
 
+/* One tenant's tasks of one function: whichever of them it was, the same is to blame. */
+static bool suspects_are_alike(const struct executor *executor)
+{
+    const struct job *first = NULL;
+    for (uint32_t i = 0; i < executor->doomed_count; i++) {
+        const struct run *run = executor->doomed[i];
+        if (run->pipeline && run->pipeline->flight_count)
+            return false;
+        for (uint32_t member = 0; !run->pipeline && member < run->job_count; member++) {
+            const struct job *job = run->jobs[member];
+            first = first ?: job;
+            if (job && (job->queue->parent != first->queue->parent ||
+                        job->terms.function != first->terms.function))
+                return false;
+        }
+    }
+    return true;
+}
+
 void core_reap(struct core *core, struct executor *executor, bool by_fault, const char *cause)
 {
+    executor->awaits_blame = suspects_are_alike(executor);
     core->doomed_bytes -= executor->doomed_bytes;
     core->dirty = true;
     while (executor->doomed_count) {

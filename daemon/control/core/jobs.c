@@ -81,13 +81,13 @@ static void back_off(struct core *core, struct job *job)
 }
 
 /* Words why the job cannot run again, or gives 0. */
-static int judge(struct job *job, const struct interruption *how, bool guilty, struct mc_error *err)
+static int judge(struct job *job, const struct interruption *how, bool alone, struct mc_error *err)
 {
     if (job->verdict) {
         word_verdict(job, err);
         return err->code;
     }
-    if (guilty)
+    if (alone)
         return mc_fail(err, MC_ERR_CRASHED, "%s", how->cause);
     if (job->terms.flags & MC_NO_RESTART)
         return mc_fail(err, MC_ERR_PREEMPTED, "it has restart = no, and %s",
@@ -99,15 +99,19 @@ static int judge(struct job *job, const struct interruption *how, bool guilty, s
 
 void job_interrupt(struct core *core, struct job *job, const struct interruption *how)
 {
-    const struct executor *executor = how->run->executor;
-    bool guilty = how->by_fault && executor->suspects == 1;
+    struct executor *executor = how->run->executor;
+    bool was_alone = how->by_fault && executor->suspects == 1;
     job->crashes += how->cause != NULL;
     job->ended_by_equal |= how->run->ended_by_equal;
     job->state = JOB_IDLE;
     struct mc_error err;
-    if (judge(job, how, guilty, &err) < 0) {
-        struct ending ending = {err.code, err.message, executor, .guilty = guilty};
-        job_finish(core, job, ending);
+    if (judge(job, how, was_alone, &err) < 0) {
+        /* Not every culprit gets a try alone: it may not run again, or urgent tasks on reserved
+         * SMs may keep it company each time. */
+        bool guilty =
+            how->by_fault && (err.code == MC_ERR_CRASHED || was_alone || executor->awaits_blame);
+        executor->awaits_blame &= !guilty;
+        job_finish(core, job, (struct ending){err.code, err.message, executor, .guilty = guilty});
         return;
     }
     core->requeued++;

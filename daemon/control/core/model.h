@@ -166,6 +166,7 @@ struct executor {
     uint32_t run_count;
     bool lost;         /* it died, and was not killed for a reason of ours */
     uint32_t suspects; /* jobs that were in it then */
+    bool awaits_blame; /* they are all alike, and none has yet answered for its fault */
     struct run *doomed[MC_SLOTS_MAX];
     uint32_t doomed_count;
     uint64_t doomed_bytes;
