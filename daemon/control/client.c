@@ -88,8 +88,10 @@ static int greet(struct client *client, struct mc_error *err)
     struct user *user = client->user;
     if (daemon->failure.code)
         return mc_fail(err, daemon->failure.code, "%s", daemon->failure.message);
-    int rc = daemon->was_ready ? leases_open_pool(daemon, user, err) : 0;
-    if (rc < 0 || !daemon->was_ready)
+    if (!daemon->was_ready || user->is_naming)
+        return 0;
+    int rc = leases_open_pool(daemon, user, err);
+    if (rc < 0)
         return rc;
     client->greeted = true;
     client_reply(client,

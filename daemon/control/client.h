@@ -30,7 +30,7 @@ void client_reply(struct client *client, json_t *reply, int fd);
 void client_close(struct client *client);
 MC_PRINTF(2) void client_drop(struct client *client, const char *format, ...);
 
-/* Answer those that wait for the daemon to be ready, or to fail. */
+/* Answer those that wait for their user's name, or for the daemon to be ready or to fail. */
 void clients_greet(struct daemon *daemon);
 void clients_read_sockets(struct daemon *daemon);
 void clients_sweep(struct daemon *daemon);

@@ -1,5 +1,6 @@
 #include "daemon/control/user.h"
 
+#include "daemon/control/client.h"
 #include "daemon/control/leases.h"
 #include "shm/base/fail.h"
 #include "shm/base/text.h"
@@ -21,6 +22,26 @@ void user_apply_settings(const struct daemon *daemon, struct user *user)
     user->account.max_device_bytes = user->limits.max_device_memory ?: UINT64_MAX;
 }
 
+/* The name service may ask another host, and take seconds. */
+static void look_up_name(struct errand *errand)
+{
+    struct user *user = MC_CONTAINER(errand, struct user, naming);
+    struct passwd entry, *found = NULL;
+    char strings[16 * MC_KIB];
+    if (getpwuid_r(user->uid, &entry, strings, sizeof strings, &found) == 0 && found)
+        mc_text_copy(user->found_name, sizeof user->found_name, entry.pw_name);
+    mc_text_make_printable(user->found_name);
+}
+
+static void on_named(struct daemon *daemon, struct errand *errand)
+{
+    struct user *user = MC_CONTAINER(errand, struct user, naming);
+    if (user->found_name[0])
+        memcpy(user->name, user->found_name, sizeof user->name);
+    user->is_naming = false;
+    clients_greet(daemon);
+}
+
 static struct user *find_or_create(struct daemon *daemon, uid_t uid)
 {
     MC_LIST_EACH (struct user, user, &daemon->users, link)
@@ -31,12 +52,9 @@ static struct user *find_or_create(struct daemon *daemon, uid_t uid)
         return NULL;
     user->uid = uid;
     user->pool_fd = -1;
-    const struct passwd *entry = getpwuid(uid);
-    if (entry)
-        mc_text_copy(user->name, sizeof user->name, entry->pw_name);
-    else
-        snprintf(user->name, sizeof user->name, "%u", (unsigned)uid);
-    mc_text_make_printable(user->name);
+    snprintf(user->name, sizeof user->name, "%u", (unsigned)uid);
+    user->naming = (struct errand){.run = look_up_name, .done = on_named};
+    user->is_naming = errand_start(daemon, &user->naming, NULL) == 0;
     share_init(&user->account.share, &daemon->core.root);
     mc_list_init(&user->tenants);
     mc_list_init(&user->strikes);
@@ -112,7 +130,7 @@ void user_release(struct daemon *daemon, struct user *user)
 void users_sweep(struct daemon *daemon, bool at_once)
 {
     MC_LIST_EACH (struct user, user, &daemon->users, link) {
-        if (user->connections || user->growing_bytes || user->tracing ||
+        if (user->connections || user->growing_bytes || user->tracing || user->is_naming ||
             (!at_once && daemon_now(daemon) - user->idle_since_ns < POOL_LINGER_NS))
             continue;
         leases_close_pool(daemon, user);

@@ -17,8 +17,11 @@ struct user {
     struct account account;
     struct mc_link link;
     uid_t uid;
-    char name[MC_LABEL_MAX];
-    gid_t *groups; /* of their latest connection */
+    char name[MC_LABEL_MAX]; /* the uid in digits, unless `naming` has found better */
+    struct errand naming;
+    bool is_naming;
+    char found_name[MC_LABEL_MAX]; /* the errand's */
+    gid_t *groups;                 /* of their latest connection */
     size_t group_count;
     struct mc_limits limits;
     uint32_t connections; /* clients and queues */

@@ -7,9 +7,10 @@ foreach(name limits protocol users)
 endforeach()
 target_link_libraries(test_abuse_limits PRIVATE mc_core)
 
-# A sanitizer has an allocator of its own.
+# A sanitizer must come first among the libraries, and has an allocator of its own.
 if(NOT MANYCORE_SANITIZE)
     add_library(failing_malloc MODULE failing_malloc.c)
-    set_target_properties(failing_malloc PROPERTIES PREFIX ""
+    add_library(slow_names MODULE slow_names.c)
+    set_target_properties(failing_malloc slow_names PROPERTIES PREFIX ""
                           LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 endif()

@@ -17,6 +17,7 @@ void *__libc_calloc(size_t count, size_t size);
 void *__libc_realloc(void *memory, size_t size);
 
 static _Atomic long countdown;
+static _Thread_local bool is_spared __attribute__((tls_model("initial-exec")));
 
 static void say(const char *text)
 {
@@ -41,7 +42,7 @@ __attribute__((constructor)) static void arm(void)
 
 static bool fails(void)
 {
-    if (countdown <= 0 || --countdown != 0)
+    if (is_spared || countdown <= 0 || --countdown != 0)
         return false;
     say("[failed]\n");
     errno = ENOMEM;
@@ -53,20 +54,22 @@ static bool fails(void)
  * registers its kernels, and glibc's name service. */
 EXPORT void *dlopen(const char *path, int flags)
 {
-    long left = atomic_exchange(&countdown, 0);
+    bool was_spared = is_spared;
+    is_spared = true;
     void *(*real)(const char *, int) = (void *(*)(const char *, int))dlsym(RTLD_NEXT, "dlopen");
     void *library = real(path, flags);
-    countdown = left;
+    is_spared = was_spared;
     return library;
 }
 
-EXPORT struct passwd *getpwuid(uid_t user)
+EXPORT int getpwuid_r(uid_t user, struct passwd *entry, char *strings, size_t size,
+                      struct passwd **found)
 {
-    long left = atomic_exchange(&countdown, 0);
-    struct passwd *(*real)(uid_t) = (struct passwd * (*)(uid_t)) dlsym(RTLD_NEXT, "getpwuid");
-    struct passwd *entry = real(user);
-    countdown = left;
-    return entry;
+    is_spared = true;
+    __typeof__(getpwuid_r) *real = (__typeof__(real))dlsym(RTLD_NEXT, "getpwuid_r");
+    int rc = real(user, entry, strings, size, found);
+    is_spared = false;
+    return rc;
 }
 
 EXPORT void *malloc(size_t size)

@@ -1,4 +1,4 @@
-"""When memory or space runs out, the answer is right or an error says why.
+"""When memory, space or the name service gives out, the answer is right or an error says why.
 
 MANYCORE_ALLOCATION_TRIALS sets how many of each program's allocations are made to fail in turn.
 """
@@ -6,6 +6,7 @@ MANYCORE_ALLOCATION_TRIALS sets how many of each program's allocations are made 
 import json
 import os
 import shlex
+import socket
 import subprocess
 
 import numpy as np
@@ -59,6 +60,26 @@ def test_failed_allocation_gives_the_result_or_an_error(plain_build, tmp_path, p
     while trial(count):
         count *= 2
     assert sum(trial(number) for number in range(1, count, max(count // TRIALS, 1) | 1)) > 0
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can connect as another user")
+def test_slow_name_service_delays_only_the_newcomer(plain_build, start_daemon, tmp_path):
+    os.mkfifo(pipe := tmp_path / "names")
+    env = {"LD_PRELOAD": str(plain_build / "tests/slow_names.so"), "NAMES_PIPE": str(pipe)}
+    daemon = start_daemon(backend="cpu", prefix=plain_build, env=env)
+    daemon.socket.parent.chmod(0o711)
+    daemon.socket.chmod(0o666)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as newcomer:
+        os.seteuid(61000)
+        try:
+            newcomer.connect(str(daemon.socket))
+        finally:
+            os.seteuid(0)
+        newcomer.send(b'{"op": "hello", "protocol": 1}')
+        with pipe.open("w"):
+            assert [pool["user"] for pool in daemon.status()["pools"]] == ["root"]
+        assert "pool_bytes" in json.loads(newcomer.recv(4096))
+        assert [pool["user"] for pool in daemon.status()["pools"]] == ["root", "late"]
 
 
 @pytest.mark.parametrize(
