@@ -5,7 +5,7 @@ set -euo pipefail
 source "$(dirname "$0")/common.sh"
 cd "$root"
 
-steps=(install format scripts release tidy tsan fuzz gpu asan)
+steps=(install format scripts release tidy tsan fuzz wheel gpu asan)
 venv=$build/venv
 PATH=$PATH:$build/promtool
 python_packages=(pytest numpy scipy networkx distributed 'ruff==0.17.*' mypy)
@@ -23,6 +23,7 @@ Runs these steps in order, or only those named:
   tidy      clang-tidy on the C that the release build compiles
   tsan      the tests labelled "threads", under ThreadSanitizer
   fuzz      each libFuzzer target, for MANYCORE_FUZZ_SECONDS (3)
+  wheel     pip builds the package from a git URL, and it runs in a clean environment
   gpu       every test on the CUDA back end, if there is a GPU
   asan      every test on the CPU back end, under AddressSanitizer and UBSan
 
@@ -57,7 +58,7 @@ with_fixed_addresses() {
 run_suite() {
     export MANYCORE_BUILD=$1 MANYCORE_TEST_BACKEND=$2
     "${ctest[@]}" --test-dir "$1"
-    python_tool pytest -q tests "${@:3}"
+    python_tool pytest -q tests/python_suite "${@:3}"
 }
 
 # Unpacked and not installed, because the package that holds it on most releases starts a server.
@@ -72,7 +73,7 @@ step_install() {
     install_missing "${build_needs[@]}" clang-format:clang-format clang-tidy:clang-tidy \
         shellcheck:shellcheck make:make python3:python3 python3-dev:python3-config tmux:tmux \
         systemd:systemd-analyze groff-base:groff dpkg-dev:dpkg-shlibdeps file:file \
-        curl:curl openssl:openssl
+        curl:curl openssl:openssl git:git
     is_present promtool || unpack_promtool || echo "No promtool; its test will be skipped" >&2
     if [[ $(cat "$venv/packages" 2>/dev/null) != "${python_packages[*]}" ]]; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
@@ -143,6 +144,10 @@ step_fuzz() {
     for program in "$tree"/fuzz/fuzz_*; do
         [[ ! -x $program ]] || fuzz_target "$program"
     done
+}
+
+step_wheel() {
+    python_tool pytest -q tests/wheel
 }
 
 step_gpu() {
