@@ -120,6 +120,9 @@ def test_bash_completes(tool, prefix, manycore, line, offered):
 @pytest.mark.usefixtures("install")
 def test_the_deb_runs_the_main_job_for_an_ordinary_user(tool, build, backend, short_path):
     tool("dpkg-shlibdeps", "--version")
+    tool("file", "--version")
+    if os.environ.get("MANYCORE_BUNDLED"):
+        pytest.skip("dpkg does not know the libraries of a bundle")
     tool("cpack", "--config", build / "CPackConfig.cmake", "-B", short_path)
     (deb,) = short_path.glob("*.deb")
     assert "libjansson" in tool("dpkg-deb", "--field", deb, "Depends")
