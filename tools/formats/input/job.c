@@ -8,6 +8,16 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+static uint64_t default_memory_bytes(void)
+{
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    /* A decompressor may reserve a window up to the limit, which libFuzzer takes for a fault. */
+    return 64 * MC_MIB;
+#else
+    return mc_machine_memory_bytes() / 4 * 3;
+#endif
+}
+
 void mc_job_begin(struct mc_job *job, const char *name, const struct mc_graph_options *options)
 {
     *job = (struct mc_job){.lock = PTHREAD_MUTEX_INITIALIZER, .text = mc_span_of("")};
@@ -18,7 +28,7 @@ void mc_job_begin(struct mc_job *job, const char *name, const struct mc_graph_op
         job->options.threads = mc_machine_cores();
     job->options.threads = mc_min(job->options.threads, MC_JOB_THREADS_MAX);
     if (!job->options.memory_bytes)
-        job->options.memory_bytes = mc_machine_memory_bytes() / 4 * 3;
+        job->options.memory_bytes = default_memory_bytes();
     mc_job_stage(job, "reading", 1);
 }
 
