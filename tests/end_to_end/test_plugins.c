@@ -62,11 +62,18 @@ TEST(bad_library_is_refused_and_the_old_version_serves_on)
     assert_int_equal(test_status("crashes"), 0);
 }
 
+/* On a GPU a gate lasts 10 s, so the swap behind it should not compete with a starting spare. */
+static struct mc_queue *close_gate_for_a_swap(void)
+{
+    await_spare();
+    return test_close_gate();
+}
+
 TEST(tasks_carry_over_to_a_reshaped_function_by_name)
 {
     struct mc_task *fitting = test_task(test_queue, "sample.tell", "side=right");
     struct mc_task *outdated = test_task(test_queue, "sample.tell", "gone=1");
-    struct mc_queue *gate = test_close_gate();
+    struct mc_queue *gate = close_gate_for_a_swap();
     test_submit(fitting);
     await(test_status("waiting.normal") == 1);
     sample_load("reshaped");
@@ -95,7 +102,7 @@ TEST(swap_that_an_open_pipeline_cannot_cross_is_refused)
 TEST(unload_ends_waiting_tasks_and_forgets_the_functions)
 {
     struct mc_task *task = test_task(test_queue, "sample.tell", "");
-    struct mc_queue *gate = test_close_gate();
+    struct mc_queue *gate = close_gate_for_a_swap();
     test_submit(task);
     await(test_status("waiting.normal") == 1);
     assert_ok(mc_client_unload_plugin(test_client, "sample", ERR));
@@ -111,7 +118,7 @@ TEST(running_task_stays_on_its_version_and_a_pipeline_crosses)
 {
     struct test_stream stream = test_stream_open(NULL, "probe.copy", 1000);
     test_stream_flow(&stream, 20);
-    struct mc_queue *gate = test_close_gate();
+    struct mc_queue *gate = close_gate_for_a_swap();
     assert_ok(load(test_built("tests/probe_swapped.so").text));
     assert_int_equal(test_count_executors("draining"), 1);
     assert_ok(mc_queue_cancel(gate, 0, ERR));

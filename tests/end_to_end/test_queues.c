@@ -306,6 +306,14 @@ TEST(death_of_a_client_frees_its_slots_and_memory)
     close(lifeline[1]);
 }
 
+/* A kill would change the order of results, so a GPU gets the CPU's grace. */
+static int start(void **state)
+{
+    (void)state;
+    test_daemon_start("[switching]\ngrace = 250ms\n");
+    return 0;
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -324,5 +332,5 @@ int main(void)
         DAEMON_TEST(forked_child_is_refused_and_harms_nothing),
         DAEMON_TEST(death_of_a_client_frees_its_slots_and_memory),
     };
-    return cmocka_run_group_tests(tests, test_daemon_start_default, test_daemon_stop);
+    return cmocka_run_group_tests(tests, start, test_daemon_stop);
 }

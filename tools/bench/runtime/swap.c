@@ -139,7 +139,9 @@ static int open_swap(struct swap *swap, struct bench *bench, struct mc_error *er
 
 int row_swap(struct bench *bench, struct bench_result *result, struct mc_error *err)
 {
-    struct swap swap = {.long_work = {.ms = (double)bench_size(bench, 2000, 500), .depth = 1}};
+    /* Even in a smoke run, the kernel must outlast the start of an executor. */
+    double long_ms = bench->on_gpu ? 2000 : (double)bench_size(bench, 2000, 500);
+    struct swap swap = {.long_work = {.ms = long_ms, .depth = 1}};
     int code = open_swap(&swap, bench, err);
     if (!code)
         code = measure_ours(&swap, result, err);
