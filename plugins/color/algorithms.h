@@ -25,6 +25,9 @@ void color_finish_rounds(struct color_run *run, const struct color_rounds *round
  * count of colours. */
 int32_t color_first_fit(struct color_run *run, uint32_t *keys, int32_t *colors);
 
+/* The same on one thread, for a run on the host. */
+int32_t color_fit_serially(struct color_run *run, uint32_t *keys, int32_t *colors);
+
 /* The same in one of the orders that users can name. */
 void color_first_fit_by(struct color_run *run, enum color_order order);
 

@@ -2,15 +2,12 @@
  * for every few vertices. The GPU hands those to the host, whose result is the same. */
 #include "algorithms.h"
 
-#include <stdlib.h>
-
 enum {
     LEAST_WAVE_LIMIT = 1024,
     /* The host does about this much in the time of one thin wave on the GPU. */
     SERIAL_WEIGHT_PER_WAVE = 8192,
     WEIGHT_PER_WAVE = 2048,
-    LEAST_THREADS = 5, /* waves take several times the work of a serial pass */
-    VERTICES_PER_POLL = 64,
+    LEAST_THREADS = 8, /* waves take two to seven times the work of a serial pass */
 };
 
 /* The GPU gives up once it has spent what the host would need for all of it. */
@@ -18,38 +15,6 @@ static uint32_t wave_limit(const struct color_run *run, int64_t weight_per_wave)
 {
     int64_t limit = LEAST_WAVE_LIMIT + (run->total_weight + run->vertices) / weight_per_wave;
     return run->engine->on_host || limit > INT32_MAX ? UINT32_MAX : (uint32_t)limit;
-}
-
-const uint64_t *color_sort_numbers(struct color_run *run, struct color_numbering numbering)
-{
-    uint64_t *numbers = (uint64_t *)run->list.items,
-             bytes = (run->vertices + 32ULL) * sizeof *numbers;
-    for (int32_t vertex = 0; vertex < run->vertices; vertex++)
-        numbers[vertex] = color_number(&numbering, vertex);
-    struct color_arena before = run->job.scratch;
-    void *spare = color_allocate_host(run, bytes, 1);
-    run->job.scratch = (struct color_arena){.next = spare, .left_bytes = spare ? bytes : 0};
-    run->engine->sort(run, numbers, run->vertices, 0, 64);
-    run->job.scratch = before;
-    free(spare);
-    return numbers;
-}
-
-static int32_t fit_serially(struct color_run *run, uint32_t *keys, int32_t *colors)
-{
-    const struct color_numbering numbering = {keys, run->job.options.seed};
-    const uint64_t *numbers = keys && run->status == 0 ? color_sort_numbers(run, numbering) : NULL;
-    struct color_work work = {.list = run->list, .into = run->waves};
-    struct color_team_memory memory;
-    struct color_team team = {.work = &work, .memory = &memory};
-    const struct color_fit fit = {.reach = run->reach, .colors = colors};
-    run->engine->fill(run, colors, COLOR_READY, run->vertices * sizeof *colors);
-    for (int32_t i = 0; i < run->vertices; i++) {
-        if (i % VERTICES_PER_POLL == 0 && color_must_end(run))
-            break;
-        color_step_fit(&fit, &team, numbers ? color_numbered(&numbering, numbers[i]) : i);
-    }
-    return (int32_t)team.peak;
 }
 
 /* Gives 0 if it gave up. */
@@ -83,7 +48,7 @@ static int32_t fit_on_host(struct color_run *run, const uint32_t *keys, int32_t 
     uint32_t *host_keys = keys ? color_allocate(host, bytes, 1) : NULL;
     if (keys && run->engine->fetch(run, host_keys, keys, bytes) != 0)
         return 0;
-    int32_t count = fit_serially(host, host_keys, host->job.colors);
+    int32_t count = color_fit_serially(host, host_keys, host->job.colors);
     color_take_from_mirror(run, colors);
     host->job.scratch = before;
     return count;
@@ -92,7 +57,7 @@ static int32_t fit_on_host(struct color_run *run, const uint32_t *keys, int32_t 
 int32_t color_first_fit(struct color_run *run, uint32_t *keys, int32_t *colors)
 {
     if (run->engine->on_host && (!keys || run->job.call->threads < LEAST_THREADS))
-        return fit_serially(run, keys, colors);
+        return color_fit_serially(run, keys, colors);
     int32_t count = fit_in_waves(run, keys, colors);
     return count > 0 ? count : fit_on_host(run, keys, colors);
 }

@@ -125,7 +125,7 @@ TEST(tasks_that_share_the_device_give_the_same_colors)
 static int start(void **state)
 {
     (void)state;
-    session_start("[daemon]\nthreads = 5\n");
+    session_start("[daemon]\nthreads = 8\n");
     return 0;
 }
 

@@ -11,7 +11,7 @@ enum { COLOR_READY = ~0 };
 
 struct color_fit {
     struct color_reach reach;
-    struct color_numbering numbering; /* without keys, the caller goes serially */
+    struct color_numbering numbering;
     int32_t *colors;
 };
 
@@ -65,7 +65,7 @@ COLOR_STEP void color_see(void *context, struct color_team *team, int32_t other,
     if (entry >= 0) {
         if ((uint32_t)entry - search->base < search->window_words * 32)
             color_team_set_bit(team, (uint32_t)entry - search->base);
-    } else if (search->base == 64 && fit->numbering.keys) {
+    } else if (search->base == 64) {
         if (color_add(&fit->colors[other], 1) + 1 == COLOR_READY)
             color_enlist(team, other, color_weight(&fit->reach, other));
     }
