@@ -118,9 +118,9 @@ static void conclude(const struct mc_invocation *invocation, int rc)
     else if (rc == MC_ERR_STOPPED)
         mc_result_fail(result, MC_ERR_FAILED, "%s stopped without being told to", name);
     else if (result->error.code == rc)
-        result->status = rc < 0 ? rc : MC_ERR_FAILED;
+        result->status = mc_result_admit_code(rc);
     else
-        mc_result_fail(result, rc < 0 ? rc : MC_ERR_FAILED, "%s returned %d (%s) and gave no cause",
+        mc_result_fail(result, mc_result_admit_code(rc), "%s returned %d (%s) and gave no cause",
                        name, rc, mc_error_name(rc));
 }
 

@@ -23,6 +23,17 @@ void mc_result_stop(struct mc_result *result)
     result->status = mc_fail(&result->error, MC_ERR_STOPPED, "it was told to stop");
 }
 
+int mc_result_admit_code(int code)
+{
+    static const int allowed[] = {MC_ERR_INVALID,   MC_ERR_NO_MEMORY, MC_ERR_IO,
+                                  MC_ERR_NOT_FOUND, MC_ERR_TOO_LARGE, MC_ERR_UNSUPPORTED,
+                                  MC_ERR_DEVICE};
+    for (size_t i = 0; i < MC_COUNT(allowed); i++)
+        if (code == allowed[i])
+            return code;
+    return MC_ERR_FAILED;
+}
+
 void mc_result_absorb(struct mc_result *result, const struct mc_signals *signals,
                       const char *function)
 {
@@ -30,7 +41,7 @@ void mc_result_absorb(struct mc_result *result, const struct mc_signals *signals
     if (signals->stop_seen)
         mc_result_stop(result);
     else if (status)
-        mc_result_fail(result, status > 0 || status == MC_ERR_STOPPED ? MC_ERR_FAILED : status,
+        mc_result_fail(result, mc_result_admit_code(status),
                        "%s failed on the device with status %d (%s)", function, status,
                        mc_error_name(status));
 }

@@ -51,6 +51,10 @@ MC_PRINTF(3) void mc_result_fail(struct mc_result *result, int code, const char 
 /* This overrides any failure, since a body that is cut short may well fail. */
 void mc_result_stop(struct mc_result *result);
 
+/* The status for a code that a body gave. Clients act on the others, such as MC_ERR_END and
+ * MC_ERR_DISCONNECTED, as news of the daemon. */
+int mc_result_admit_code(int code);
+
 /* Take in what a call of `function` has signalled, once its work has ended. */
 void mc_result_absorb(struct mc_result *result, const struct mc_signals *signals,
                       const char *function);

@@ -32,6 +32,15 @@ static int check_name(const char *name, struct mc_error *err)
     return 0;
 }
 
+/* A flag that is ignored would let a plugin of a later release run wrongly. */
+static int check_flags(uint32_t flags, uint32_t known, struct mc_error *err)
+{
+    if (!(flags & ~known))
+        return 0;
+    return mc_fail(err, MC_ERR_INVALID, "flag 0x%x is unknown; drop it, or upgrade manycore",
+                   flags & ~known);
+}
+
 static int check_unique(const char *name, const char *other, struct mc_error *err)
 {
     return strcmp(name, other) ? 0 : mc_fail(err, MC_ERR_INVALID, "the name '%s' is taken", name);
@@ -47,6 +56,8 @@ static int read_port(const struct mc_port *from, struct mc_declaration *to, stru
         rc = check_name(port->name, err);
     for (uint32_t i = 0; rc == 0 && i < to->port_count; i++)
         rc = check_unique(port->name, to->ports[i].name, err);
+    if (rc == 0)
+        rc = check_flags(port->flags, MC_PORT_OUTPUT | MC_PORT_OPTIONAL, err);
     if (rc == 0 && port->kind > MC_KIND_COLORS)
         return mc_fail(err, MC_ERR_INVALID, "kind = %u; use an MC_KIND_ constant", port->kind);
     return rc;
@@ -106,6 +117,10 @@ static int read_lists(struct mc_declaration *to, struct mc_error *err)
 
 static int check_entries(const struct mc_function *function, struct mc_error *err)
 {
+    int rc = check_flags(function->flags,
+                         MC_FUNCTION_BLOCKING | MC_FUNCTION_MAPPED | MC_FUNCTION_CAPTURABLE, err);
+    if (rc < 0)
+        return rc;
     if (!function->cuda && !function->cpu)
         return mc_fail(err, MC_ERR_INVALID, "it has no body; set cuda, cpu or both");
     if (function->host_state_bytes > HOST_STATE_MAX)

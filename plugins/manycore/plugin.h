@@ -35,7 +35,8 @@ enum mc_port_kind {
 enum { MC_PORT_OUTPUT = 1 << 0, MC_PORT_OPTIONAL = 1 << 1 };
 
 #define MC_TYPE_BIT(type) (UINT32_C(1) << (type))
-#define MC_ANY_TYPE (~UINT32_C(1))
+/* The types that this header knows, so that a built plugin is never given a later one. */
+#define MC_ANY_TYPE (MC_TYPE_BIT(MC_CF64 + 1) - MC_TYPE_BIT(MC_U8))
 
 /* In a pipeline, batches enter by a function's first input and leave by its first output. */
 struct mc_port {
@@ -110,7 +111,9 @@ struct mc_call;
 /* Services. Thread: the one that runs the body, before it returns. */
 struct mc_host {
     uint32_t size;
-    /* Word the task's failure and give back `code`: `return call->host->fail(call, ...)`. */
+    /* Word the task's failure and give back `code`: `return call->host->fail(call, ...)`. Use
+     * MC_ERR_INVALID, NO_MEMORY, IO, NOT_FOUND, TOO_LARGE, UNSUPPORTED, DEVICE or FAILED; the task
+     * ends as MC_ERR_FAILED for any other. */
     MC_PRINTF(3) int (*fail)(const struct mc_call *call, int code, const char *format, ...);
     /* Add a field to the result's report, a JSON object of at most 16 KiB. The formatted text is
      * taken as JSON if it parses, and as a string if not. */
@@ -149,7 +152,7 @@ struct mc_call {
     uint64_t time_ns;  /* the time that its source gave it */
     struct mc_stop stop;
     struct mc_stop device_stop;
-    int32_t *device_status;   /* a kernel stores an MC_ERR_ code here to fail the task */
+    int32_t *device_status;   /* a kernel fails the task by storing a code, as for `fail` */
     uint32_t threads;         /* the most that parallel_for uses */
     uint32_t multiprocessors; /* SMs that this stream may use; others' work may occupy them */
 };
@@ -196,6 +199,7 @@ struct mc_function {
      * serve 2 to max_batch small tasks of one user, which share a stream, in one launch. */
     int (*cuda_batch)(const struct mc_call *const *calls, uint32_t count);
     uint32_t max_batch;
+    uint32_t reserved; /* 0; in place of padding, so that `size` tells of any later field */
 };
 
 struct mc_plugin {

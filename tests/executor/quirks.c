@@ -43,8 +43,10 @@ static int misbehave(const struct mc_call *call)
     copy(call, out->data, call->ports[IN]->data, out->length);
     if (how == STORES_TOO_LONG || how == STORES_SHORT)
         *out->device_length = how == STORES_SHORT ? 3 : out->length + 1;
-    if (how == DEVICE_STATUS)
-        *call->device_status = MC_ERR_INVALID;
+    if (how == DEVICE_STATUS || how == FALSE_LOSS)
+        *call->device_status = how == FALSE_LOSS ? MC_ERR_DISCONNECTED : MC_ERR_INVALID;
+    if (how == FALSE_END)
+        return call->host->fail(call, MC_ERR_END, "no more");
     out->length += how == TOO_LONG;
     for (char name[] = "a"; how == CHATTY && name[0] <= 'z'; name[0]++)
         call->host->report(call, name, "x%01000d", 0);

@@ -12,7 +12,9 @@ enum {
     SILENT,
     FALSE_STOP,
     CHATTY,
-    EXITS
+    EXITS,
+    FALSE_END,
+    FALSE_LOSS,
 };
 
 #endif

@@ -182,6 +182,7 @@ static void expect_failure(struct rig *rig, int how, int status, const char *cau
 static void all_that_follows_a_failed_batch_fails(void **state)
 {
     expect_failure(*state, SILENT, MC_ERR_IO, "gave no cause");
+    expect_failure(*state, FALSE_END, MC_ERR_FAILED, "no more");
     expect_failure(*state, DEVICE_STATUS, MC_ERR_INVALID, "failed on the device");
     expect_failure(*state, STORES_SHORT, MC_ERR_INVALID, "make it the last step");
 }

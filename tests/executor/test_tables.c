@@ -89,6 +89,10 @@ static void bad_fields_are_refused(void **state)
     expect_refusal("list 1 to");
     t.function.cpu = NULL;
     expect_refusal("no body");
+    t.function.flags = MC_FUNCTION_MAPPED | 1 << 12;
+    expect_refusal("flag 0x1000 is unknown");
+    t.port.flags = 1 << 9;
+    expect_refusal("flag 0x200 is unknown");
     t.port.kind = 99;
     expect_refusal("kind = 99");
     t.param.type = 99;

@@ -114,6 +114,8 @@ static void a_body_that_breaks_the_rules_fails_its_task(void **state)
         {DEVICE_STATUS, MC_ERR_INVALID, "quirks.misbehave failed on the device"},
         {SILENT, MC_ERR_IO, "gave no cause"},
         {FALSE_STOP, MC_ERR_FAILED, "without being told"},
+        {FALSE_END, MC_ERR_FAILED, "no more"},
+        {FALSE_LOSS, MC_ERR_FAILED, "failed on the device"},
     };
     struct rig *rig = *state;
     rig_fill(rig->pools[0], 200, 1);

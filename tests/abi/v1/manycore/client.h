@@ -1,0 +1,189 @@
+/* libmanycore: hand tasks to manycored. See docs/c-api.md.
+ *
+ * Calls return 0 or a negative MC_ERR_ code, and then fill in `err`. A client and a buffer may be
+ * used from any thread. A queue or a pipeline, with its tasks and results, is used by one thread at
+ * a time. In the child of a fork, calls on inherited handles fail with MC_ERR_FORKED.
+ *
+ * `options` is NULL or a list of "key=value" strings that ends with NULL.
+ *
+ * `timeout_ns` says how long a call may wait for room or a result: 0 not at all, MC_FOREVER without
+ * limit. When it runs out, or a signal handler runs during a wait for a result, the call fails with
+ * MC_ERR_AGAIN and has changed nothing. A call that only the caller's own releases could satisfy
+ * fails at once with MC_ERR_FULL: take a result or release a buffer, and call again. */
+#ifndef MANYCORE_CLIENT_H
+#define MANYCORE_CLIENT_H
+
+#include <manycore/error.h>
+#include <manycore/types.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define MC_FOREVER UINT64_MAX
+
+struct mc_client;   /* a connection to a daemon */
+struct mc_queue;    /* a ring each way, and a share of the pool */
+struct mc_buffer;   /* an array in the pool */
+struct mc_task;     /* a function with its parameters and inputs; submit it as often as you like */
+struct mc_result;   /* how one submission or batch ended */
+struct mc_pipeline; /* steps that batches flow through */
+
+MC_EXPORT const char *mc_version(void);
+
+/* Options:
+ *   socket=PATH   the default is MANYCORE_SOCKET, then the user's and the system's runtime folder
+ *   private=never|fallback|always
+ *                 start a daemon that lives as long as this client; `fallback` does so only when
+ *                 no socket was named and none is there. The default is never.
+ *   backend=, config=, plugins=   passed to a private daemon as its flags of those names */
+MC_EXPORT int mc_client_open(const char *const *options, struct mc_client **client_out,
+                             struct mc_error *err);
+/* Close its queues and pipelines first. Buffers stay valid until they are released. */
+MC_EXPORT void mc_client_close(struct mc_client *client);
+MC_EXPORT bool mc_client_is_private(const struct mc_client *client);
+
+/* Each gives a JSON text, described in docs/json.md, for the caller to free(). */
+MC_EXPORT int mc_client_status(struct mc_client *client, char **json_out, struct mc_error *err);
+MC_EXPORT int mc_client_tasks(struct mc_client *client, char **json_out, struct mc_error *err);
+MC_EXPORT int mc_client_trace(struct mc_client *client, char **json_out, struct mc_error *err);
+MC_EXPORT int mc_client_plugins(struct mc_client *client, char **json_out, struct mc_error *err);
+MC_EXPORT int mc_client_describe(struct mc_client *client, const char *function, char **json_out,
+                                 struct mc_error *err);
+
+/* Cancel a task or a pipeline of this user or, as an administrator, of anyone. */
+MC_EXPORT int mc_client_cancel(struct mc_client *client, uint64_t id, struct mc_error *err);
+
+/* Both return once new tasks meet the change. `json_out` (or NULL) describes the plugin. */
+MC_EXPORT int mc_client_load_plugin(struct mc_client *client, const char *path, char **json_out,
+                                    struct mc_error *err);
+MC_EXPORT int mc_client_unload_plugin(struct mc_client *client, const char *name,
+                                      struct mc_error *err);
+
+/* Options:
+ *   depth=N          the most unfinished tasks, and the most results not yet released (1024)
+ *   tenant=LABEL     queues with one label split one part of their user's share
+ *   max_memory=SIZE  the most of the pool that this queue may hold */
+MC_EXPORT int mc_queue_open(struct mc_client *client, const char *const *options,
+                            struct mc_queue **queue_out, struct mc_error *err);
+/* Cancels what is unfinished and releases the queue's results. Destroy its tasks first. */
+MC_EXPORT void mc_queue_close(struct mc_queue *queue);
+/* The next result, in order of completion. A task that failed still gives a result and 0. When the
+ * daemon is lost, each unfinished task gives one with MC_ERR_DISCONNECTED. With nothing unfinished
+ * the call fails with MC_ERR_END. */
+MC_EXPORT int mc_queue_wait(struct mc_queue *queue, uint64_t timeout_ns,
+                            struct mc_result **result_out, struct mc_error *err);
+/* A descriptor to poll for reading. Make the last call before each poll a wait (or a pull) with no
+ * timeout that gives MC_ERR_AGAIN or MC_ERR_END. Any thread may poll; it may wake for nothing. */
+MC_EXPORT int mc_queue_fd(struct mc_queue *queue);
+/* Cancel one submission or, with id 0, all that are unfinished. Each still gives its result. */
+MC_EXPORT int mc_queue_cancel(struct mc_queue *queue, uint64_t id, struct mc_error *err);
+
+/* `length` elements, aligned to 256 bytes, not cleared, with one reference. It may be bound on any
+ * queue of the same client. Do not write to it while it is submitted or resident. */
+MC_EXPORT int mc_buffer_create(struct mc_queue *queue, enum mc_type type, uint64_t length,
+                               uint64_t timeout_ns, struct mc_buffer **buffer_out,
+                               struct mc_error *err);
+MC_EXPORT struct mc_buffer *mc_buffer_acquire(struct mc_buffer *buffer);
+MC_EXPORT void mc_buffer_release(struct mc_buffer *buffer);
+MC_EXPORT void *mc_buffer_data(const struct mc_buffer *buffer);
+MC_EXPORT enum mc_type mc_buffer_type(const struct mc_buffer *buffer);
+MC_EXPORT uint64_t mc_buffer_length(const struct mc_buffer *buffer);
+/* Elements in a row, or 0 for one dimension. */
+MC_EXPORT uint64_t mc_buffer_width(const struct mc_buffer *buffer);
+/* Use only the first `length` elements of those created, in rows of `width` (or 0). */
+MC_EXPORT int mc_buffer_reshape(struct mc_buffer *buffer, uint64_t length, uint64_t width,
+                                struct mc_error *err);
+/* Keep a copy on the device from its next use as an input until its last release. */
+MC_EXPORT void mc_buffer_make_resident(struct mc_buffer *buffer);
+
+/* `function` is PLUGIN.FUNCTION. Parameters start at their defaults. */
+MC_EXPORT int mc_task_create(struct mc_queue *queue, const char *function,
+                             struct mc_task **task_out, struct mc_error *err);
+/* Submissions go on without it. */
+MC_EXPORT void mc_task_destroy(struct mc_task *task);
+/* Keys, as in a task file: mode, slots, priority, timeout, restart, preempt. */
+MC_EXPORT int mc_task_set(struct mc_task *task, const char *key, const char *value,
+                          struct mc_error *err);
+MC_EXPORT int mc_task_set_param(struct mc_task *task, const char *name, const char *value,
+                                struct mc_error *err);
+/* Bind a buffer (the task takes a reference) until it is bound anew or unbound with NULL. An output
+ * is bound to a buffer of the same queue, or else gets a fresh one for each submission. */
+MC_EXPORT int mc_task_bind(struct mc_task *task, const char *port, struct mc_buffer *buffer,
+                           struct mc_error *err);
+/* Ask for an optional output. */
+MC_EXPORT int mc_task_want(struct mc_task *task, const char *port, struct mc_error *err);
+/* Say what an input will hold, and leave its buffer to mc_task_reserve(). */
+MC_EXPORT int mc_task_declare(struct mc_task *task, const char *port, enum mc_type type,
+                              uint64_t length, struct mc_error *err);
+/* Reserve fresh buffers for the declared inputs, the largest outputs, and a place in the queue: all
+ * or none. Fill the inputs through mc_task_buffer(); the next submission takes all of it. */
+MC_EXPORT int mc_task_reserve(struct mc_task *task, uint64_t timeout_ns, struct mc_error *err);
+/* The buffer at a port, borrowed, or NULL. */
+MC_EXPORT struct mc_buffer *mc_task_buffer(const struct mc_task *task, const char *port);
+/* After 0, exactly one result follows, carrying `tag`. `id_out` may be NULL. */
+MC_EXPORT int mc_task_submit(struct mc_task *task, void *tag, uint64_t timeout_ns, uint64_t *id_out,
+                             struct mc_error *err);
+
+/* What these return is borrowed until the result is released. */
+MC_EXPORT void mc_result_release(struct mc_result *result);
+MC_EXPORT int mc_result_status(const struct mc_result *result);
+MC_EXPORT const char *mc_result_message(const struct mc_result *result); /* "" after success */
+MC_EXPORT uint64_t mc_result_id(const struct mc_result *result);
+MC_EXPORT void *mc_result_tag(const struct mc_result *result);
+/* An output (the first, for NULL) with its true length; NULL if absent or the task failed. */
+MC_EXPORT struct mc_buffer *mc_result_output(const struct mc_result *result, const char *port);
+MC_EXPORT const char *mc_result_report(const struct mc_result *result); /* a JSON object */
+MC_EXPORT uint32_t mc_result_attempts(const struct mc_result *result);
+MC_EXPORT uint64_t mc_result_wait_ns(const struct mc_result *result); /* until its last start */
+MC_EXPORT uint64_t mc_result_run_ns(const struct mc_result *result);
+/* "VERSION+HASH" of the plugin that made it (the last step's), or "" if it never ran. */
+MC_EXPORT const char *mc_result_version(const struct mc_result *result);
+/* Batches: the number of its push (from 0), its time, and the batches dropped just before it. */
+MC_EXPORT uint64_t mc_result_sequence(const struct mc_result *result);
+MC_EXPORT uint64_t mc_result_time_ns(const struct mc_result *result);
+MC_EXPORT uint64_t mc_result_dropped(const struct mc_result *result);
+
+/* Options: priority, timeout (for each batch), restart and preempt as for a task; tenant and
+ * max_memory as for a queue; and
+ *   depth=N                          the most unfinished batches (16)
+ *   overrun=block|drop-oldest|fail   what a push does beyond that */
+MC_EXPORT int mc_pipeline_create(struct mc_client *client, const char *const *options,
+                                 struct mc_pipeline **pipeline_out, struct mc_error *err);
+/* The pipeline's own queue, borrowed: only for mc_buffer_create() and mc_queue_fd(). */
+MC_EXPORT struct mc_queue *mc_pipeline_queue(struct mc_pipeline *pipeline);
+/* Append a step, which the pipeline owns. Bind its further inputs before the opening. Set its
+ * parameters at any time: a change holds from the next push. */
+MC_EXPORT int mc_pipeline_add(struct mc_pipeline *pipeline, const char *function,
+                              struct mc_task **step_out, struct mc_error *err);
+/* Check the steps against batches of at most `max_length` elements, and start. */
+MC_EXPORT int mc_pipeline_open(struct mc_pipeline *pipeline, enum mc_type type, uint64_t max_length,
+                               struct mc_error *err);
+MC_EXPORT uint64_t mc_pipeline_id(const struct mc_pipeline *pipeline);
+/* The pipeline takes a reference, and may read the batch again after its result, to replay it:
+ * give new data a new buffer. A `time_ns` of 0 means now, on CLOCK_MONOTONIC. */
+MC_EXPORT int mc_pipeline_push(struct mc_pipeline *pipeline, struct mc_buffer *batch,
+                               uint64_t time_ns, uint64_t timeout_ns, struct mc_error *err);
+/* The next batch's result, in order. MC_ERR_AGAIN at once if none is unfinished; MC_ERR_END after
+ * the last. When one batch fails, so do all after it, and so does the next push. */
+MC_EXPORT int mc_pipeline_pull(struct mc_pipeline *pipeline, uint64_t timeout_ns,
+                               struct mc_result **result_out, struct mc_error *err);
+/* Push a last, empty batch, whose result holds what the steps had kept back. */
+MC_EXPORT int mc_pipeline_finish(struct mc_pipeline *pipeline, uint64_t timeout_ns,
+                                 struct mc_error *err);
+/* Cancels what is unfinished, and frees the pipeline with its steps and results. */
+MC_EXPORT void mc_pipeline_close(struct mc_pipeline *pipeline);
+
+/* Colour a graph, or a matrix's rows or columns, in one call. `offsets` holds rows + 1 elements of
+ * MC_I32 or MC_I64, and they and `indices` count from `base`, 0 or 1. `options` are the parameters
+ * of color.graph. `colors` gets a colour from 0 for each row (each column, with partial=columns).
+ * With a NULL client the call connects by itself, with private=fallback. */
+MC_EXPORT int mc_color_csr(struct mc_client *client, int32_t rows, int32_t columns,
+                           const void *offsets, enum mc_type offset_type, const int32_t *indices,
+                           int base, const char *const *options, int32_t *colors,
+                           int32_t *color_count_out, struct mc_error *err);
+
+#ifdef __cplusplus
+}
+#endif
+#endif
