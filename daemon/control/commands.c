@@ -20,6 +20,15 @@ static void finish(struct core *core, struct job *job, const struct ending *endi
         task_finish(task_of(job), ending);
 }
 
+static void cut(struct core *core, const struct job *job, const struct ending *ending)
+{
+    const struct pipeline *pipeline = job->pipeline;
+    const struct function *function = pipeline
+                                          ? stream_of(pipeline)->functions[pipeline->step_count - 1]
+                                          : task_of(job)->function;
+    history_record_cut(&daemon_of(core)->history, job, function, ending);
+}
+
 static struct mc_command command_for(const struct run *run, enum mc_command_kind kind)
 {
     return (struct mc_command){
@@ -118,6 +127,7 @@ const struct core_ops daemon_commands = {
     .prepare = prepare,
     .finish = finish,
     .deliver = batch_deliver,
+    .cut = cut,
     .release = batch_release,
     .start = task_start,
     .stop = stop,

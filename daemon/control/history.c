@@ -3,6 +3,22 @@
 #include "daemon/control/results.h"
 #include "shm/base/text.h"
 
+static void add_span(struct history *history, const struct job *job,
+                     const struct function *function, const struct ending *ending,
+                     uint64_t start_ns, uint64_t end_ns)
+{
+    history->spans[history->span_count++ % SPANS_MAX] = (struct span){
+        .id = job->id,
+        .start_ns = start_ns,
+        .end_ns = end_ns,
+        .function = function,
+        .uid = MC_CONTAINER(job->account, struct user, account)->uid,
+        .status = (int16_t)ending->status,
+        .slot = ending->slot,
+        .priority = job->terms.priority,
+    };
+}
+
 void history_record(struct history *history, const struct queue *queue, const struct result *result,
                     const struct ending *ending)
 {
@@ -18,16 +34,14 @@ void history_record(struct history *history, const struct queue *queue, const st
     history->latency_sum_ns += latency_ns;
     const struct completion *completion = ending->detail;
     if (completion)
-        history->spans[history->span_count++ % SPANS_MAX] = (struct span){
-            .id = result->job->id,
-            .start_ns = completion->event->start_ns,
-            .end_ns = completion->event->end_ns,
-            .function = result->function,
-            .uid = queue->client->user->uid,
-            .status = (int16_t)ending->status,
-            .slot = ending->slot,
-            .priority = result->job->terms.priority,
-        };
+        add_span(history, result->job, result->function, ending, completion->event->start_ns,
+                 completion->event->end_ns);
+}
+
+void history_record_cut(struct history *history, const struct job *job,
+                        const struct function *function, const struct ending *ending)
+{
+    add_span(history, job, function, ending, ending->start_ns, ending->end_ns);
 }
 
 void history_note(struct history *history, uint64_t now_ns, enum note_kind kind, uint64_t id,

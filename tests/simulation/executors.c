@@ -81,6 +81,16 @@ static void deliver(struct core *core, struct pipeline *pipeline, struct batch *
     check_status(sim, order, ending->status);
 }
 
+static void cut(struct core *core, const struct job *job, const struct ending *ending)
+{
+    const struct order *order = order_of(job);
+    CHECK(sim_of(core),
+          ending->start_ns <= ending->end_ns && ending->end_ns <= sim_of(core)->now_ns &&
+              (order->length || ending->start_ns == order->began_ns) &&
+              ending->slot == order->token % MC_SLOTS_MAX,
+          "work that was cut short is misplaced");
+}
+
 static void release(struct core *core, struct pipeline *pipeline, struct batch *batch)
 {
     struct order *order = order_of(&pipeline->job);
@@ -244,6 +254,7 @@ const struct core_ops sim_commands = {
     .prepare = prepare,
     .finish = finish,
     .deliver = deliver,
+    .cut = cut,
     .release = release,
     .start = start,
     .stop = stop,

@@ -11,8 +11,9 @@ struct ending {
     const char *message;
     const struct executor *executor; /* where it ended, or NULL */
     uint32_t slot;
-    bool guilty;        /* a fault counts against its function, for its tenant */
-    const void *detail; /* what the shell passed to core_done(), if this is that event */
+    bool guilty;               /* a fault counts against its function, for its tenant */
+    const void *detail;        /* what the shell passed to core_done(), if this is that event */
+    uint64_t start_ns, end_ns; /* of the work that was cut short, if any was */
 };
 
 /* None of these calls back into the core, and none frees a share. */
@@ -23,6 +24,8 @@ struct core_ops {
     void (*finish)(struct core *core, struct job *job, const struct ending *ending);
     void (*deliver)(struct core *core, struct pipeline *pipeline, struct batch *batch,
                     const struct ending *ending);
+    /* Work was cut short, whether or not the job then ends. */
+    void (*cut)(struct core *core, const struct job *job, const struct ending *ending);
     /* After its delivery, when the batch will not be read again. */
     void (*release)(struct core *core, struct pipeline *pipeline, struct batch *batch);
 

@@ -157,7 +157,8 @@ void core_reap(struct core *core, struct executor *executor, bool by_fault, cons
     core->dirty = true;
     while (executor->doomed_count) {
         struct run *run = executor->doomed[--executor->doomed_count];
-        struct interruption how = {run, executor->lost && by_fault, executor->lost ? cause : NULL};
+        struct interruption how = {run, executor->lost && by_fault, executor->lost ? cause : NULL,
+                                   run->pipeline ? run->progress_ns : run->start_ns};
         if (run->pipeline)
             settle_pipeline(core, run, how);
         else

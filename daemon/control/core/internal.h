@@ -64,6 +64,7 @@ struct interruption {
     const struct run *run;
     bool by_fault;
     const char *cause; /* of its executor's death; NULL if we ended the run */
+    uint64_t since_ns; /* the start of the task or batch; 0 if nothing was at work */
 };
 void job_enqueue(struct core *core, struct job *job, bool at_front);
 void job_dequeue(struct core *core, struct job *job);

@@ -97,6 +97,18 @@ static int judge(struct job *job, const struct interruption *how, bool alone, st
     return 0;
 }
 
+static struct ending describe_cut(const struct core *core, const struct interruption *how)
+{
+    const struct run *run = how->run;
+    /* A killed run was charged when it lost its slots, some time before the reaping. */
+    uint64_t end_ns = run->slots ? core->now_ns : run->charged_ns;
+    return (struct ending){.status = how->cause ? MC_ERR_CRASHED : MC_ERR_STOPPED,
+                           .executor = run->executor,
+                           .slot = run->first_slot,
+                           .start_ns = how->since_ns,
+                           .end_ns = how->since_ns ? end_ns : 0};
+}
+
 void job_interrupt(struct core *core, struct job *job, const struct interruption *how)
 {
     struct executor *executor = how->run->executor;
@@ -105,13 +117,19 @@ void job_interrupt(struct core *core, struct job *job, const struct interruption
     job->ended_by_equal |= how->run->ended_by_equal;
     job->state = JOB_IDLE;
     struct mc_error err;
-    if (judge(job, how, was_alone, &err) < 0) {
+    struct ending ending = describe_cut(core, how);
+    int rc = judge(job, how, was_alone, &err);
+    ending.status = rc ?: ending.status;
+    if (ending.start_ns)
+        core->ops->cut(core, job, &ending);
+    if (rc < 0) {
         /* Not every culprit gets a try alone: it may not run again, or urgent tasks on reserved
          * SMs may keep it company each time. */
-        bool guilty =
-            how->by_fault && (err.code == MC_ERR_CRASHED || was_alone || executor->awaits_blame);
-        executor->awaits_blame &= !guilty;
-        job_finish(core, job, (struct ending){err.code, err.message, executor, .guilty = guilty});
+        ending.guilty =
+            how->by_fault && (rc == MC_ERR_CRASHED || was_alone || executor->awaits_blame);
+        executor->awaits_blame &= !ending.guilty;
+        ending.message = err.message;
+        job_finish(core, job, ending);
         return;
     }
     core->requeued++;

@@ -127,6 +127,7 @@ struct pipeline {
     struct flight flights[MC_FLIGHT_MAX];
     uint32_t first_flight, flight_count;
     struct mc_error failure; /* the first of this run */
+    uint64_t failed_from_ns; /* when the flight that failed began */
 };
 
 /* The stay of a task, a group of tasks or a pipeline on its slots. */
@@ -144,7 +145,7 @@ struct run {
     uint64_t device_bytes;
     uint32_t slots; /* a bit for each; none once its executor is dying */
     uint32_t ticket;
-    uint8_t priority, line;
+    uint8_t first_slot, priority, line;
     bool pausing;
     bool condemned; /* cancelled or out of time: anyone may end it */
     bool ended_by_equal;

@@ -85,6 +85,7 @@ static void assign(struct core *core, uint32_t slots, struct run *run)
 void slots_take(struct core *core, struct run *run, uint32_t slots)
 {
     run->slots = slots;
+    run->first_slot = __builtin_ctz(slots);
     assign(core, slots, run);
     core->running[run->priority]++;
     share_charge(run, (int)slots_count(slots), 0);

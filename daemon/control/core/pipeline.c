@@ -45,11 +45,13 @@ void pipeline_unbuild(struct core *core, struct pipeline *pipeline)
 
 void pipeline_end_batches(struct core *core, struct pipeline *pipeline, const struct ending *ending)
 {
+    struct ending own = *ending;
     pipeline->saved = pipeline->pushed;
     MC_LIST_EACH (struct batch, batch, &pipeline->batches, link) {
         if (batch->number >= pipeline->delivered) {
             pipeline->delivered++;
-            core->ops->deliver(core, pipeline, batch, ending);
+            core->ops->deliver(core, pipeline, batch, &own);
+            own.start_ns = own.end_ns = 0; /* that was the oldest batch's work */
         }
     }
     release_until(core, pipeline, pipeline->pushed);
@@ -160,7 +162,8 @@ static void end_run(struct core *core, struct run *run)
         job_finish(core, job, (struct ending){MC_ERR_END, .message = "the pipeline has finished"});
     } else if (job->verdict || failure.code == MC_ERR_STOPPED) {
         pipeline_unbuild(core, pipeline);
-        job_interrupt(core, job, &(struct interruption){.run = run});
+        uint64_t since_ns = failure.code ? pipeline->failed_from_ns : 0;
+        job_interrupt(core, job, &(struct interruption){.run = run, .since_ns = since_ns});
     } else if (failure.code) {
         job_finish(core, job,
                    (struct ending){failure.code, failure.message, .executor = run->executor});
@@ -215,10 +218,12 @@ int pipeline_done(struct core *core, struct run *run, const struct ending *endin
     struct flight flight = pipeline->flights[pipeline->first_flight];
     pipeline->first_flight = (pipeline->first_flight + 1) % MC_FLIGHT_MAX;
     pipeline->flight_count--;
+    if (ending->status && !pipeline->failure.code) {
+        mc_error_set(&pipeline->failure, ending->status, "%s", ending->message);
+        pipeline->failed_from_ns = run->progress_ns;
+    }
     run->progress_ns = core->now_ns;
     run_charge(core, run);
-    if (ending->status && !pipeline->failure.code)
-        mc_error_set(&pipeline->failure, ending->status, "%s", ending->message);
     bool counts = !pipeline->failure.code && !pipeline->job.verdict;
     if (counts && flight.kind == FLIGHT_CHECKPOINT) {
         pipeline->area = !pipeline->area;

@@ -139,7 +139,7 @@ int core_done(struct core *core, struct executor *executor, uint64_t token, int 
     uint32_t member = (uint32_t)token >> 8;
     if (!run || member >= run->job_count || !run->jobs[member])
         return MC_ERR_PROTOCOL;
-    struct ending ending = {status, message, executor, token % MC_SLOTS_MAX, false, detail};
+    struct ending ending = {status, message, executor, run->first_slot, .detail = detail};
     if (status == MC_ERR_STOPPED && run->stop_ns == MC_NEVER) {
         ending.status = MC_ERR_FAILED;
         ending.message = "the function stopped although it was not asked to";
@@ -148,7 +148,7 @@ int core_done(struct core *core, struct executor *executor, uint64_t token, int 
         return pipeline_done(core, run, &ending);
     struct job *job = take_member(core, run, member, status == 0);
     if (job->verdict || ending.status == MC_ERR_STOPPED)
-        job_interrupt(core, job, &(struct interruption){.run = run});
+        job_interrupt(core, job, &(struct interruption){.run = run, .since_ns = run->start_ns});
     else
         job_finish(core, job, ending);
     if (run->unfinished == 0)
