@@ -23,6 +23,8 @@ int fft_plan(const struct mc_call *call, struct fft_job *job)
         .width = bins == BINS_ONESIDED ? size / 2 + 1 : size,
         .out = out->data,
     };
+    if (job->inverse && bins != BINS_ALL)
+        return call->host->fail(call, MC_ERR_INVALID, "inverse = yes needs bins = all");
     out->width = job->width;
     out->length = (uint64_t)job->frames.count * job->width;
     return tape_check_rows(call, size);

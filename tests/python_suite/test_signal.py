@@ -260,6 +260,7 @@ def test_spectrogram_of_a_wav_file(manycore, tmp_path, batch):
     ("function", "params", "data", "complaint"),
     [
         ("fft", {"size": 64}, np.zeros((4, 32), np.float32), "size = 64, but .* rows of 32"),
+        ("fft", {"inverse": "yes", "bins": "onesided"}, np.zeros(9, np.float32), "bins = all"),
         ("window", {}, np.zeros((100, 2), np.int16), "rows of 2"),
         ("fir", {}, np.zeros((100, 2), np.int16), "rows of 2"),
         ("fir", {"input.taps": "taps.npy"}, np.zeros(9, np.float32), "taps are complex"),
