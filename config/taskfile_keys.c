@@ -30,9 +30,9 @@ static int check_boolean(const struct key *key, const char *value, struct mc_err
     return mc_value_boolean(key->name, value, &(bool){false}, err);
 }
 
-static int check_duration(const struct key *key, const char *value, struct mc_error *err)
+static int check_timeout(const struct key *key, const char *value, struct mc_error *err)
 {
-    return mc_value_duration(key->name, value, &(uint64_t){0}, err);
+    return mc_value_timeout(key->name, value, &(uint64_t){0}, err);
 }
 
 static int check_size(const struct key *key, const char *value, struct mc_error *err)
@@ -77,7 +77,7 @@ static const struct key keys[] = {
     {"mode", MC_KEY_TASK, check_choice, .choices = MC_MODE_CHOICES},
     {"slots", MC_KEY_TASK, check_count, .max = MC_SLOTS_MAX},
     {"priority", ANY_WORK, check_choice, .choices = MC_PRIORITY_CHOICES},
-    {"timeout", ANY_WORK, .check = check_duration},
+    {"timeout", ANY_WORK, .check = check_timeout},
     {"restart", ANY_WORK, .check = check_boolean},
     {"preempt", ANY_WORK, check_choice, .choices = "lower|equal"},
     {"depth", ANY_CHANNEL, check_count, .max = 65536},

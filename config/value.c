@@ -193,6 +193,17 @@ int mc_value_duration(const char *key, const char *text, uint64_t *ns_out, struc
     return refuse(key, text, "a number with ns, us, ms, s, min or h, such as 30s, or never", err);
 }
 
+int mc_value_timeout(const char *key, const char *text, uint64_t *ns_out, struct mc_error *err)
+{
+    uint64_t span_ns = 0;
+    int rc = mc_value_duration(key, text, &span_ns, err);
+    if (rc == 0 && span_ns == 0)
+        return refuse(key, text, "a time above 0, or never", err);
+    if (rc == 0)
+        *ns_out = span_ns;
+    return rc;
+}
+
 int mc_value_size(const char *key, const char *text, uint64_t *bytes_out, struct mc_error *err)
 {
     static const struct unit units[] = {{"", 1},

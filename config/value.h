@@ -28,6 +28,9 @@ bool mc_value_choice_name(const char *choices, uint32_t index, char *name, size_
 /* A number with ns, us, ms, s, min or h; a bare 0; or "never" for UINT64_MAX. */
 int mc_value_duration(const char *key, const char *text, uint64_t *ns_out, struct mc_error *err);
 
+/* The same, above 0: some would take 0 for "at once", and others for "never". */
+int mc_value_timeout(const char *key, const char *text, uint64_t *ns_out, struct mc_error *err);
+
 /* A number of bytes, or one with K, M, G or T (powers of 1024; KiB and KB mean the same). */
 int mc_value_size(const char *key, const char *text, uint64_t *bytes_out, struct mc_error *err);
 

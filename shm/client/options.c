@@ -89,10 +89,7 @@ static int set_priority(struct mc_terms *terms, const char *value, struct mc_err
 
 static int set_timeout(struct mc_terms *terms, const char *value, struct mc_error *err)
 {
-    int rc = mc_value_duration("timeout", value, &terms->timeout_ns, err);
-    if (terms->timeout_ns == 0)
-        terms->timeout_ns = MC_NEVER;
-    return rc;
+    return mc_value_timeout("timeout", value, &terms->timeout_ns, err);
 }
 
 static int set_restart(struct mc_terms *terms, const char *value, struct mc_error *err)

@@ -109,7 +109,7 @@ static int check_own(struct cli *cli, struct cli_color_options *options)
         (options->mode && mc_value_choice("--mode", options->mode, "single|multi", &unused, err)) ||
         (options->priority &&
          mc_value_choice("--priority", options->priority, MC_PRIORITY_CHOICES, &unused, err)) ||
-        (options->timeout && mc_value_duration("--timeout", options->timeout, &(uint64_t){0}, err)))
+        (options->timeout && mc_value_timeout("--timeout", options->timeout, &(uint64_t){0}, err)))
         return CLI_USAGE;
     if (options->output && options->permutation &&
         strcmp(options->output, options->permutation) == 0)
