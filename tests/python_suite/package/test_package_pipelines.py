@@ -23,7 +23,7 @@ def test_steps_take_parameters_and_further_inputs(mc, client):
 
 
 def test_push_and_pull_with_a_change_between_batches(client):
-    with client.pipeline("signal.power", max_length=4) as pipeline:
+    with client.pipeline("signal.power", batch=4) as pipeline:
         assert pipeline.pull() is None
         pipeline.push(np.float32([10]), time_ns=123)
         pipeline.set(-1, unit="linear")
@@ -70,10 +70,21 @@ def test_wrong_pipelines_say_why_and_leave_nothing(mc, client, idle):
         client.pipeline(["probe.copy"])
     with pytest.raises(mc.InvalidError, match="did you mean 'size'"):
         client.pipeline(mc.Step("signal.fft", sise=8))
-    with pytest.raises(mc.InvalidError, match="up to 1 "):
+    with pytest.raises(mc.InvalidError, match="pipeline's 1; raise its batch="):
         list(client.pipeline("probe.copy").stream([[1], [1, 2]]))
     with pytest.raises(mc.Error) as caught:
         list(client.pipeline(mc.Step("probe.sum", ms=9000), timeout="5ms").stream([[1]]))
     assert caught.value.name == "timeout"
     assert list(client.pipeline("probe.copy").stream([])) == []
     idle()
+
+
+def test_pipeline_is_cancelled_by_its_id(mc, client):
+    with client.pipeline(mc.Step("probe.spin", ms=9000)) as pipeline:
+        assert pipeline.id is None
+        pipeline.push([1])
+        client.cancel(pipeline.id)
+        with pytest.raises(mc.Error, match="cancelled"):
+            pipeline.pull()
+    with pytest.raises(mc.NotFoundError):
+        client.cancel(1)

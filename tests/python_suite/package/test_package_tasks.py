@@ -71,6 +71,7 @@ def test_future_tells_how_the_task_ran(client):
         ("probe.cpoy", [], {}, LookupError, "did you mean 'probe.copy'"),
         ("probe.spin", [], {"mss": 1}, ValueError, "did you mean 'ms'"),
         ("probe.spin", [], {"ms": -1}, ValueError, "ms = -1"),
+        ("probe.spin", [], {"timeout": 0}, ValueError, "above 0"),
         ("probe.spin", [], {"mode": "mutli"}, ValueError, "multi"),
         ("probe.spin", [], {"outputs": "time"}, ValueError, "times"),
         ("probe.copy", [], {}, ValueError, r"\bin\b"),
@@ -140,7 +141,7 @@ def test_futures_work_with_the_standard_library(client):
 
 def test_map_is_lazy_and_ordered(client):
     source = ([i] for i in range(10**9))
-    results = client.map("probe.copy", source, window=8)
+    results = client.map("probe.copy", source, depth=8)
     assert [next(results)[0] for _ in range(100)] == list(range(100))
     assert next(source) == [107]
 
@@ -156,7 +157,7 @@ def test_submit_waits_for_room(mc, daemon):
         futures = [small.submit("probe.copy", [i]) for i in range(50)]
         assert [future.result()[0] for future in futures] == list(range(50))
         big = (np.full(2**19, i, np.uint8) for i in range(30))
-        assert [out[-1] for out in small.map("probe.copy", big, window=2)] == list(range(30))
+        assert [out[-1] for out in small.map("probe.copy", big, depth=2)] == list(range(30))
 
 
 def test_pool_array_is_not_copied_and_a_full_pool_says_so(mc, daemon):

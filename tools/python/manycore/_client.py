@@ -107,9 +107,9 @@ class Client:
         return _send(link, link.learn(function), arrays, keywords, params, wanted)
 
     def map(
-        self, function: str, /, *iterables: Iterable[ArrayLike], window: int = 64, **keywords: Any
+        self, function: str, /, *iterables: Iterable[ArrayLike], depth: int = 64, **keywords: Any
     ) -> Iterator[Any]:
-        """Yield the results of a task for each item, in order, with `window` tasks under way.
+        """Yield the results of a task for each item, in order, with `depth` tasks under way.
 
         Like the built-in map() it is lazy. When it fails or is dropped, its tasks are cancelled.
         """
@@ -117,7 +117,7 @@ class Client:
         try:
             for arrays in zip(*iterables, strict=True):
                 futures.append(self.submit(function, *arrays, **keywords))
-                if len(futures) >= window:
+                if len(futures) >= depth:
                     yield _next_result(futures)
             while futures:
                 yield _next_result(futures)
@@ -126,17 +126,17 @@ class Client:
                 future.cancel()
 
     def pipeline(
-        self, *steps: Step | str, max_length: int | None = None, depth: int = 16, **options: Any
+        self, *steps: Step | str, batch: int | None = None, depth: int = 16, **options: Any
     ) -> Pipeline:
-        """Steps for batches of up to `max_length` elements, by default as many as the first has.
+        """Steps for batches of up to `batch` elements, by default as many as the first has.
 
         Options: priority, timeout, restart, preempt, overrun, tenant and max_memory.
         """
         link = self._connect()
         try:
-            return Pipeline(link, steps, max_length, depth, options)
+            return Pipeline(link, steps, batch, depth, options)
         except DisconnectedError:
-            return Pipeline(self._connect(lost=link), steps, max_length, depth, options)
+            return Pipeline(self._connect(lost=link), steps, batch, depth, options)
 
     def empty(self, shape: SupportsIndex | Sequence[int], dtype: DTypeLike = np.float32) -> Array:
         """An array in the pool, not cleared, which tasks read in place."""
@@ -180,6 +180,12 @@ class Client:
     def describe(self, function: str) -> dict[str, Any]:
         """A function's ports and parameters."""
         return self._ask("describe", function)
+
+    def cancel(self, id: int, /) -> None:
+        """Cancel a task or a pipeline of this user or, as an administrator, of anyone."""
+        if not 0 <= operator.index(id) < 2**63:
+            raise InvalidError(f"no task has the id {id}")
+        self._ask("cancel", str(operator.index(id)))
 
     def load_plugin(self, path: Path) -> dict[str, Any]:
         """Load or swap a plugin, and describe it."""

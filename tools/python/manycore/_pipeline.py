@@ -61,7 +61,7 @@ class Pipeline:
         self._depth = depth
         self._pushed = 0
         self._received = 0  # dropped batches included
-        self._started = False
+        self._id: int | None = None
         self._results: deque[_native.Ticket] = deque()  # received, by a pull or to make room
         self._receiving = threading.Lock()
         self._pid = os.getpid()
@@ -81,6 +81,11 @@ class Pipeline:
             self._native.add(step.function)
             self.set(index, **step.keywords)
 
+    @property
+    def id(self) -> int | None:
+        """The id that `manycore tasks` shows and Client.cancel() takes, from the first push on."""
+        return self._id
+
     def set(self, step: int, /, **keywords: Any) -> None:
         """Change parameters of the step with this index, from the next push on."""
         index = range(len(self._signatures))[step]
@@ -90,15 +95,20 @@ class Pipeline:
     def push(self, batch: ArrayLike, time_ns: int = 0) -> None:
         """Add a batch. `time_ns` comes back with its result, and 0 means time.monotonic_ns()."""
         bound = self._signatures[0].inputs[0].bind(batch)
-        if not self._started:
-            _, array, code, _ = bound
-            self._native.start(code, self._max_length or array.size)
-            self._started = True
+        _, array, code, _ = bound
+        most = self._max_length or array.size
+        if array.size > most:
+            raise InvalidError(
+                f"a batch of {array.size} elements is above the pipeline's {most}; raise its batch="
+            )
+        if self._id is None:
+            self._id = self._native.start(code, most)
+            self._max_length = most
         self._send((bound,), time_ns)
 
     def finish(self) -> None:
         """Push a last, empty batch, whose result holds what the steps had kept back."""
-        if not self._started:
+        if self._id is None:
             raise InvalidError("nothing was pushed, so there is nothing to finish")
         self._send((), 0)
 
@@ -140,7 +150,7 @@ class Pipeline:
             for batch in batches:
                 self.push(batch)
                 yield from self._outputs(outstanding=self._depth - 1)
-            if self._started:
+            if self._id is not None:
                 self.finish()
                 yield from self._outputs(outstanding=0)
 

@@ -76,6 +76,8 @@ static int send_request(struct mc_client *client, const char *kind, const char *
         return mc_client_plugins(client, json_out, err);
     if (strcmp(kind, "describe") == 0)
         return mc_client_describe(client, subject, json_out, err);
+    if (strcmp(kind, "cancel") == 0)
+        return mc_client_cancel(client, strtoull(subject, NULL, 10), err);
     if (strcmp(kind, "load") == 0)
         return mc_client_load_plugin(client, subject, json_out, err);
     if (strcmp(kind, "unload") == 0)

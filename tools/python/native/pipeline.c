@@ -88,12 +88,15 @@ static PyObject *set(PyObject *self, PyObject *args)
 struct shape {
     int type;
     unsigned long long max_length;
+    uint64_t id; /* of the pipeline, once it is open */
 };
 
 static int start_steps(struct channel *channel, void *argument, struct mc_error *err)
 {
-    const struct shape *shape = argument;
-    return mc_pipeline_open(channel->pipeline, shape->type, shape->max_length, err);
+    struct shape *shape = argument;
+    int code = mc_pipeline_open(channel->pipeline, shape->type, shape->max_length, err);
+    shape->id = mc_pipeline_id(channel->pipeline);
+    return code;
 }
 
 static PyObject *start(PyObject *self, PyObject *args)
@@ -102,7 +105,7 @@ static PyObject *start(PyObject *self, PyObject *args)
     if (!PyArg_ParseTuple(args, "iK", &shape.type, &shape.max_length) ||
         !channel_run((struct channel *)self, start_steps, &shape))
         return NULL;
-    return Py_NewRef(Py_None);
+    return PyLong_FromUnsignedLongLong(shape.id);
 }
 
 struct delivery {
