@@ -102,6 +102,16 @@ def test_top_honours_no_color_and_a_plain_locale(daemon, terminal, spin):
         assert not COLORS.search(terminal.text("-e"))
 
 
+def test_top_drops_a_count_that_does_not_fit(start_daemon, terminal, tmp_path):
+    daemon = start_daemon(backend="cpu")
+    (tmp_path / "single.conf").write_text("[task]\nfunction = probe.empty\nmode = single\n")
+    daemon.cli("submit", tmp_path / "single.conf")
+    terminal.run(daemon.cli, "top", "--interval", "50ms")
+    terminal.shows("0 low +switches 1")
+    terminal.tmux("resize-window", "-x", 52, "-y", 24)
+    terminal.shows(r"(?m)0 low$")
+
+
 def test_top_outlives_the_daemon(start_daemon, terminal):
     daemon = start_daemon(backend="cpu")
     terminal.run(daemon.cli, "top", "--interval", "50ms")
@@ -174,6 +184,21 @@ def test_trace_has_a_track_for_each_slot(manycore, tmp_path):
         event["tid"]: event["args"]["name"] for event in events if event["name"] == "thread_name"
     }
     assert {tracks[span["tid"]] for span in spans} == {"slot 0", "slot 1", "slot 2"}
+
+
+@pytest.mark.parametrize("stoppable", ["yes", "no"])
+@pytest.mark.parametrize("mode", ["multi", "stream"])
+def test_work_that_is_cut_short_keeps_its_time(manycore, tmp_path, mode, stoppable):
+    task = f"[task]\nfunction = probe.spin\nmode = {mode}\ntimeout = 50ms\n"
+    (tmp_path / "task.conf").write_text(f"{task}[params]\nms = 9000\nstoppable = {stoppable}\n")
+    line = manycore.json("submit", tmp_path / "task.conf", status=1)
+    assert line["status"] == "timeout"
+    assert line["run_ms"] >= 50
+
+    events = json.loads(manycore("trace", "-o", "-").stdout)["traceEvents"]
+    (span,) = (each for each in events if each["ph"] == "X" and each["args"]["task"] == line["id"])
+    assert span["args"]["status"] == "timeout"
+    assert span["dur"] == pytest.approx(1000 * line["run_ms"], abs=1)
 
 
 def test_trace_says_when_it_has_nowhere_to_write(manycore, tmp_path):

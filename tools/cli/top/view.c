@@ -52,10 +52,14 @@ static void draw_queues(struct top_pen pen, const json_t *status)
     }
     top_print(&pen, TOP_PLAIN, 0, "  ");
     static const char *const counts[] = {"crashes", "kills", "stops", "switches"};
-    for (size_t i = 0; i < MC_COUNT(counts); i++)
-        if (cli_integer(status, counts[i]))
-            top_print(&pen, i ? TOP_PLAIN : TOP_RED, 0, " %s %lld", counts[i],
-                      cli_integer(status, counts[i]));
+    for (size_t i = 0; i < MC_COUNT(counts); i++) {
+        char text[48];
+        long long count = cli_integer(status, counts[i]);
+        /* A number that is cut would read as another. */
+        if (count &&
+            snprintf(text, sizeof text, " %s %lld", counts[i], count) <= pen.end - pen.column)
+            top_print(&pen, i ? TOP_PLAIN : TOP_RED, 0, "%s", text);
+    }
 }
 
 /* A list is known by a letter and a colour, in its pool's bar and on its own line. */
