@@ -233,3 +233,26 @@ def test_public_graphs_give_their_counts_and_valid_colors(manycore, graphs, tmp_
         squares = [row for row in csv.DictReader(file, delimiter="\t") if row["vertices"]]
     with concurrent.futures.ThreadPoolExecutor(2) as pool:
         assert len(list(pool.map(check, squares))) > 0
+
+
+def test_colors_go_to_an_array_and_come_back(manycore, triangle, tmp_path):
+    manycore("color", triangle, "-o", array := tmp_path / "colors.npy")
+    manycore("color", triangle, "-o", text := tmp_path / "colors.tsv")
+    assert np.load(array).tolist() == color_array(text).tolist()
+    manycore("color", triangle, "--verify", array)
+    for colors, words in [([0, 1, 1, 0], "b"), ([0, 1, 2], "give 4"), ([0, 1, 2, -1], "element 3")]:
+        np.save(array, np.int64(colors))
+        assert words in manycore("color", triangle, "--verify", array, status=1).stderr
+
+
+def test_backend_takes_the_running_daemon_if_that_has_it(
+    daemon, manycore_alone, triangle, tmp_path
+):
+    (tmp_path / "manycore.sock").symlink_to(daemon.socket)
+    own = daemon.status()["backend"]
+    for asked in ("auto", own, "cpu" if own == "cuda" else "cuda"):
+        before = daemon.status()["tasks"]["submitted"]
+        env = {"XDG_RUNTIME_DIR": str(tmp_path)}
+        done = manycore_alone("color", triangle, "--backend", asked, env=env, status=None)
+        assert daemon.status()["tasks"]["submitted"] - before == (asked in ("auto", own))
+        assert "the daemon's back end" not in done.stderr

@@ -12,6 +12,7 @@ import pytest
 
 PIPES = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
 ENDLESS = "function = probe.spin\n[params]\nms = 60000\n"
+UNFIT_STEPS = "[step a]\nfunction = signal.cfar\n[step b]\nfunction = signal.fft\n"
 RUNNING_SUM = "mode = stream\nfunction = probe.sum\nformat = u32\nbatch = 1000\n"
 
 
@@ -132,6 +133,49 @@ def test_check_runs_nothing_and_a_wrong_override_is_wrong_usage(manycore, task):
     conf = task("count = 7\n" + ENDLESS)
     assert manycore.json("submit", conf, "--check") == {"status": "ok", "tasks": 7}
     assert "1 to 32" in manycore("submit", conf, "--set", "task.slots=0", status=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [
+        ("function = signal.power\ninput = long.npy\n", "holds i64"),
+        ("function = signal.power\ninput = bare.bin\n", "format"),
+        ("function = signal.fir\ninput = fine.npy\ninput.taps = long.npy\n", "holds i64"),
+        (f"mode = stream\ninput = fine.npy\n{UNFIT_STEPS}", "u8"),
+        (f"mode = stream\ninput = -\nformat = ci16\n{UNFIT_STEPS}", "u8"),
+        ("function = probe.empty\ntimeout = 0s\n", "above 0"),
+        ("function = signal.power\ninput = fine.npy\noutput = out.wav\n", "WAV"),
+        ("function = signal.power\ninput = fine.npy\noutput = out.npy.gz\n", "not compressed"),
+    ],
+)
+def test_check_finds_what_cannot_run(manycore, task, tmp_path, text, words):
+    np.save(tmp_path / "fine.npy", np.ones(8, np.float32))
+    np.save(tmp_path / "long.npy", np.ones(8, np.int64))
+    (tmp_path / "bare.bin").write_bytes(bytes(32))
+    complaint = manycore("submit", task(text), "--check", status=1).stderr
+    assert "task.conf:" in complaint
+    assert words in complaint
+
+
+def test_check_knows_the_users_highest_priority(start_daemon, task):
+    manycore = start_daemon(f"[user {os.geteuid()}]\nmax_priority = high\n", backend="cpu").cli
+    conf = task("function = probe.empty\npriority = urgent\n")
+    assert "max_priority is high" in manycore("submit", conf, "--check", status=1).stderr
+    manycore("submit", conf, "--check", "--set", "task.priority=high")
+
+
+@pytest.mark.parametrize("mode", ["single", "multi", "stream"])
+def test_check_passes_the_shipped_files_and_runs_nothing(manycore, root, mode):
+    before = manycore.json("status")["tasks"]
+    manycore("submit", root / "config" / "tasks" / f"{mode}.conf", "--check")
+    assert manycore.json("status")["tasks"] == before
+
+
+def test_raw_output_is_not_named_for_another_type(manycore, task, tmp_path):
+    np.save(tmp_path / "in.npy", np.ones(8, np.float32))
+    conf = task("function = signal.power\ninput = in.npy\noutput = out.ci16\n")
+    assert "the samples are f32" in manycore("submit", conf, status=1).stderr
+    assert not (tmp_path / "out.ci16").exists()
 
 
 @pytest.mark.parametrize("args", [[], ["colour"], ["submit"], ["cancel", "x"], ["status", "-x"]])

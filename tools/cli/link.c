@@ -20,7 +20,7 @@ static int check_backend(struct cli *cli, struct cli_link *link)
     int rc = cli_link_ask(link, CLI_STATUS, NULL, &status, &cli->err);
     if (!rc && strcmp(cli_text(status, "backend"), cli->backend) != 0)
         rc = mc_fail(&cli->err, MC_ERR_UNSUPPORTED,
-                     "the daemon's back end is %s, not %s; drop --backend, or name no socket",
+                     "the daemon's back end is %s, not %s; drop --backend",
                      cli_text(status, "backend"), cli->backend);
     json_decref(status);
     return rc;
@@ -28,27 +28,29 @@ static int check_backend(struct cli *cli, struct cli_link *link)
 
 int cli_link_open(struct cli *cli, enum cli_reach reach, struct cli_link **link_out)
 {
-    const char *privacy = "never", *backend = reach == CLI_ANY_DAEMON ? "cpu" : cli->backend;
-    if (reach != CLI_SHARED_ONLY && !names_socket(cli))
-        privacy = cli->backend ? "always" : "fallback";
+    const char *backend = reach == CLI_ANY_DAEMON ? "cpu" : cli->backend;
+    bool may_start = reach != CLI_SHARED_ONLY && !names_socket(cli) && !cli->host;
     struct cli_link *link = NULL;
     int rc = cli->host ? cli_link_open_remote(cli, &link)
-                       : cli_link_open_local(cli->socket, privacy, backend, &link, &cli->err);
+                       : cli_link_open_local(cli->socket, may_start ? "fallback" : "never", backend,
+                                             &link, &cli->err);
     if (rc)
         return rc;
-    if (!link->is_private && (rc = check_backend(cli, link))) {
-        cli_link_close(link);
-        return rc;
+    if (link->is_private || !(rc = check_backend(cli, link))) {
+        *link_out = link;
+        return 0;
     }
-    *link_out = link;
-    return 0;
+    cli_link_close(link);
+    return may_start && rc == MC_ERR_UNSUPPORTED
+               ? cli_link_open_local(NULL, "always", backend, link_out, &cli->err)
+               : rc;
 }
 
 void cli_link_announce(const struct cli *cli, const struct cli_link *link)
 {
     if (link->is_private)
-        cli_note("%sstarted a private daemon for this call",
-                 cli->backend ? "" : "no daemon is running; ");
+        cli_note("no daemon%s is running; started a private daemon for this call",
+                 cli->backend ? " with that back end" : "");
 }
 
 void cli_link_close(struct cli_link *link)

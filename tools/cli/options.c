@@ -22,8 +22,8 @@ static struct common common_options(struct cli *cli)
          "folder)",
          .value = &cli->socket},
         {"backend", MC_BACKEND_CHOICES,
-         "start a private daemon on this back end; if a socket is named, insist that its daemon "
-         "has it",
+         "insist on this back end; color and submit start a private daemon for it, unless a socket "
+         "is named",
          .value = &cli->backend},
         {"host", "URL", "use the daemon behind this gateway", .value = &cli->host},
         {"token_file", "FILE", "holds the gateway's token (default: the variable MANYCORE_TOKEN)",

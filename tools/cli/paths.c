@@ -93,18 +93,23 @@ void cli_paths_free(struct cli_paths *paths)
     *paths = (struct cli_paths){0};
 }
 
-static void take_stem(const char *input, char stem[NAME_MAX + 1])
+static bool is_packing(const char *ending)
 {
     static const char *const packings[] = {".gz", ".bz2", ".xz", ".zst"};
+    for (size_t i = 0; i < MC_COUNT(packings); i++)
+        if (strcasecmp(ending, packings[i]) == 0)
+            return true;
+    return false;
+}
+
+static void take_stem(const char *input, char stem[NAME_MAX + 1])
+{
     const char *slash = strrchr(input, '/');
     mc_text_copy(stem, NAME_MAX + 1, slash ? slash + 1 : input);
     char *dot = strrchr(stem, '.');
-    for (size_t i = 0; dot && dot > stem && i < MC_COUNT(packings); i++) {
-        if (strcasecmp(dot, packings[i]) == 0) {
-            *dot = '\0';
-            dot = strrchr(stem, '.');
-            break;
-        }
+    if (dot && dot > stem && is_packing(dot)) {
+        *dot = '\0';
+        dot = strrchr(stem, '.');
     }
     if (dot && dot > stem)
         *dot = '\0';
@@ -152,6 +157,13 @@ int cli_path_check_target(const char *output, const char *input, struct mc_error
     if (input && cli_path_is_regular(output) && !stat(output, &out) && !stat(input, &in) &&
         in.st_dev == out.st_dev && in.st_ino == out.st_ino)
         return mc_fail(err, MC_ERR_INVALID, "%s is the input; write to another file", output);
+    const char *dot = strrchr(output, '.');
+    if (dot && is_packing(dot))
+        return mc_fail(err, MC_ERR_INVALID,
+                       "%s: outputs are not compressed; drop %s, or write to - and pipe that",
+                       output, dot);
+    if (dot && strcasecmp(dot, ".wav") == 0)
+        return mc_fail(err, MC_ERR_INVALID, "%s: WAV is not written; end the name in .npy", output);
     return 0;
 }
 

@@ -35,7 +35,8 @@ int cli_path_expand(const char *pattern, const char *input, uint64_t index, char
 /* Make the folders above a file. */
 int cli_path_make_folders(const char *path, struct mc_error *err);
 
-/* Refuse an output that is a folder or its own input (which may be NULL). */
+/* Refuse an output that is a folder, its own input (which may be NULL), or named for a format that
+ * is not written. */
 int cli_path_check_target(const char *output, const char *input, struct mc_error *err);
 
 /* The same, and refuse one whose folder is missing or closed. */

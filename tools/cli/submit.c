@@ -117,8 +117,9 @@ static int check_and_run(struct cli_submission *submission, const struct options
         return rc == MC_ERR_INVALID && strncmp(cli->err.message, "--set ", 6) == 0 ? CLI_USAGE : rc;
     if (!options->check)
         return run(submission, options);
-    print_plan(submission);
-    return 0;
+    if (!(rc = cli_submit_rehearse(submission, &cli->err)))
+        print_plan(submission);
+    return rc;
 }
 
 int cli_submit(struct cli *cli)

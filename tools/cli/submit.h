@@ -18,6 +18,12 @@ struct cli_submission {
 int cli_submit_tasks(struct cli_submission *submission);
 int cli_submit_pipelines(struct cli_submission *submission);
 
+/* Open the first pipeline, if its type can be told without reading a pipe, and push nothing. */
+int cli_submit_try_pipeline(struct cli_submission *submission, struct mc_error *err);
+
+/* For --check: what only the daemon or an input's header can tell. In submit_check.c. */
+int cli_submit_rehearse(struct cli_submission *submission, struct mc_error *err);
+
 /* Open the channel in place of any other, and bring the shared inputs to it. */
 int cli_submit_open(struct cli_submission *submission, struct mc_error *err);
 

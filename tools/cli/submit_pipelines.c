@@ -150,15 +150,15 @@ static int deliver(struct stream *stream, const struct cli_result *result, struc
 {
     struct cli_result *sum = &stream->ending.result;
     sum->attempts = (uint32_t)mc_max(sum->attempts, result->attempts);
-    if (result->status)
-        return mc_fail(err, result->status, "%s", result->message);
-    if (result->sequence < stream->delivered)
+    if (!result->status && result->sequence < stream->delivered)
         return 0;
     if (!stream->delivered)
         sum->wait_ns = result->wait_ns;
+    sum->run_ns += result->run_ns;
+    if (result->status)
+        return mc_fail(err, result->status, "%s", result->message);
     stream->delivered = result->sequence + 1;
     stream->ending.batches += result->sequence < stream->pass.pushed;
-    sum->run_ns += result->run_ns;
     sum->dropped += result->dropped;
     mc_text_copy(stream->version.text, sizeof stream->version.text, result->version);
     return write_batch(stream, err);
@@ -234,17 +234,35 @@ static int flow(struct stream *stream, struct mc_error *err)
     return MC_ERR_CANCELLED;
 }
 
-static int run_pass(struct stream *stream, struct mc_error *err)
+static void end_pass(struct stream *stream)
 {
     struct pass *pass = &stream->pass;
-    int rc = start(stream, err);
-    if (!rc)
-        rc = flow(stream, err);
     cli_feeder_destroy(pass->feeder);
     cli_source_close(&pass->source);
     cli_array_release(&pass->batch);
     cli_channel_close(&stream->submission->channel);
     *pass = (struct pass){0};
+}
+
+int cli_submit_try_pipeline(struct cli_submission *submission, struct mc_error *err)
+{
+    struct cli_job *job = &submission->job;
+    const char *input = cli_job_input(job, 0), *format = job->input.options.format;
+    bool is_pipe = input && !cli_path_is_regular(input);
+    if (is_pipe && !(format && mc_type_from_name(format)))
+        return 0;
+    struct stream stream = {submission, job, .ending.input = is_pipe ? NULL : input};
+    int rc = start(&stream, err);
+    end_pass(&stream);
+    return rc;
+}
+
+static int run_pass(struct stream *stream, struct mc_error *err)
+{
+    int rc = start(stream, err);
+    if (!rc)
+        rc = flow(stream, err);
+    end_pass(stream);
     return cli_interrupted() && rc ? mc_fail(err, MC_ERR_CANCELLED, "cancelled") : rc;
 }
 

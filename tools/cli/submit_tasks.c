@@ -9,7 +9,6 @@
 #include "tools/formats/samples.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 struct task {
     struct mc_link link; /* in `sent` or `unsent` */
@@ -36,18 +35,6 @@ static const struct mc_graph *graph_of(const struct runner *runner, const struct
     return &task->input.graph;
 }
 
-static int write_array(const char *path, const struct cli_array *array, struct mc_error *err)
-{
-    struct mc_sample_writer *writer;
-    int rc = mc_sample_writer_open(path, NULL, array->type, array->width, &writer, err);
-    if (rc)
-        return rc;
-    if (!(rc = mc_sample_writer_write(writer, array->data, array->length, err)))
-        return mc_sample_writer_commit(writer, err);
-    mc_sample_writer_discard(writer);
-    return rc;
-}
-
 static int write_output(const struct runner *runner, const struct task *task, const json_t *port,
                         const char *path, struct mc_error *err)
 {
@@ -59,10 +46,8 @@ static int write_output(const struct runner *runner, const struct task *task, co
     if (rc)
         return rc;
     const struct mc_graph *graph = graph_of(runner, task);
-    const char *dot = strrchr(path, '.');
-    if (!cli_port_is(port, "colors") || array.type != MC_I32 || array.length > INT32_MAX ||
-        (dot && strcmp(dot, ".npy") == 0))
-        return write_array(path, &array, err);
+    if (!cli_port_is(port, "colors") || array.type != MC_I32 || array.length > INT32_MAX)
+        return mc_samples_save(path, array.type, array.width, array.data, array.length, err);
     bool named = array.length == (uint64_t)graph->rows || array.length == (uint64_t)graph->columns;
     return mc_colors_write(path, named ? graph->names : NULL, array.data, (int32_t)array.length,
                            err);

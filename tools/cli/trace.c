@@ -1,6 +1,7 @@
 /* manycore trace */
 #include "tools/cli/commands.h"
 #include "tools/cli/link.h"
+#include "tools/cli/paths.h"
 #include "tools/cli/print.h"
 #include "tools/formats/output.h"
 
@@ -39,7 +40,8 @@ int cli_trace(struct cli *cli)
         rc = link->ops->request(link, CLI_TRACE, NULL, &text, &cli->err);
     if (!rc && (!path || strcmp(path, "-") == 0))
         puts(text);
-    else if (!rc && !(rc = mc_output_save(path, text, strlen(text), &cli->err)))
+    else if (!rc && !(rc = cli_path_check_target(path, NULL, &cli->err)) &&
+             !(rc = mc_output_save(path, text, strlen(text), &cli->err)))
         print_summary(cli, path, strlen(text));
     free(text);
     cli_link_close(link);

@@ -5,7 +5,7 @@
 #include "manycore/error.h"
 #include "tools/formats/names.h"
 
-/* A line "NAME<tab>COLOR" for each vertex. */
+/* A line "NAME<tab>COLOR" for each vertex or, if the path ends in .npy, an array of the colours. */
 int mc_colors_write(const char *path, const struct mc_names *names, const int32_t *colors,
                     int32_t count, struct mc_error *err);
 
@@ -16,8 +16,8 @@ int mc_colors_write_permutation(const char *path, const int32_t *colors, int32_t
                                 struct mc_error *err);
 
 /* Read anyone's colouring into colors[count]: lines of a name and a colour (0 to INT32_MAX) in any
- * order, or of a colour alone in the vertices' order. An unknown, repeated or missing vertex is an
- * error. */
+ * order, or of a colour alone in the vertices' order, or a .npy file of those. An unknown, repeated
+ * or missing vertex is an error. */
 int mc_colors_read(const char *path, const struct mc_names *names, int32_t *colors, int32_t count,
                    struct mc_error *err);
 

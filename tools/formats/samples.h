@@ -58,4 +58,8 @@ int mc_sample_writer_write(struct mc_sample_writer *writer, const void *data, ui
 int mc_sample_writer_commit(struct mc_sample_writer *writer, struct mc_error *err);
 void mc_sample_writer_discard(struct mc_sample_writer *writer);
 
+/* A whole array, in the format that its name asks for. */
+int mc_samples_save(const char *path, enum mc_type type, uint64_t width, const void *data,
+                    uint64_t count, struct mc_error *err);
+
 #endif

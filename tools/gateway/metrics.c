@@ -21,8 +21,7 @@ static const struct metric {
     const char *place, *key, *label, *help;
 } metrics[] = {
     {"uptime_seconds", FIELD, NULL, "uptime_s", NULL, "Time since the daemon started."},
-    {"state", CHOICE, "state", "starting|ready|recovering|stopping", "state",
-     "The daemon's state."},
+    {"state", CHOICE, "state", "ready|recovering|stopping", "state", "The daemon's state."},
     {"mode", CHOICE, "mode", MC_MODE_CHOICES, "mode", "The current mode."},
     {"switches_total", FIELD, NULL, "switches", NULL, "Changes of mode."},
     {"handovers_total", FIELD, NULL, "handovers", NULL, "Changes of executor."},

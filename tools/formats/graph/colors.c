@@ -3,6 +3,7 @@
 #include "shm/base/fail.h"
 #include "tools/formats/input/scan.h"
 #include "tools/formats/output.h"
+#include "tools/formats/samples.h"
 
 #include <stdlib.h>
 
@@ -30,6 +31,8 @@ static void put_line(struct mc_output *output, const int32_t *numbers, int64_t c
 int mc_colors_write(const char *path, const struct mc_names *names, const int32_t *colors,
                     int32_t count, struct mc_error *err)
 {
+    if (mc_span_is(mc_span_ending(mc_span_of(path)), "npy"))
+        return mc_samples_save(path, MC_I32, 0, colors, count, err);
     struct mc_output *output;
     int rc = mc_output_open(path, &output, err);
     if (rc)

@@ -38,8 +38,7 @@ static size_t stored_bytes(const struct mc_sample_layout *layout)
                                              : delivered_bytes(layout);
 }
 
-/* A type's own name, or what programs for software radio call it. */
-static enum mc_type type_of_ending(const char *name)
+enum mc_type mc_sample_type_of_ending(const char *name)
 {
     static const char *const others[] = {
         [MC_I8] = "s8",          [MC_I16] = "s16",         [MC_CI8] = "cs8|sc8",
@@ -80,7 +79,7 @@ static int choose_raw(struct mc_sample_reader *reader, enum mc_type asked, struc
     const struct mc_codec *codec = mc_codec_find(source->peeked);
     struct mc_span ending = mc_span_ending(mc_span_of(source->name));
     reader->layout.info.format = "raw";
-    reader->layout.info.type = asked ? asked : type_of_ending(source->name);
+    reader->layout.info.type = asked ? asked : mc_sample_type_of_ending(source->name);
     /* Raw samples can start with any bytes, so only a name can confirm a compressor's mark. */
     if (codec && (!reader->layout.info.type || mc_span_is(ending, "gz|bz2|xz|zst")))
         return mc_source_fail(source, err, "it is compressed; pipe it in through %s -dc",

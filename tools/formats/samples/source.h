@@ -43,6 +43,9 @@ int mc_source_read(struct mc_source *source, void *data, uint64_t size_bytes, st
     (mc_error_set((err), MC_ERR_INVALID, __VA_ARGS__),                                             \
      mc_error_prefix((err), "%s", (source)->name), (int)MC_ERR_INVALID)
 
+/* By a type's own name, or what programs for software radio call it; or else MC_NO_TYPE. */
+enum mc_type mc_sample_type_of_ending(const char *name);
+
 /* An unsigned number of up to eight bytes. */
 uint64_t mc_decode_unsigned(const void *bytes, size_t size, bool big_endian);
 

@@ -57,6 +57,10 @@ static int start(struct mc_sample_writer *writer, const char *path, const char *
     uint32_t npy = mc_span_is(mc_span_ending(mc_span_of(path)), "npy");
     if (!mc_type_size(writer->type))
         return mc_fail(err, MC_ERR_INVALID, "%s: the samples have no type", path);
+    enum mc_type promised = mc_sample_type_of_ending(path);
+    if (promised && promised != writer->type)
+        return mc_fail(err, MC_ERR_INVALID, "%s: the samples are %s; end the name in .%s or .npy",
+                       path, mc_type_name(writer->type), mc_type_name(writer->type));
     int rc = format ? mc_value_choice("format", format, "raw|npy", &npy, err) : 0;
     if (rc || (rc = mc_output_open(path, &writer->output, err)) || !npy)
         return rc;
@@ -104,6 +108,19 @@ static int empty_spool(struct mc_sample_writer *writer, struct mc_error *err)
         rc = ferror(writer->spool) ? fail_spool(err)
                                    : mc_output_write(writer->output, buffer, size, err);
     }
+    return rc;
+}
+
+int mc_samples_save(const char *path, enum mc_type type, uint64_t width, const void *data,
+                    uint64_t count, struct mc_error *err)
+{
+    struct mc_sample_writer *writer;
+    int rc = mc_sample_writer_open(path, NULL, type, width, &writer, err);
+    if (rc)
+        return rc;
+    if (!(rc = mc_sample_writer_write(writer, data, count, err)))
+        return mc_sample_writer_commit(writer, err);
+    mc_sample_writer_discard(writer);
     return rc;
 }
 
