@@ -26,7 +26,7 @@ static void cut(struct core *core, const struct job *job, const struct ending *e
     const struct function *function = pipeline
                                           ? stream_of(pipeline)->functions[pipeline->step_count - 1]
                                           : task_of(job)->function;
-    history_record_cut(&daemon_of(core)->history, job, function, ending);
+    history_add_span(&daemon_of(core)->history, job, function, ending);
 }
 
 static struct mc_command command_for(const struct run *run, enum mc_command_kind kind)

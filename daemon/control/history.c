@@ -3,14 +3,13 @@
 #include "daemon/control/results.h"
 #include "shm/base/text.h"
 
-static void add_span(struct history *history, const struct job *job,
-                     const struct function *function, const struct ending *ending,
-                     uint64_t start_ns, uint64_t end_ns)
+void history_add_span(struct history *history, const struct job *job,
+                      const struct function *function, const struct ending *ending)
 {
     history->spans[history->span_count++ % SPANS_MAX] = (struct span){
         .id = job->id,
-        .start_ns = start_ns,
-        .end_ns = end_ns,
+        .start_ns = ending->start_ns,
+        .end_ns = ending->end_ns,
         .function = function,
         .uid = MC_CONTAINER(job->account, struct user, account)->uid,
         .status = (int16_t)ending->status,
@@ -32,16 +31,9 @@ void history_record(struct history *history, const struct queue *queue, const st
     uint64_t scaled = (latency_ns - (latency_ns > 0)) >> LATENCY_FIRST_BIT;
     history->latencies[mc_min(scaled ? 64 - __builtin_clzll(scaled) : 0, LATENCY_BUCKETS)]++;
     history->latency_sum_ns += latency_ns;
-    const struct completion *completion = ending->detail;
-    if (completion)
-        add_span(history, result->job, result->function, ending, completion->event->start_ns,
-                 completion->event->end_ns);
-}
-
-void history_record_cut(struct history *history, const struct job *job,
-                        const struct function *function, const struct ending *ending)
-{
-    add_span(history, job, function, ending, ending->start_ns, ending->end_ns);
+    /* Work that was cut short has its span already. */
+    if (ending->detail)
+        history_add_span(history, result->job, result->function, ending);
 }
 
 void history_note(struct history *history, uint64_t now_ns, enum note_kind kind, uint64_t id,

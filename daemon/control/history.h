@@ -49,8 +49,8 @@ struct history {
 
 void history_record(struct history *history, const struct queue *queue, const struct result *result,
                     const struct ending *ending);
-void history_record_cut(struct history *history, const struct job *job,
-                        const struct function *function, const struct ending *ending);
+void history_add_span(struct history *history, const struct job *job,
+                      const struct function *function, const struct ending *ending);
 void history_note(struct history *history, uint64_t now_ns, enum note_kind kind, uint64_t id,
                   const char *reason);
 void history_reword(struct history *history, uint64_t note, const char *reason);

@@ -76,12 +76,10 @@ void results_send(struct queue *queue, const struct result *result, const struct
     outcome.attempts = result->attempts;
     if (ending->executor && result->library)
         memcpy(outcome.version, result->library->version, sizeof outcome.version);
-    uint64_t start_ns =
-        completion ? completion->event->start_ns : ending->start_ns ?: daemon_now(queue->daemon);
-    uint64_t end_ns = completion ? completion->event->end_ns : ending->end_ns;
+    uint64_t start_ns = ending->start_ns ?: daemon_now(queue->daemon);
     if (result->submitted_ns)
         outcome.wait_ns = start_ns - mc_min(start_ns, result->submitted_ns);
-    outcome.run_ns = end_ns - mc_min(start_ns, end_ns);
+    outcome.run_ns = ending->end_ns - mc_min(start_ns, ending->end_ns);
     /* The next task is likely to take as long, and waking a sleeper would add a percent to that. */
     if (outcome.run_ns < (uint64_t)outcome.spin_ns * SPINS_WHILE_RUNNING)
         outcome.spin_ns = mc_min(outcome.spin_ns + outcome.run_ns, UINT32_MAX);

@@ -67,8 +67,9 @@ static int handle_event(struct child *child, const struct mc_event *event)
         !memchr(completion.text, 0, end - 1 - completion.text))
         return MC_ERR_PROTOCOL;
     completion.text_bytes = end - completion.text;
-    return core_done(core, &child->executor, event->job, event->status, completion.text,
-                     &completion);
+    struct ending ending = {event->status, completion.text, .detail = &completion,
+                            .start_ns = event->start_ns, .end_ns = event->end_ns};
+    return core_done(core, &child->executor, event->job, ending);
 }
 
 bool child_poll(struct child *child)

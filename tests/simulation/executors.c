@@ -317,7 +317,8 @@ static void complete(struct sim *sim, struct order *order)
     order->stalled_since_ns = sim->now_ns;
     order->ended_by_equal |=
         order->equal_is_ending && status == MC_ERR_STOPPED && !order->flight_count;
-    CHECK(sim, core_done(&sim->core, &process->executor, order->token, status, "", NULL) == 0,
+    struct ending ending = {.status = status, .message = ""};
+    CHECK(sim, core_done(&sim->core, &process->executor, order->token, ending) == 0,
           "the core disowns a task");
     /* A death at this moment, which chance hardly ever finds, leaves only a long replay to do. */
     if (order->open && job_of(order)->run && !order->flight_count && !job_of(order)->forced_ends &&

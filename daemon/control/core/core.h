@@ -13,7 +13,7 @@ struct ending {
     uint32_t slot;
     bool guilty;               /* a fault counts against its function, for its tenant */
     const void *detail;        /* what the shell passed to core_done(), if this is that event */
-    uint64_t start_ns, end_ns; /* of the work that was cut short, if any was */
+    uint64_t start_ns, end_ns; /* of its work, whether done or cut short; 0 if there was none */
 };
 
 /* None of these calls back into the core, and none frees a share. */
@@ -79,12 +79,12 @@ void core_refuse(struct core *core, const struct mc_error *why);
 /* What stands for a run's job in commands and events. */
 static inline uint64_t core_token(const struct run *run, uint32_t member)
 {
-    return (uint64_t)run->ticket << 32 | member << 8 | (uint32_t)__builtin_ctz(run->slots);
+    return (uint64_t)run->ticket << 32 | member << 8 | run->first_slot;
 }
 
-/* An executor's events. Both give MC_ERR_PROTOCOL for a token that is not in flight there. */
-int core_done(struct core *core, struct executor *executor, uint64_t token, int status,
-              const char *message, const void *detail);
+/* An executor's events. Both give MC_ERR_PROTOCOL for a token that is not in flight there. The core
+ * fills in where an ending took place. */
+int core_done(struct core *core, struct executor *executor, uint64_t token, struct ending ending);
 int core_step_finished(struct core *core, struct executor *executor, uint64_t token);
 
 /* There are at most EXECUTORS_MAX from their start to their reaping. A spare goes live at once if

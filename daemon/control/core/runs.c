@@ -132,21 +132,21 @@ static struct run *find_run(const struct core *core, const struct executor *exec
     return run && run->executor == executor && run->ticket == token >> 32 ? run : NULL;
 }
 
-int core_done(struct core *core, struct executor *executor, uint64_t token, int status,
-              const char *message, const void *detail)
+int core_done(struct core *core, struct executor *executor, uint64_t token, struct ending ending)
 {
     struct run *run = find_run(core, executor, token);
     uint32_t member = (uint32_t)token >> 8;
     if (!run || member >= run->job_count || !run->jobs[member])
         return MC_ERR_PROTOCOL;
-    struct ending ending = {status, message, executor, run->first_slot, .detail = detail};
-    if (status == MC_ERR_STOPPED && run->stop_ns == MC_NEVER) {
+    ending.executor = executor;
+    ending.slot = run->first_slot;
+    if (ending.status == MC_ERR_STOPPED && run->stop_ns == MC_NEVER) {
         ending.status = MC_ERR_FAILED;
         ending.message = "the function stopped although it was not asked to";
     }
     if (run->pipeline)
         return pipeline_done(core, run, &ending);
-    struct job *job = take_member(core, run, member, status == 0);
+    struct job *job = take_member(core, run, member, ending.status == 0);
     if (job->verdict || ending.status == MC_ERR_STOPPED)
         job_interrupt(core, job, &(struct interruption){.run = run, .since_ns = run->start_ns});
     else
