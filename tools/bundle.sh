@@ -44,14 +44,13 @@ copy_libraries() {
 }
 
 pack() {
-    install_missing "${build_needs[@]}" git:git xz-utils:xz
+    "$root/tools/test.sh" install
+    install_missing xz-utils:xz
     copy_sources
     root=$place configure_tree "$place/build" -DMANYCORE_CUDA=ON -DCMAKE_CUDA_ARCHITECTURES="$1" \
-        -DCMAKE_CUDA_COMPILER="$(PATH=$PATH:/usr/local/cuda/bin command -v "${CUDACXX:-nvcc}")" \
-        -DCMAKE_EXE_LINKER_FLAGS=-s
+        -DCMAKE_CUDA_COMPILER="$(find_nvcc)" -DCMAKE_EXE_LINKER_FLAGS=-s
     build_tree "$place/build"
     copy_libraries
-    "$root/tools/test.sh" install
     "$build/venv/bin/pip" install -q --disable-pip-version-check --no-compile \
         --target "$place/extras/python" distributed
     [[ -z ${MANYCORE_GRAPHS:-} ]] || cp -rL "$MANYCORE_GRAPHS" "$place/extras/graphs"
