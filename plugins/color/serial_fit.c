@@ -39,7 +39,8 @@ static const int32_t *sort_vertices(struct color_run *run, struct color_numberin
     return run->list.items;
 }
 
-/* The vertex itself has no colour yet, so loops and paths back to it need no test. */
+/* The vertex itself has no colour yet, so loops and paths back to it need no test. color_visit()
+ * makes one for each arc, and takes up to a third longer on meshes. */
 COLOR_STEP void see_row(const struct fitter *fitter, const struct color_graph *side, int32_t row,
                         int32_t turn)
 {
