@@ -3,7 +3,7 @@ target_link_libraries(mc_test_rogue PUBLIC mc_test_support mc_shm)
 
 foreach(name limits protocol users)
     mc_add_test(abuse_${name} SOURCES test_${name}.c LIBRARIES mc_test_rogue)
-    add_dependencies(test_abuse_${name} manycored manycore-executor plugin_quirks)
+    add_dependencies(test_abuse_${name} plugin_quirks)
 endforeach()
 target_link_libraries(test_abuse_limits PRIVATE mc_core)
 

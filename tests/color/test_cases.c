@@ -4,7 +4,6 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 static const char *const algorithms[] = {"algorithm=fast", "algorithm=two-stage",
                                          "algorithm=fewest passes=0"};
@@ -287,24 +286,6 @@ TEST(long_task_stops_without_being_killed)
     pattern_free(&graph);
 }
 
-static int become_example(void *program)
-{
-    setenv("MANYCORE_SOCKET", test_temporary("manycore.sock").text, 1);
-    if (!freopen(test_temporary("printed").text, "w", stdout))
-        return EXIT_FAILURE;
-    return execl(program, program, (char *)NULL);
-}
-
-TEST(program_of_the_manual_runs)
-{
-    assert_int_equal(
-        test_reap(test_fork(become_example, test_built("tests/coloring_example").text)), 0);
-    char *printed = test_read_file(test_temporary("printed").text, NULL);
-    require(printed);
-    assert_contains(printed, "3 evaluations");
-    free(printed);
-}
-
 static int start(void **state)
 {
     (void)state;
@@ -328,7 +309,6 @@ int main(void)
         DAEMON_TEST(bad_csr_is_refused_with_its_first_fault),
         DAEMON_TEST(one_arc_without_its_reverse_is_noticed),
         DAEMON_TEST(long_task_stops_without_being_killed),
-        DAEMON_TEST(program_of_the_manual_runs),
     };
     return cmocka_run_group_tests(tests, start, test_daemon_stop);
 }

@@ -5,7 +5,6 @@ target_compile_definitions(config_files PUBLIC SOURCE_DIR="${PROJECT_SOURCE_DIR}
 foreach(name value settings taskfile from_file)
     mc_add_test(config_${name} SOURCES test_${name}.c LIBRARIES config_files)
 endforeach()
-add_dependencies(test_config_from_file manycored manycore-executor)
 
 if(TARGET mc_gateway_input)
     mc_add_test(config_gateway SOURCES test_gateway.c LIBRARIES config_files mc_gateway_input)

@@ -14,9 +14,8 @@ const char *test_text_file(const char *text)
 char *test_source_text(const char *relative)
 {
     char path[PATH_MAX];
-    size_t size;
     snprintf(path, sizeof path, SOURCE_DIR "/%s", relative);
-    char *text = test_read_file(path, &size);
+    char *text = test_read_file(path, NULL);
     require(text);
     return text;
 }

@@ -7,7 +7,7 @@ endforeach()
 set_tests_properties(e2e_faults e2e_plugins e2e_swaps e2e_switching PROPERTIES COST 30)
 set_tests_properties(e2e_threads PROPERTIES LABELS threads)
 target_link_libraries(test_e2e_lifetime PRIVATE mc_shm)
-add_dependencies(test_e2e_color plugin_color)
+add_dependencies(test_e2e_color plugin_color plugin_signal)
 add_dependencies(test_e2e_faults plugin_quirks)
 
 add_library(mc_test_sample STATIC sample_client.c)
@@ -28,16 +28,20 @@ mc_add_probe_version(probe_swapped swapped)
 add_dependencies(test_e2e_plugins plugin_probe_swapped plugin_no_entry plugin_other_abi
                  plugin_missing_symbol)
 
-# The programs of the manual, as tests/c_api_1 and so on.
-set(manual ${PROJECT_SOURCE_DIR}/docs/c-api.md)
-foreach(number 1 2)
-    set(source ${CMAKE_CURRENT_BINARY_DIR}/c_api_${number}.c)
+# A page's C program of that number, as tests/NAME.
+function(add_manual_program name page number)
+    set(manual ${PROJECT_SOURCE_DIR}/docs/${page})
+    set(source ${CMAKE_CURRENT_BINARY_DIR}/${name}.c)
     add_custom_command(OUTPUT ${source} DEPENDS ${manual} extract.cmake
                        COMMAND ${CMAKE_COMMAND} -DFROM=${manual} -DNUMBER=${number} -DTO=${source}
                                -P ${CMAKE_CURRENT_SOURCE_DIR}/extract.cmake)
-    add_executable(c_api_${number} ${source})
-    target_link_libraries(c_api_${number} PRIVATE manycore)
-    set_target_properties(c_api_${number} PROPERTIES EXPORT_COMPILE_COMMANDS OFF
+    add_executable(${name} ${source})
+    target_link_libraries(${name} PRIVATE manycore)
+    set_target_properties(${name} PROPERTIES EXPORT_COMPILE_COMMANDS OFF
                           RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
-    add_dependencies(test_e2e_color c_api_${number} plugin_signal)
-endforeach()
+    add_dependencies(test_e2e_color ${name})
+endfunction()
+
+add_manual_program(c_api_1 c-api.md 1)
+add_manual_program(c_api_2 c-api.md 2)
+add_manual_program(coloring_example coloring.md 1)

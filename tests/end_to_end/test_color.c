@@ -1,4 +1,4 @@
-/* mc_color_csr(), and the programs of docs/c-api.md. */
+/* mc_color_csr(), and the programs of docs/c-api.md and docs/coloring.md. */
 #include "tests/support/work.h"
 
 #include <fcntl.h>
@@ -90,6 +90,9 @@ TEST(programs_of_the_manual_run)
     char *output = run_example("tests/c_api_1");
     for (const char *const *color = OPTIONS("0", "1", "2"); *color; color++)
         assert_contains(output, *color);
+    free(output);
+    output = run_example("tests/coloring_example");
+    assert_contains(output, "3 evaluations");
     free(output);
     assert_ok(mc_client_load_plugin(test_client, test_built("plugins/signal.so").text, NULL, ERR));
     output = run_example("tests/c_api_2");
