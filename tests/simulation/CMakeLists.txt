@@ -36,3 +36,4 @@ plant_bug(turns core.c "return due ? other : own" "return due && !own ? other : 
           "makes no progress")
 plant_bug(checkpoint pipeline.c "run, !pipeline->area" "run, pipeline->area" "meets the state of")
 plant_bug(node pool.c "if (!run->pins)" "if (run->pins == UINT32_MAX)" "a node is lost")
+plant_bug(build ladder.c "kind != FLIGHT_BUILD" "kind != FLIGHT_CHECKPOINT" "before its first batch")

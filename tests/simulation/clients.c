@@ -20,6 +20,13 @@ void clients_open(struct sim *sim)
     sim->unstoppable_percent = sim_random(sim, 60);
     sim->crash_permille = sim_chance(sim, 50) ? sim_random(sim, 20) : 0;
     sim->gap_ns = gaps_ns[sim_random(sim, MC_COUNT(gaps_ns))];
+    /* Starvation takes one mode whose line never empties, and a rare task of another. */
+    if (sim_chance(sim, 10)) {
+        sim->single_percent = 97;
+        sim->priorities = 1 << MC_NORMAL;
+        sim->most_orders = ORDERS_MAX;
+        sim->gap_ns = gaps_ns[1];
+    }
     for (uint32_t i = 0; i < USERS; i++) {
         share_init(&sim->accounts[i].share, &sim->core.root);
         sim->accounts[i].max_slots = sim_chance(sim, 20) ? 5 : MC_SLOTS_MAX;
@@ -37,7 +44,7 @@ static struct mc_terms random_terms(struct sim *sim)
 {
     return (struct mc_terms){
         .timeout_ns = sim_chance(sim, 10) ? MC_MS + sim_random(sim, LONGEST_NS) : MC_NEVER,
-        .mode = member_of(sim, sim->modes),
+        .mode = sim_chance(sim, sim->single_percent) ? MC_MODE_SINGLE : member_of(sim, sim->modes),
         .priority = member_of(sim, sim->priorities),
         .slots = sim_chance(sim, 15) ? 1 + sim_random(sim, 8) : 0,
         .flags = (sim_chance(sim, 10) ? MC_NO_RESTART : 0) |

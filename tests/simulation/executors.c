@@ -144,12 +144,20 @@ static void stop(struct core *core, const struct run *run)
     }
 }
 
+static uint64_t flight_ns(struct sim *sim, struct order *order)
+{
+    enum flight_kind kind = order->flights[0].kind;
+    if (order->failure || (order->stop_raised && order->stoppable))
+        return 10 * MC_US;
+    if (kind == FLIGHT_BUILD && job_of(order)->terms.timeout_ns != MC_NEVER)
+        return 1 + sim_random(sim, LONGEST_NS);
+    return kind == FLIGHT_BATCH ? order->duration_ns : 10 * MC_US;
+}
+
 static void begin_flight(struct sim *sim, struct order *order)
 {
-    bool takes_time = order->flights[0].kind == FLIGHT_BATCH && !order->failure &&
-                      !(order->stop_raised && order->stoppable);
     order->began_ns = sim->now_ns;
-    order->due_ns = sim->now_ns + (takes_time ? order->duration_ns : 10 * MC_US);
+    order->due_ns = sim->now_ns + flight_ns(sim, order);
 }
 
 static void add_flight(struct core *core, const struct run *run, enum flight_kind kind,
@@ -281,6 +289,8 @@ static void crash(struct sim *sim, struct process *process, bool by_fault)
 static int run_flight(struct sim *sim, struct order *order, bool stopped)
 {
     uint64_t number = order->flights[0].number;
+    CHECK(sim, order->flights[0].kind != FLIGHT_BUILD || job_of(order)->verdict != MC_ERR_TIMEOUT,
+          "a pipeline runs out of time before its first batch");
     if (order->failure || order->flights[0].kind == FLIGHT_BUILD)
         return order->failure;
     if (order->flights[0].kind == FLIGHT_CHECKPOINT) {

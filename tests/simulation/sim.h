@@ -72,7 +72,7 @@ struct sim {
     uint64_t seed, random, now_ns, events;
 
     /* What kind of day this seed is. */
-    uint32_t priorities, modes, most_orders, unstoppable_percent, crash_permille;
+    uint32_t priorities, modes, most_orders, single_percent, unstoppable_percent, crash_permille;
     uint64_t gap_ns;
 
     struct account accounts[USERS];

@@ -80,10 +80,17 @@ void ladder_condemn(struct core *core, struct run *run, const char *reason)
         raise_stop(core, run, reason);
 }
 
+/* A pipeline's build is the daemon's own work, which no timeout covers. */
+static bool is_on_the_clock(const struct run *run)
+{
+    const struct pipeline *pipeline = run->pipeline;
+    return !pipeline || (pipeline->flight_count &&
+                         pipeline->flights[pipeline->first_flight].kind != FLIGHT_BUILD);
+}
+
 void ladder_watch(struct core *core, struct run *run)
 {
-    bool at_work = !run->pipeline || run->pipeline->flight_count;
-    if (at_work && !run->condemned &&
+    if (is_on_the_clock(run) && !run->condemned &&
         core_reached(core, mc_time_after(run->progress_ns, run->timeout_ns))) {
         /* The members of a group run again one by one, and each is then timed alone. */
         if (run->job_count == 1)
