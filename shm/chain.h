@@ -8,6 +8,7 @@ enum {
     MC_STEPS_MAX = 30,
     MC_CHAIN_PARAMS_MAX = 96, /* of all steps together */
     MC_LANES_MAX = 8,
+    MC_BATCH_GROUP_MAX = 4,
 };
 
 struct mc_step {
@@ -23,7 +24,8 @@ struct mc_chain {
 
     /* Set by mc_chain_plan(). */
     uint32_t param_count;
-    uint32_t lanes; /* batches on the device at once, each with its own buffers */
+    uint32_t lanes;     /* batches on the device at once, each with its own buffers */
+    uint32_t max_group; /* batches that may share each step's launch; under 2 if none may */
     uint64_t device_bytes;
     uint64_t pinned_bytes;
     uint64_t checkpoint_bytes; /* each step's state, then its host state; 0 if there is none */

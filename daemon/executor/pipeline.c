@@ -1,32 +1,15 @@
 #include "daemon/executor/pipeline.h"
 
-#include "daemon/executor/stage.h"
+#include "daemon/executor/route.h"
 #include "shm/base/fail.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-/* Timing a batch's stages slows it, so after the first few only one in this long is timed. */
-#define TIMING_INTERVAL_NS MC_SECOND
-enum { FIRST_TIMINGS = 4 };
-
-#define QUICK_BATCH_NS (150 * MC_US)
-#define NOT_FAILED UINT64_MAX
-
 void mc_pipelines_init(struct mc_pipelines *pipelines, struct mc_executor *executor)
 {
     pipelines->executor = executor;
     mc_list_init(&pipelines->flowing);
-}
-
-static struct mc_item *item_at(struct mc_pipeline *pipeline, uint64_t number)
-{
-    return &pipeline->items[number % MC_EVENTS_MAX];
-}
-
-static uint32_t stage_count(const struct mc_pipeline *pipeline)
-{
-    return pipeline->chain.step_count + 2;
 }
 
 static struct mc_pipeline *create(void)
@@ -35,7 +18,7 @@ static struct mc_pipeline *create(void)
     if (!pipeline)
         return NULL;
     mc_list_init(&pipeline->link);
-    pipeline->failed_at = NOT_FAILED;
+    pipeline->failed_at = MC_NOT_FAILED;
     for (uint32_t i = 0; i < MC_SLOTS_MAX; i++)
         pipeline->stages[i] = (struct mc_stage){.pipeline = pipeline, .index = i};
     return pipeline;
@@ -87,11 +70,11 @@ static void plan(struct mc_pipeline *pipeline)
 
 static void admit(struct mc_pipeline *pipeline, const struct mc_order *order)
 {
-    struct mc_item *item = item_at(pipeline, pipeline->admitted);
+    struct mc_item *item = mc_pipeline_item(pipeline, pipeline->admitted);
     memset(item, 0, offsetof(struct mc_item, order));
     memcpy(&item->order, order, order->command.record.size);
     item->came_alone = pipeline->ended == pipeline->admitted;
-    item->index = pipeline->admitted++ % MC_EVENTS_MAX;
+    item->index = item->ends_with = pipeline->admitted++ % MC_EVENTS_MAX;
     if (mc_item_kind(item) == MC_COMMAND_BATCH && pipeline->batches++ == 0) {
         item->introduces = true;
         pipeline->introducing = item;
@@ -156,7 +139,7 @@ int mc_pipelines_take(struct mc_pipelines *pipelines, const struct mc_order *ord
 
 static void note_failure(struct mc_pipeline *pipeline, uint64_t number)
 {
-    const struct mc_result *result = &item_at(pipeline, number)->result;
+    const struct mc_result *result = &mc_pipeline_item(pipeline, number)->result;
     if (!result->status || number > pipeline->failed_at)
         return;
     pipeline->failed_at = number;
@@ -174,53 +157,6 @@ static void inherit_failure(const struct mc_pipeline *pipeline, uint64_t number,
     result->status = pipeline->failure.code;
 }
 
-/* A context belongs to its slot's stream, so a step that has one keeps to that. */
-static bool is_quick(const struct mc_pipeline *pipeline)
-{
-    for (const struct mc_stage *stage = &pipeline->stages[1]; stage->routine; stage++)
-        if (stage->routine->signature->blocking || stage->routine->table.open)
-            return false;
-    /* One sample may have been held up. By the second, the build's work is over too. */
-    return pipeline->timings >= MC_COUNT(pipeline->costs_ns) &&
-           mc_min(pipeline->costs_ns[0], pipeline->costs_ns[1]) < QUICK_BATCH_NS;
-}
-
-static bool batches_share_memory(const struct mc_chain *chain)
-{
-    for (uint32_t i = 0; i < chain->step_count; i++)
-        if (chain->steps[i].plan.state_bytes || chain->steps[i].plan.scratch_bytes)
-            return true;
-    return false;
-}
-
-static void choose_stream(struct mc_pipeline *pipeline, struct mc_item *item)
-{
-    if (!is_quick(pipeline))
-        return;
-    bool alone = item->came_alone && pipeline->admitted - pipeline->ended == 1;
-    bool shares = batches_share_memory(&pipeline->chain);
-    if (alone || !shares)
-        item->only_stream =
-            pipeline->stages[alone ? 0 : item->lane % stage_count(pipeline)].slot->stream;
-    pipeline->holds_back = alone && shares;
-}
-
-static void begin(struct mc_pipeline *pipeline, struct mc_item *item)
-{
-    uint64_t now_ns = mc_clock_ns();
-    mc_result_begin(&item->result, now_ns);
-    if (mc_item_kind(item) != MC_COMMAND_BATCH)
-        return;
-    item->lane = pipeline->batches_begun++ % pipeline->chain.lanes;
-    if (!pipeline->is_timing &&
-        (pipeline->timings < FIRST_TIMINGS || now_ns - pipeline->timed_ns > TIMING_INTERVAL_NS)) {
-        pipeline->is_timing = item->timed = true;
-        pipeline->timed_ns = now_ns;
-    } else {
-        choose_stream(pipeline, item);
-    }
-}
-
 static bool is_ready(struct mc_stage *stage)
 {
     struct mc_pipeline *pipeline = stage->pipeline;
@@ -228,10 +164,10 @@ static bool is_ready(struct mc_stage *stage)
         return false;
     if (stage->index == 0 && pipeline->holds_back)
         return false;
-    if (mc_item_kind(item_at(pipeline, stage->issued)) != MC_COMMAND_BATCH)
+    if (mc_item_kind(mc_pipeline_item(pipeline, stage->issued)) != MC_COMMAND_BATCH)
         return true;
     if (stage->index == 0)
-        return pipeline->batches_begun - pipeline->batches_ended < pipeline->chain.lanes;
+        return mc_pipeline_free_lanes(pipeline) > 0;
     return !stage->routine || stage->index <= pipeline->armed ||
            stage->issued >= pipeline->failed_at;
 }
@@ -245,9 +181,9 @@ static void issue_on_worker(void *arg)
 static void issue(struct mc_stage *stage)
 {
     struct mc_pipeline *pipeline = stage->pipeline;
-    struct mc_item *item = stage->item = item_at(pipeline, stage->issued);
+    struct mc_item *item = stage->item = mc_pipeline_item(pipeline, stage->issued);
     if (stage->index == 0)
-        begin(pipeline, item);
+        mc_route_begin(pipeline, item);
     inherit_failure(pipeline, stage->issued, &item->result);
     if (mc_stage_blocks(stage, item))
         mc_worker_post(&stage->slot->worker, issue_on_worker, stage);
@@ -272,6 +208,29 @@ static bool advance(struct mc_stage *stage)
     issue(stage);
     collect(stage);
     return true;
+}
+
+static bool issue_group(struct mc_pipeline *pipeline)
+{
+    struct mc_item *items[MC_BATCH_GROUP_MAX];
+    uint32_t count = mc_route_begin_group(pipeline, items);
+    if (!count)
+        return false;
+    uint64_t first = pipeline->stages->issued;
+    mc_stages_issue_group(pipeline, items, count);
+    for (uint32_t i = 0; i < mc_pipeline_stage_count(pipeline); i++)
+        pipeline->stages[i].issued += count;
+    for (uint32_t i = 0; i < count; i++)
+        note_failure(pipeline, first + i);
+    return true;
+}
+
+static bool advance_stages(struct mc_pipeline *pipeline)
+{
+    bool moved = false;
+    for (uint32_t i = 0; i < mc_pipeline_stage_count(pipeline); i++)
+        moved |= advance(&pipeline->stages[i]);
+    return moved;
 }
 
 /* Tell the control unit when the next step has first finished, so that it arms the one after. */
@@ -314,7 +273,7 @@ static uint64_t absorb_signals(struct mc_pipeline *pipeline, struct mc_item *ite
 static void read_stopwatches(struct mc_pipeline *pipeline, const struct mc_item *item)
 {
     uint64_t cost_ns = 0;
-    for (uint32_t i = 0; i < stage_count(pipeline); i++) {
+    for (uint32_t i = 0; i < mc_pipeline_stage_count(pipeline); i++) {
         struct mc_stage *stage = &pipeline->stages[i];
         const struct mc_slot *slot = stage->slot;
         stage->cost_ns = item->timed_stages >> i & 1 ? slot->backend->elapsed_ns(slot->stream) : 0;
@@ -330,7 +289,7 @@ static void credit_stages(struct mc_pipeline *pipeline, const struct mc_item *it
 {
     if (item->timed)
         read_stopwatches(pipeline, item);
-    for (uint32_t i = 0; i < stage_count(pipeline); i++) {
+    for (uint32_t i = 0; i < mc_pipeline_stage_count(pipeline); i++) {
         struct mc_stage *stage = &pipeline->stages[i];
         uint64_t from_ns = mc_max(stage->credited_ns, item->result.start_ns);
         uint64_t span_ns = mc_min(stage->cost_ns, now_ns - from_ns);
@@ -342,8 +301,9 @@ static void credit_stages(struct mc_pipeline *pipeline, const struct mc_item *it
 static bool end_next(struct mc_pipeline *pipeline, struct mc_uplink *uplink)
 {
     const struct mc_stage *last = mc_pipeline_last_stage(pipeline);
-    struct mc_item *item = item_at(pipeline, pipeline->ended);
-    if (pipeline->ended == last->issued || !mc_signals_are_done(&last->slot->signals[item->index]))
+    struct mc_item *item = mc_pipeline_item(pipeline, pipeline->ended);
+    if (pipeline->ended == last->issued ||
+        !mc_signals_are_done(&last->slot->signals[item->ends_with]))
         return false;
     uint64_t now_ns = mc_clock_ns();
     bool is_batch = mc_item_kind(item) == MC_COMMAND_BATCH;
@@ -369,9 +329,7 @@ static bool end_next(struct mc_pipeline *pipeline, struct mc_uplink *uplink)
 
 static bool poll_pipeline(struct mc_pipeline *pipeline, struct mc_uplink *uplink)
 {
-    bool moved = false;
-    for (uint32_t i = 0; i < stage_count(pipeline); i++)
-        moved |= advance(&pipeline->stages[i]);
+    bool moved = issue_group(pipeline) || advance_stages(pipeline);
     moved |= introduce(pipeline, uplink);
     while (end_next(pipeline, uplink))
         moved = true;

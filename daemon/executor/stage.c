@@ -4,6 +4,15 @@
 
 enum { IN, OUT }; /* a batch's ports */
 
+/* A step's call on one batch. */
+struct step_call {
+    struct mc_item *item;
+    struct mc_step planned;
+    bool writes_pool;
+    void *output;
+    struct mc_invocation invocation;
+};
+
 static struct mc_step *step_of(const struct mc_stage *stage)
 {
     return &stage->pipeline->chain.steps[stage->index - 1];
@@ -49,7 +58,7 @@ static void hand_on(struct mc_stage *stage, struct mc_item *item, bool ends)
         slot->backend->mark_time(slot->stream, 1);
     if (item->introduces && stage->routine)
         slot->backend->signal(slot->stream, &slot->signals[item->index].done);
-    if (ends)
+    if (ends && !item->grouped)
         slot->backend->signal(stream_of(stage, item), &last->signals[item->index].done);
     else if (!item->only_stream && slot->backend->asynchronous)
         slot->backend->record(slot->stream, item->index);
@@ -211,66 +220,99 @@ static void place_memory(const struct mc_stage *stage, const struct mc_item *ite
         call->host_state = stage->host_state;
 }
 
-static void call_body(struct mc_stage *stage, struct mc_item *item, struct mc_step *planned,
-                      void *output)
+/* False if the batch has failed. */
+static bool prepare_call(struct mc_stage *stage, struct mc_item *item, struct step_call *call)
 {
     const struct mc_command *command = &item->order.command;
-    struct mc_signals *signals = &stage->slot->signals[item->index];
-    struct mc_invocation invocation;
-    invocation.slot = stage->slot;
-    invocation.routine = stage->routine;
-    invocation.result = &item->result;
-    invocation.planned = planned->ports;
-    mc_invocation_prepare(&invocation, planned->params, signals);
-    place_memory(stage, item, &invocation, output);
-    invocation.call.stream = stream_of(stage, item)->handle;
-    invocation.call.flags = command->flags & MC_IS_LAST ? MC_CALL_LAST_BATCH : 0;
-    invocation.call.sequence = command->sequence;
-    invocation.call.time_ns = command->time_ns;
-    mc_invocation_run(&invocation);
-    if (!stage->slot->backend->asynchronous)
-        mc_result_absorb(&item->result, signals, planned->signature->name);
+    struct mc_invocation *invocation = &call->invocation;
+    if (plan_call(stage, item, &call->planned) < 0)
+        return false;
+    call->item = item;
+    call->writes_pool = writes_pool(stage, item, mc_step_output(&call->planned));
+    call->output = call->writes_pool ? stage->pipeline->pool->base + item->order.ports[OUT].offset
+                                     : stage->lanes + item->lane * stage->lane_bytes;
+    invocation->slot = stage->slot;
+    invocation->routine = stage->routine;
+    invocation->result = &item->result;
+    invocation->planned = call->planned.ports;
+    mc_invocation_prepare(invocation, call->planned.params, &stage->slot->signals[item->index]);
+    place_memory(stage, item, invocation, call->output);
+    invocation->call.stream = stream_of(stage, item)->handle;
+    invocation->call.flags = command->flags & MC_IS_LAST ? MC_CALL_LAST_BATCH : 0;
+    invocation->call.sequence = command->sequence;
+    invocation->call.time_ns = command->time_ns;
+    return true;
+}
 
-    int port = planned->signature->first_output;
-    item->flow = (struct mc_payload){.type = planned->ports[port].type,
-                                     .length = invocation.arrays[port].length,
-                                     .width = invocation.arrays[port].width};
-    item->flow_bytes = mc_invocation_output_bytes(&invocation, port);
-    item->data = output;
+/* True if nothing is left to copy out. */
+static bool conclude_call(const struct mc_stage *stage, const struct step_call *call)
+{
+    const struct mc_signature *signature = call->planned.signature;
+    struct mc_item *item = call->item;
+    int port = signature->first_output;
+    if (!stage->slot->backend->asynchronous)
+        mc_result_absorb(&item->result, &stage->slot->signals[item->index], signature->name);
+    item->flow = (struct mc_payload){.type = call->planned.ports[port].type,
+                                     .length = call->invocation.arrays[port].length,
+                                     .width = call->invocation.arrays[port].width};
+    item->flow_bytes = mc_invocation_output_bytes(&call->invocation, port);
+    item->data = call->output;
+    return item->result.status || call->writes_pool ||
+           (is_last_step(stage) && (!has_port(item, OUT) || item->flow_bytes == 0));
 }
 
 /* True if nothing is left to copy out. */
 static bool run_step(struct mc_stage *stage, struct mc_item *item)
 {
-    struct mc_step planned;
-    if (plan_call(stage, item, &planned) < 0)
+    struct step_call call;
+    if (!prepare_call(stage, item, &call))
         return true;
-    bool mapped = writes_pool(stage, item, mc_step_output(&planned));
-    call_body(stage, item, &planned,
-              mapped ? stage->pipeline->pool->base + item->order.ports[OUT].offset
-                     : stage->lanes + item->lane * stage->lane_bytes);
-    return item->result.status || mapped ||
-           (is_last_step(stage) && (!has_port(item, OUT) || item->flow_bytes == 0));
+    mc_invocation_run(&call.invocation);
+    return conclude_call(stage, &call);
 }
 
-static void issue_step(struct mc_stage *stage, struct mc_item *item)
+/* False if the step has nothing to do for the item. */
+static bool enter_step(struct mc_stage *stage, struct mc_item *item)
 {
     uint32_t kind = mc_item_kind(item);
     mc_signals_reset(&stage->slot->signals[item->index]);
     if (kind == MC_COMMAND_BATCH && !item->result.status && mc_slot_is_stopped(stage->slot))
         mc_result_stop(&item->result);
-    if (item->result.status ||
-        (kind == MC_COMMAND_CHECKPOINT && mc_step_checkpoint_bytes(step_of(stage)) == 0))
+    return !item->result.status &&
+           (kind != MC_COMMAND_CHECKPOINT || mc_step_checkpoint_bytes(step_of(stage)) > 0);
+}
+
+static void issue_step(struct mc_stage *stage, struct mc_item *item)
+{
+    if (!enter_step(stage, item))
         return;
     bool ends = false;
     take_over(stage, item);
-    if (kind == MC_COMMAND_BUILD)
+    if (mc_item_kind(item) == MC_COMMAND_BUILD)
         build_step(stage, item);
-    else if (kind == MC_COMMAND_CHECKPOINT)
+    else if (mc_item_kind(item) == MC_COMMAND_CHECKPOINT)
         save_step(stage, item);
     else
         ends = run_step(stage, item);
     hand_on(stage, item, ends);
+}
+
+static void issue_step_together(struct mc_stage *stage, struct mc_item *const *items,
+                                uint32_t count)
+{
+    struct step_call calls[MC_BATCH_GROUP_MAX];
+    struct mc_invocation *invocations[MC_BATCH_GROUP_MAX];
+    uint32_t ready = 0;
+    for (uint32_t i = 0; i < count; i++) {
+        invocations[ready] = &calls[ready].invocation;
+        ready += enter_step(stage, items[i]) && prepare_call(stage, items[i], &calls[ready]);
+    }
+    if (ready > 1)
+        mc_invocation_run_group(invocations, ready);
+    else if (ready)
+        mc_invocation_run(invocations[0]);
+    for (uint32_t i = 0; i < ready; i++)
+        hand_on(stage, calls[i].item, conclude_call(stage, &calls[i]));
 }
 
 static bool is_left_to_copy(const struct mc_item *item)
@@ -321,4 +363,18 @@ void mc_stage_issue(struct mc_stage *stage, struct mc_item *item)
         issue_step(stage, item);
     else
         issue_last(stage, item);
+}
+
+void mc_stages_issue_group(struct mc_pipeline *pipeline, struct mc_item *const *items,
+                           uint32_t count)
+{
+    struct mc_stage *stage = pipeline->stages;
+    for (uint32_t i = 0; i < count; i++)
+        issue_first(stage, items[i]);
+    for (stage++; stage->routine; stage++)
+        issue_step_together(stage, items, count);
+    for (uint32_t i = 0; i < count; i++)
+        issue_last(stage, items[i]);
+    stage->slot->backend->signal(items[0]->only_stream,
+                                 &stage->slot->signals[items[0]->ends_with].done);
 }

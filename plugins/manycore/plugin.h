@@ -196,7 +196,8 @@ struct mc_function {
     void (*close)(void *context);
 
     /* Optional, for MC_FUNCTION_MAPPED functions with no scratch, pinned memory, state or `open`:
-     * serve 2 to max_batch small tasks of one user, which share a stream, in one launch. */
+     * serve 2 to max_batch small tasks or batches of one user, which share a stream, in one launch.
+     * If it fails, they all do. */
     int (*cuda_batch)(const struct mc_call *const *calls, uint32_t count);
     uint32_t max_batch;
     uint32_t reserved; /* 0; in place of padding, so that `size` tells of any later field */

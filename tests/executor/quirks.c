@@ -53,6 +53,14 @@ static int misbehave(const struct mc_call *call)
     return how == SILENT ? MC_ERR_IO : how == FALSE_STOP ? MC_ERR_STOPPED : 0;
 }
 
+static int misbehave_together(const struct mc_call *const *calls, uint32_t count)
+{
+    int rc = 0;
+    for (uint32_t i = 0; rc == 0 && i < count; i++)
+        rc = misbehave(calls[i]);
+    return rc;
+}
+
 /* Contexts are numbered from 1. One that is never closed is a leak. */
 static int open_numbered(const struct mc_call *call, void **context_out)
 {
@@ -102,6 +110,8 @@ const struct mc_plugin mc_plugin_entry = {
             FUNCTION("peek", peek, .ports = ports, .scratch_bytes = "in", .cpu_scratch_bytes = "in",
                      .pinned_bytes = "in * (how == 0)"),
             FUNCTION("misbehave", misbehave, .ports = ports),
+            FUNCTION("together", misbehave, .ports = ports, .flags = MC_FUNCTION_MAPPED,
+                     .cuda_batch = misbehave_together, .max_batch = 3),
             FUNCTION("context", tell_context, .open = open_numbered, .close = free),
             NULL,
         },

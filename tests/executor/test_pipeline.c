@@ -161,30 +161,43 @@ static void a_checkpoint_holds_every_step_at_one_batch(void **state)
     }
 }
 
-static void expect_failure(struct rig *rig, int how, int status, const char *cause)
+static void expect_failure(struct rig *rig, const char *function, uint32_t failing, int how,
+                           int status, const char *cause)
 {
     struct line line = {.rig = rig, .batch = {.length = 256, .type = MC_U8}};
+    uint32_t count = failing + 10;
     add_step(&line, "probe.copy");
-    struct rig_order *middle = add_step(&line, "quirks.misbehave");
+    struct rig_order *middle = add_step(&line, function);
     add_step(&line, "probe.copy");
     build(&line, false);
-    for (uint32_t i = 0; i < 12; i++) {
-        middle->params[0].integer = i == 2 ? how : BEHAVES;
-        push(&line, i, true);
-    }
-    for (uint32_t i = 0; i < 12; i++) {
-        const struct rig_event *done = await_done(&line, i, i < 2 ? 0 : status);
-        assert_contains(done->message, i < 2 ? "" : cause);
+    for (uint32_t sent = 0, ended = 0; ended < count; ended++) {
+        for (; sent < count && sent - ended < MC_FLIGHT_MAX; sent++) {
+            middle->params[0].integer = sent == failing ? how : BEHAVES;
+            push(&line, sent, true);
+        }
+        const struct rig_event *done = await_done(&line, ended, ended < failing ? 0 : status);
+        assert_contains(done->message, ended < failing ? "" : cause);
     }
     drop(&line);
 }
 
 static void all_that_follows_a_failed_batch_fails(void **state)
 {
-    expect_failure(*state, SILENT, MC_ERR_IO, "gave no cause");
-    expect_failure(*state, FALSE_END, MC_ERR_FAILED, "no more");
-    expect_failure(*state, DEVICE_STATUS, MC_ERR_INVALID, "failed on the device");
-    expect_failure(*state, STORES_SHORT, MC_ERR_INVALID, "make it the last step");
+    const char *name = "quirks.misbehave";
+    expect_failure(*state, name, 2, SILENT, MC_ERR_IO, "gave no cause");
+    expect_failure(*state, name, 2, FALSE_END, MC_ERR_FAILED, "no more");
+    expect_failure(*state, name, 2, DEVICE_STATUS, MC_ERR_INVALID, "failed on the device");
+    expect_failure(*state, name, 2, STORES_SHORT, MC_ERR_INVALID, "make it the last step");
+}
+
+/* Only a GPU forms groups, and only once the first batches have been timed. */
+static void a_batch_that_fails_in_a_group_spares_those_before_it(void **state)
+{
+    const char *name = "quirks.together";
+    for (uint32_t failing = 60; failing < 63; failing++) {
+        expect_failure(*state, name, failing, DEVICE_STATUS, MC_ERR_INVALID, "on the device");
+        expect_failure(*state, name, failing, TOO_LONG, MC_ERR_FAILED, "whose max_length");
+    }
 }
 
 static void a_stop_ends_all_that_is_in_flight(void **state)
@@ -211,6 +224,7 @@ int main(void)
         cmocka_unit_test(batches_come_out_whole_and_in_order),
         cmocka_unit_test(a_checkpoint_holds_every_step_at_one_batch),
         cmocka_unit_test(all_that_follows_a_failed_batch_fails),
+        cmocka_unit_test(a_batch_that_fails_in_a_group_spares_those_before_it),
         cmocka_unit_test(a_stop_ends_all_that_is_in_flight),
     };
     return cmocka_run_group_tests(tests, rig_go_live, rig_quit);

@@ -5,7 +5,7 @@
 #include "tools/bench/daemon.h"
 #include "tools/bench/runtime/runner.h"
 
-enum { CONTEST_SIDES_MAX = 4 };
+enum { CONTEST_SIDES_MAX = 5 };
 
 struct side {
     const char *name; /* of a further baseline, in its fields */

@@ -3,6 +3,7 @@
 #include "config/terms.h"
 #include "plugins/probe/kernels.h"
 #include "shm/base/fail.h"
+#include "shm/chain.h"
 #include "tools/bench/runtime/payload.h"
 
 #include <dlfcn.h>
@@ -104,9 +105,13 @@ static cudaError_t enqueue_group(const struct direct *direct, uint32_t lane)
 static cudaError_t enqueue_batch(const struct direct *direct, uint32_t lane)
 {
     struct probe_batch batch;
-    for (uint32_t i = 0; i < direct->loop.group; i++)
-        batch.spans[i] = span_of(direct, lane * direct->loop.group + i, 0);
-    return probe_launch_batch(&batch, direct->loop.group, direct->streams[lane]);
+    cudaError_t cause = cudaSuccess;
+    for (uint32_t step = 0; !cause && step < direct->steps; step++) {
+        for (uint32_t i = 0; i < direct->loop.group; i++)
+            batch.spans[i] = span_of(direct, lane * direct->loop.group + i, step);
+        cause = probe_launch_batch(&batch, direct->loop.group, direct->streams[lane]);
+    }
+    return cause;
 }
 
 /* Each lane has buffers of its own, so no stage need wait for the one after it. */
@@ -252,8 +257,8 @@ int direct_open(const struct work *work, enum way way, struct runner **runner_ou
     direct->way = way;
     direct->steps = (uint32_t)mc_max(work->steps, 1);
     direct->stages = way == WAY_BARE ? 2 : way == WAY_STAGED ? direct->steps + 2 : 0;
-    direct->loop.group =
-        way == WAY_BATCHED ? PROBE_BATCH_MAX : (work->depth - 1) / MC_SLOTS_MAX + 1;
+    uint32_t batched = work->steps ? MC_BATCH_GROUP_MAX : PROBE_BATCH_MAX;
+    direct->loop.group = way == WAY_BATCHED ? batched : (work->depth - 1) / MC_SLOTS_MAX + 1;
     direct->loop.lanes = work->depth / direct->loop.group;
 
     cudaError_t cause = create_streams(direct);

@@ -91,7 +91,7 @@ int row_stream_small(struct bench *bench, struct bench_result *result, struct mc
 {
     const struct match match = {
         {.bytes = 256 * MC_KIB, .steps = 3, .depth = 16},
-        {WAY_STAGED, WAY_MAPPED, WAY_GRAPH},
+        {WAY_STAGED, WAY_MAPPED, WAY_BATCHED, WAY_GRAPH},
         {FIGURE_GB_PER_S, 5, 40, 0},
     };
     return run(bench, &match, result, err);

@@ -28,7 +28,7 @@ enum way {
     WAY_MANYCORE,
     WAY_COPIES,  /* copy in, launch each step and copy out, on one stream */
     WAY_MAPPED,  /* the kernels read and write mapped host memory */
-    WAY_BATCHED, /* mapped, with many tasks to a launch */
+    WAY_BATCHED, /* mapped, with many tasks or batches to a launch */
     WAY_GRAPH,   /* WAY_COPIES, replayed as a CUDA graph */
     WAY_STAGED,  /* a stream for each step and each copy, joined by events */
     WAY_BARE,    /* no kernel: copies in on one stream and out on another, neither waiting */
