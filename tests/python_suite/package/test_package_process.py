@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import textwrap
+import time
 from pathlib import Path
 
 import numpy as np
@@ -29,12 +30,15 @@ def test_threads_share_a_client(client):
 
 def test_waiting_threads_hold_neither_the_gil_nor_the_client(mc, daemon, wait_for):
     with concurrent.futures.ThreadPoolExecutor(2) as pool, mc.Client(daemon.socket, depth=2) as own:
-        endless = own.submit("probe.spin", ms=3_600_000)
+        endless = own.submit("probe.spin", ms=10_000)
         waiter = pool.submit(endless.result)
         assert own.submit("probe.copy", [1]).result().tolist() == [1]
-        second = own.submit("probe.spin", ms=3_600_000)
+        second = own.submit("probe.spin", ms=10_000)
         blocked = pool.submit(lambda: own.submit("probe.copy", [2]).result())
         wait_for(blocked.running, "the submission to start")
+        for _ in range(15):
+            time.sleep(0.01)  # the blocked thread has the queue again
+            assert not second.done()
         second.cancel()
         assert blocked.result(60).tolist() == [2]
         own.close()

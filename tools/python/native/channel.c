@@ -39,7 +39,9 @@ static int run_locked(struct channel *channel, channel_step *step, void *argumen
                       struct mc_link *finished, struct mc_error *err)
 {
     channel->contenders++;
+    pthread_mutex_lock(&channel->turnstile);
     pthread_mutex_lock(&channel->lock);
+    pthread_mutex_unlock(&channel->turnstile);
     channel->contenders--;
     int code = channel->queue ? step(channel, argument, err)
                               : mc_fail(err, MC_ERR_INVALID, "the client or pipeline is closed");
@@ -100,6 +102,7 @@ PyObject *channel_create(PyTypeObject *type, PyObject *args, channel_step *open)
         !(channel = native_allocate(type)))
         return NULL;
     channel->connection = (struct connection *)Py_NewRef(connection);
+    pthread_mutex_init(&channel->turnstile, NULL);
     pthread_mutex_init(&channel->lock, NULL);
     mc_list_init(&channel->unfinished);
     mc_list_init(&channel->finished);

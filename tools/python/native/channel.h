@@ -15,6 +15,9 @@ struct channel {
     struct connection *connection;
     int wake_fd; /* tells the thread in Queue.pump() to look again */
     _Atomic uint32_t contenders;
+    /* Held by the thread that is next for the lock. Without it, one that waits slice after slice
+     * takes the lock again before a sleeper wakes. */
+    pthread_mutex_t turnstile;
 
     /* These belong to the GIL. */
     bool open;
