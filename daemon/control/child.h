@@ -32,6 +32,8 @@ struct child {
     uint32_t firsts[2 * LIBRARIES_MAX]; /* the number of each loaded library's first function */
     uint32_t function_count;
 
+    bool has_served;
+    bool lingers; /* it was retired unused, and has yet to be told to quit */
     uint64_t heartbeat;
     uint64_t still_ns; /* how long it has shown no progress */
     bool at_fault;

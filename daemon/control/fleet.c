@@ -10,14 +10,14 @@
 #include <signal.h>
 #include <string.h>
 
-/* A spare, a candidate and one that drains each hold a context, which is about half of this. */
+/* A spare, a candidate, one that drains and one that lingers each hold a context of 0.6 GiB. */
 #define EXECUTORS_DEVICE_BYTES (3 * MC_GIB)
 #define RETRY_NS (100 * MC_MS)
 /* Spawning stalls the loop for a moment, so the task that a handover was for goes first. */
 #define HEAD_START_NS (10 * MC_MS)
 #define PIN_LIMIT_NS MC_SECOND
 #define QUIT_LIMIT_NS (5 * MC_SECOND)
-enum { FAILURES_BORNE = 3, RETRY_DOUBLINGS = 6 };
+enum { FAILURES_BORNE = 3, RETRY_DOUBLINGS = 6, CROWD = 5 };
 
 void fleet_apply_settings(struct daemon *daemon)
 {
@@ -103,6 +103,7 @@ void fleet_promote(struct core *core, struct executor *executor)
     struct child *child = child_of(executor);
     uint32_t generation = daemon->catalog.generation;
     catalog_serve(&daemon->catalog, &child->loaded, child->firsts);
+    child->has_served = true;
     daemon->fleet.spare_due_ns = core->now_ns + HEAD_START_NS;
     if (generation == daemon->catalog.generation)
         return;
@@ -119,14 +120,22 @@ void fleet_drain(struct core *core, struct executor *executor)
     child_command(child_of(executor), &command, NULL, NULL);
 }
 
+static void dismiss(struct child *child)
+{
+    child->lingers = false;
+    child_command(child, &(struct mc_command){.record.kind = MC_COMMAND_QUIT}, NULL, NULL);
+}
+
 void fleet_end(struct core *core, struct executor *executor, bool gently)
 {
     struct daemon *daemon = daemon_of(core);
     struct child *child = child_of(executor);
-    if (gently)
-        child_command(child, &(struct mc_command){.record.kind = MC_COMMAND_QUIT}, NULL, NULL);
-    else
+    if (!gently)
         kill(child->pid, SIGKILL);
+    else if (child->has_served)
+        dismiss(child);
+    else
+        child->lingers = true;
     sd_event_source_set_enabled(child->on_socket, SD_EVENT_OFF);
     history_fold_busy(&daemon->history, child->page, core->now_ns);
     child->still_ns = 0;
@@ -148,10 +157,23 @@ static void enlist_settled(struct daemon *daemon)
     }
 }
 
+/* While two contexts are busy, destroying a third stalls them for tens of milliseconds. So the
+ * spare that a swap has outdated stays until the old executor has drained. */
+static void dismiss_lingering(struct fleet *fleet)
+{
+    bool drains = false;
+    MC_LIST_EACH (struct child, child, &fleet->children, link)
+        drains |= child->executor.state == EXECUTOR_DRAINING;
+    MC_LIST_EACH (struct child, child, &fleet->children, link)
+        if (child->lingers && (!drains || fleet->count >= CROWD))
+            dismiss(child);
+}
+
 void fleet_tend(struct daemon *daemon)
 {
     struct fleet *fleet = &daemon->fleet;
     enlist_settled(daemon);
+    dismiss_lingering(fleet);
     if (daemon_now(daemon) >= fleet->spare_due_ns)
         fleet->spare_due_ns = 0;
     if (!daemon->was_ready || daemon_is_stopping(daemon) || daemon->core.spare ||
@@ -170,7 +192,7 @@ static void watch(struct daemon *daemon, struct child *child, uint64_t tick_ns)
     uint64_t heartbeat = atomic_load_explicit(&child->page->heartbeat, memory_order_relaxed);
     enum executor_state state = child->executor.state;
     bool at_work = state != EXECUTOR_STARTING && state != EXECUTOR_DYING;
-    if (at_work && heartbeat != child->heartbeat)
+    if (child->lingers || (at_work && heartbeat != child->heartbeat))
         child->still_ns = 0;
     child->heartbeat = heartbeat;
     uint64_t still_ns = child->still_ns;

@@ -32,7 +32,7 @@ void fleet_promote(struct core *core, struct executor *executor);
 void fleet_drain(struct core *core, struct executor *executor);
 void fleet_end(struct core *core, struct executor *executor, bool gently);
 
-/* Enlist executors that have pinned the pools, and start a spare if one is missing. */
+/* Enlist executors that have pinned the pools, dismiss unused ones, and start a missing spare. */
 void fleet_tend(struct daemon *daemon);
 
 /* When that is next due, if nothing else happens. */

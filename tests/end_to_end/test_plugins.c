@@ -121,6 +121,7 @@ TEST(running_task_stays_on_its_version_and_a_pipeline_crosses)
     struct mc_queue *gate = close_gate_for_a_swap();
     assert_ok(load(test_built("tests/probe_swapped.so").text));
     assert_int_equal(test_count_executors("draining"), 1);
+    assert_int_equal(test_count_executors("dying"), 1); /* the old spare waits for it */
     assert_ok(mc_queue_cancel(gate, 0, ERR));
     struct mc_result *result = test_result(gate, MC_ERR_CANCELLED);
     assert_contains(mc_result_version(result), mc_version());
@@ -128,6 +129,7 @@ TEST(running_task_stays_on_its_version_and_a_pipeline_crosses)
     mc_queue_close(gate);
     test_stream_flow(&stream, 20);
     assert_contains(stream.version, "swapped+");
+    await_spare();
 
     /* And back, with batches in flight. */
     test_configure(stream.steps[0], "ms=10");

@@ -18,7 +18,7 @@ struct swap {
     struct job long_job;
     struct job witness; /* on the connection that loads */
     struct runner *small;
-    /* The loading thread's, until it has set `over`. */
+    /* The other thread's, until it has set `over`. */
     uint64_t load_ns;
     struct mc_error err;
     _Atomic bool over;
@@ -65,11 +65,21 @@ static void *load(void *argument)
     return NULL;
 }
 
-static int run_during_load(struct swap *swap, struct bench_samples *latencies_us,
-                           struct mc_error *err)
+/* Then the executors of the old version exit, and a new spare starts. */
+static void *settle(void *argument)
+{
+    struct swap *swap = argument;
+    swap->err.code = bench_daemon_settle(swap->witness.own_client, &swap->err);
+    swap->over = true;
+    return NULL;
+}
+
+static int run_during(struct swap *swap, void *(*phase)(void *), struct bench_samples *latencies_us,
+                      struct mc_error *err)
 {
     pthread_t thread;
-    if ((errno = pthread_create(&thread, NULL, load, swap)))
+    swap->over = false;
+    if ((errno = pthread_create(&thread, NULL, phase, swap)))
         return mc_fail_errno(err, "cannot start a thread");
     int code;
     do
@@ -95,16 +105,20 @@ static int check_versions(struct swap *swap, struct mc_error *err)
 
 static int measure_ours(struct swap *swap, struct bench_result *result, struct mc_error *err)
 {
-    struct bench_samples latencies_us = {0};
+    struct bench_samples latencies_us = {0}, later_us = {0};
     int code = runner_run(swap->small, 0, NULL, err);
     if (!code)
         code = job_launch(&swap->long_job, swap->client, err);
     if (!code)
-        code = run_during_load(swap, &latencies_us, err);
+        code = run_during(swap, load, &latencies_us, err);
+    if (!code)
+        code = run_during(swap, settle, &later_us, err);
     result->ours = bench_samples_percentile(&latencies_us, 100) / 1000;
     bench_extra(result, "p99_ms", bench_samples_percentile(&latencies_us, 99) / 1000);
     bench_extra(result, "tasks", (double)latencies_us.count);
     bench_extra(result, "load_ms", (double)swap->load_ns / MC_MS);
+    bench_extra(result, "afterwards_ms", bench_samples_percentile(&later_us, 100) / 1000);
+    bench_samples_free(&later_us);
     bench_samples_free(&latencies_us);
     return code ? code : check_versions(swap, err);
 }
