@@ -4,7 +4,6 @@
 
 /* Above this, a batch's transfers take longer than its launches. */
 #define GROUPED_BATCH_BYTES (512 * MC_KIB)
-enum { GROUPS_IN_FLIGHT = 3 }; /* one coming in, one going out, and one being issued */
 
 static int check_step(const struct mc_signature *signature, struct mc_error *err)
 {
@@ -57,21 +56,22 @@ static int plan_step(struct mc_chain *chain, uint32_t index, struct mc_error *er
     return 0;
 }
 
-static void choose_lanes(struct mc_chain *chain)
+/* Half of the lanes, so that one group comes in while another goes out. */
+static uint32_t choose_group(struct mc_chain *chain)
 {
     bool is_small = mc_payload_bytes(mc_step_input(chain->steps)) <= GROUPED_BATCH_BYTES;
-    chain->max_group = is_small ? MC_BATCH_GROUP_MAX : 0;
+    uint32_t count = is_small ? chain->lanes / 2 : 0;
     for (uint32_t i = 0; i < chain->step_count; i++)
-        chain->max_group = mc_min(chain->max_group, chain->steps[i].signature->max_batch);
-    chain->lanes =
-        mc_max(mc_min(chain->step_count + 3, MC_LANES_MAX), GROUPS_IN_FLIGHT * chain->max_group);
+        count = mc_min(count, chain->steps[i].signature->max_batch);
+    return count;
 }
 
 int mc_chain_plan(struct mc_chain *chain, struct mc_error *err)
 {
     if (chain->step_count == 0)
         return mc_fail(err, MC_ERR_INVALID, "a pipeline needs at least one step");
-    choose_lanes(chain);
+    chain->lanes = mc_min(chain->step_count + 3, MC_LANES_MAX);
+    chain->max_group = choose_group(chain);
     chain->param_count = 0;
     chain->device_bytes = chain->pinned_bytes = chain->checkpoint_bytes = 0;
     for (uint32_t i = 0; i < chain->step_count; i++) {

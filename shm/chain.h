@@ -8,7 +8,7 @@ enum {
     MC_STEPS_MAX = 30,
     MC_CHAIN_PARAMS_MAX = 96, /* of all steps together */
     MC_LANES_MAX = 8,
-    MC_BATCH_GROUP_MAX = 4,
+    MC_BATCH_GROUP_MAX = MC_LANES_MAX / 2,
 };
 
 struct mc_step {
