@@ -71,7 +71,6 @@ int mc_chain_plan(struct mc_chain *chain, struct mc_error *err)
     if (chain->step_count == 0)
         return mc_fail(err, MC_ERR_INVALID, "a pipeline needs at least one step");
     chain->lanes = mc_min(chain->step_count + 3, MC_LANES_MAX);
-    chain->max_group = choose_group(chain);
     chain->param_count = 0;
     chain->device_bytes = chain->pinned_bytes = chain->checkpoint_bytes = 0;
     for (uint32_t i = 0; i < chain->step_count; i++) {
@@ -82,6 +81,7 @@ int mc_chain_plan(struct mc_chain *chain, struct mc_error *err)
         }
     }
     chain->device_bytes += chain->lanes * mc_payload_room(mc_step_input(chain->steps));
+    chain->max_group = choose_group(chain);
     if (chain->param_count > MC_CHAIN_PARAMS_MAX)
         return mc_fail(err, MC_ERR_INVALID, "the steps have %u parameters; use at most %d in all",
                        chain->param_count, MC_CHAIN_PARAMS_MAX);

@@ -18,10 +18,16 @@ static void abandon(struct child *child, const char *cause)
     kill(child->pid, SIGKILL);
 }
 
+static bool takes(const struct child *child, uint32_t kind)
+{
+    return child->executor.state != EXECUTOR_DYING || kind == MC_COMMAND_QUIT ||
+           (child->lingers && kind == MC_COMMAND_UNMAP);
+}
+
 void child_command(struct child *child, struct mc_command *command, const struct mc_payload *ports,
                    const union mc_number *params)
 {
-    if (child->executor.state == EXECUTOR_DYING && command->record.kind != MC_COMMAND_QUIT)
+    if (!takes(child, command->record.kind))
         return;
     struct iovec parts[] = {{command, sizeof *command},
                             {(void *)ports, command->port_count * sizeof *ports},

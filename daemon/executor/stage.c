@@ -307,6 +307,10 @@ static void issue_step_together(struct mc_stage *stage, struct mc_item *const *i
         invocations[ready] = &calls[ready].invocation;
         ready += enter_step(stage, items[i]) && prepare_call(stage, items[i], &calls[ready]);
     }
+    /* A stop cuts the whole launch short, so it falls on the first batch, and the rest inherit. */
+    for (uint32_t i = 1; i < ready; i++)
+        invocations[i]->call.stop.seen = invocations[i]->call.device_stop.seen =
+            invocations[0]->call.stop.seen;
     if (ready > 1)
         mc_invocation_run_group(invocations, ready);
     else if (ready)

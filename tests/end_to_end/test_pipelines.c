@@ -91,6 +91,15 @@ TEST(misuse_is_named)
     mc_pipeline_close(pipeline);
 }
 
+TEST(function_without_ports_is_no_step)
+{
+    struct mc_pipeline *pipeline;
+    assert_ok(mc_pipeline_create(test_client, NULL, &pipeline, ERR));
+    assert_ok(mc_pipeline_add(pipeline, "probe.empty", NULL, ERR));
+    assert_fails(mc_pipeline_open(pipeline, MC_U8, 1, ERR), MC_ERR_INVALID, "an input");
+    mc_pipeline_close(pipeline);
+}
+
 TEST(pipeline_with_more_steps_than_slots_is_refused)
 {
     struct mc_pipeline *pipeline;
@@ -217,6 +226,7 @@ int main(void)
         DAEMON_TEST(parameter_holds_from_the_next_push),
         DAEMON_TEST(bad_push_is_refused_and_the_stream_goes_on),
         DAEMON_TEST(misuse_is_named),
+        DAEMON_TEST(function_without_ports_is_no_step),
         DAEMON_TEST(pipeline_with_more_steps_than_slots_is_refused),
         DAEMON_TEST(overrun_blocks_by_default),
         DAEMON_TEST(overrun_fails_if_asked),
