@@ -18,6 +18,8 @@ pack   Build the working tree for a GPU such as 90, and write dist/${archive##*/
 run    On the other machine, after tar -C /tmp -xf ${archive##*/}: run a command
        in the bundle, such as tools/test.sh gpu, ctest --test-dir build or manycore bench.
        It needs a glibc at least as new, CUDA, CMake, pytest, SciPy and NetworkX.
+       Run one test program at a time: side by side, their contexts start so slowly
+       that the tests of swaps run out of time.
 USAGE
 }
 
