@@ -83,7 +83,7 @@ double cuda_stop_clock(color_run *run)
 {
     cudaEvent_t *events = clock_events(run);
     float elapsed_ms = 0;
-    if (run->status == 0)
+    if (run->status == 0 && !run->job.done_event)
         color_cuda_check(run, cudaEventRecord(events[1], color_stream(run)));
     color_cuda_check(run, cudaStreamSynchronize(color_stream(run)));
     if (run->status == 0)

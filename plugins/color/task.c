@@ -44,9 +44,12 @@ static struct color_job make_job(const struct mc_call *call, const struct color_
     return job;
 }
 
-/* `fast` keeps nothing, and nothing of the run is in use meanwhile, so it gets all the scratch. */
+/* `fast` keeps nothing, and nothing of the run is in use meanwhile, so it gets all the scratch.
+ * If nothing follows, the clock stops once the colours are there, before the host hears of it. */
 static void color_fast(struct color_run *run)
 {
+    if (!run->job.options.balance)
+        run->job.done_event = run->clock_events[1];
     struct color_job job = run->job;
     job.scratch = (struct color_arena){job.call->scratch, job.call->scratch_bytes, false};
     if (run->status == 0)

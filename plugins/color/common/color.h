@@ -108,6 +108,7 @@ struct color_job {
     struct color_arena pinned;
     struct color_trace *trace; /* NULL unless verbose */
     int32_t *colors;           /* the result, not cleared */
+    void *done_event;          /* NULL, or a cudaEvent_t that `fast` records behind its kernels */
 };
 
 /* Add a round to the trace, if there is one. The last entry sums up the rounds that do not fit. */

@@ -1,4 +1,4 @@
-/* `fast` on the GPU: a few kernels in a row, with no word back to the host. */
+/* `fast` on the GPU: the direct attempt if it suits the graph, or else four kernels in a row. */
 #include "device.cuh"
 
 namespace fast
@@ -23,6 +23,24 @@ void spread_entries(Work &work, color_arena *scratch)
     work.entries = take<int32_t>(scratch, uint64_t(work.graph.vertices) << bits);
 }
 
+void record_done(const color_job *job)
+{
+    if (job->done_event)
+        cudaEventRecord(static_cast<cudaEvent_t>(job->done_event),
+                        static_cast<cudaStream_t>(job->call->stream));
+}
+
+/* The host need not wait if the first kernel has already found a degree that is too high. */
+bool color_directly(const color_job *job, const Work &work, color_arena scratch)
+{
+    const volatile uint32_t *gave_up = launch_direct(job, work, scratch);
+    if (!gave_up || *gave_up)
+        return false;
+    record_done(job);
+    cudaStreamSynchronize(static_cast<cudaStream_t>(job->call->stream));
+    return !*gave_up;
+}
+
 } // namespace
 } // namespace fast
 
@@ -40,10 +58,12 @@ int color_fast_cuda(const color_job *job)
     if (scratch.exhausted)
         return color_fail_scratch(job);
 
-    work.unfinished = launch_direct(job, work, &scratch);
-    spread_entries(work, &scratch);
-    launch_sort(job, work, sort);
-    launch_heavy(job, work);
-    launch_light(job, work);
+    if (!color_directly(job, work, scratch)) {
+        spread_entries(work, &scratch);
+        launch_sort(job, work, sort);
+        launch_heavy(job, work);
+        launch_light(job, work);
+        record_done(job);
+    }
     return color_cuda_status(job, cudaGetLastError());
 }

@@ -37,7 +37,6 @@ struct Work {
     int32_t *entries; /* the colours themselves, or an array of 1 << spread_bits words a vertex */
     int32_t *order;
     Schedule *schedule;
-    uint32_t *unfinished; /* after a direct attempt, whether the work remains; else null */
     int spread_bits;
     int bound_bits; /* below the rank, a pending entry holds a lower bound on the colour */
 };
@@ -55,10 +54,10 @@ struct Sort {
 
 Sort plan_sort(const color_job *job, const fast_walk &walk, color_arena *scratch);
 
-/* These enqueue kernels. The direct attempt returns the word for `unfinished`, or null if it does
- * not suit the graph. The sort fills in the order and the schedule, and makes every entry pending.
- */
-uint32_t *launch_direct(const color_job *job, Work work, color_arena *scratch);
+/* These enqueue kernels. The direct attempt returns a word of pinned memory that it sets if it
+ * gives up, or null if it does not suit the graph. The sort fills in the order and the schedule,
+ * and makes every entry pending. */
+const volatile uint32_t *launch_direct(const color_job *job, Work work, color_arena scratch);
 void launch_sort(const color_job *job, const Work &work, const Sort &sort);
 void launch_heavy(const color_job *job, const Work &work);
 void launch_light(const color_job *job, const Work &work);
@@ -116,15 +115,13 @@ void launch(const color_job *job, void (*kernel)(Arguments...), Shape shape,
     cudaLaunchKernelEx(&config, kernel, arguments...);
 }
 
-/* Let the next kernel be launched, and wait for the one before to end. False if nothing is left to
- * do. */
-__device__ inline bool follow(const Work &work)
+/* Let the next kernel be launched, and wait for the one before to end. */
+__device__ inline void follow()
 {
 #if __CUDA_ARCH__ >= 900
     cudaTriggerProgrammaticLaunchCompletion();
     cudaGridDependencySynchronize();
 #endif
-    return !work.unfinished || *work.unfinished;
 }
 
 __device__ inline int lane()

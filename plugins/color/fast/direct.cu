@@ -25,11 +25,12 @@ struct Attempt {
 };
 
 /* A thread for a vertex. The entries are of no use if any degree is too high. */
-__global__ __launch_bounds__(MARK_THREADS) void mark_pending(const Work work, Attempt *attempt)
+__global__ __launch_bounds__(MARK_THREADS) void mark_pending(const Work work, Attempt *attempt,
+                                                             uint32_t *gave_up)
 {
     const uint32_t member_step = fast_walk_find_member(&work.walk, threadIdx.x);
     bool too_dense = false;
-    follow(work);
+    follow();
 #pragma unroll 4
     for (int32_t vertex = blockIdx.x * blockDim.x + threadIdx.x; vertex < work.graph.vertices;
          vertex += gridDim.x * blockDim.x) {
@@ -42,6 +43,8 @@ __global__ __launch_bounds__(MARK_THREADS) void mark_pending(const Work work, At
     too_dense = __syncthreads_or(too_dense);
     if (threadIdx.x == 0)
         attempt->too_dense[blockIdx.x] = too_dense;
+    if (threadIdx.x == 0 && too_dense)
+        *gave_up = 1;
     if (threadIdx.x == 0 && blockIdx.x == 0)
         attempt->unfinished = 0;
 }
@@ -95,10 +98,11 @@ __device__ bool visit(const Work &work, int32_t vertex, Slot &stored)
 /* A thread visits its uncoloured vertices in turn. */
 __global__ __launch_bounds__(THREADS, SM_BLOCKS) void color_direct(const Work work,
                                                                    Attempt *attempt,
+                                                                   uint32_t *gave_up,
                                                                    uint32_t markers, int slot_count)
 {
     extern __shared__ Slot slots[];
-    follow(work);
+    follow();
     const int32_t first = blockIdx.x * slot_count * THREADS + threadIdx.x;
     bool hopeless = threadIdx.x < markers ? attempt->too_dense[threadIdx.x] : false;
     if (threadIdx.x == THREADS - 1)
@@ -110,7 +114,9 @@ __global__ __launch_bounds__(THREADS, SM_BLOCKS) void color_direct(const Work wo
                                             work.colors[vertex]};
         uncolored |= 1U << k;
     }
-    int patience = __syncthreads_or(hopeless) ? 0 : PATIENCE * slot_count;
+    if (__syncthreads_or(hopeless))
+        return;
+    int patience = PATIENCE * slot_count;
     for (uint32_t turn = 0; patience > 0 && __any_sync(ALL_LANES, uncolored); patience--) {
         turn = turn ? turn : uncolored;
         int k = lowest_bit(turn);
@@ -119,7 +125,7 @@ __global__ __launch_bounds__(THREADS, SM_BLOCKS) void color_direct(const Work wo
         turn &= turn - 1;
     }
     if (__syncthreads_or(uncolored) && threadIdx.x == 0)
-        attempt->unfinished = 1;
+        attempt->unfinished = *gave_up = 1;
 }
 
 uint32_t threads_per_sm()
@@ -132,22 +138,26 @@ uint32_t threads_per_sm()
 
 } // namespace
 
-uint32_t *launch_direct(const color_job *job, Work work, color_arena *scratch)
+const volatile uint32_t *launch_direct(const color_job *job, Work work, color_arena scratch)
 {
+    static const uint32_t sm_threads = threads_per_sm(); /* asking costs half a launch */
     uint32_t vertices = job->graph.vertices;
-    int slot_count = divide_up(vertices, multiprocessors(job) * threads_per_sm());
+    int slot_count = divide_up(vertices, multiprocessors(job) * sm_threads);
     if (slot_count > MAX_SLOTS || job->graph.arcs / vertices >= FAST_SHORT_ROW)
         return nullptr;
-    Attempt *attempt = take<Attempt>(scratch, 1);
-    if (!attempt)
+    color_arena pinned = job->pinned;
+    Attempt *attempt = take<Attempt>(&scratch, 1);
+    uint32_t *gave_up = take<uint32_t>(&pinned, 1);
+    if (!attempt || !gave_up)
         return nullptr;
+    *gave_up = 0;
     work.bound_bits = bound_bits_for((MAX_DEGREE + 1) * work.walk.tiles * FAST_TILE);
     uint32_t markers = std::min(divide_up(vertices, MARK_THREADS), uint32_t{THREADS});
-    launch(job, mark_pending, {markers, MARK_THREADS}, work, attempt);
+    launch(job, mark_pending, {markers, MARK_THREADS}, work, attempt, gave_up);
     uint32_t block_slots = slot_count * THREADS;
     Shape shape = {divide_up(vertices, block_slots), THREADS, block_slots * sizeof(Slot)};
-    launch(job, color_direct, shape, work, attempt, markers, slot_count);
-    return &attempt->unfinished;
+    launch(job, color_direct, shape, work, attempt, gave_up, markers, slot_count);
+    return gave_up;
 }
 
 } // namespace fast

@@ -244,7 +244,8 @@ __device__ void color_member(const Work &work, Shared &shared, const Group &grou
 __global__ __launch_bounds__(THREADS, 1) void color_heavy(const Work work, int warp_arcs)
 {
     __shared__ Shared shared;
-    if (!follow(work) || ranks_above(work, LIGHT_DEGREE) == 0)
+    follow();
+    if (ranks_above(work, LIGHT_DEGREE) == 0)
         return;
     for (;;) {
         if (threadIdx.x == 0)

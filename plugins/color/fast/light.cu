@@ -93,8 +93,7 @@ __global__ __launch_bounds__(THREADS, resident_threads(SM_THREADS<ARCS>) /
                                           THREADS) void color_light(const Work work)
 {
     __shared__ Group groups[2]; /* in turn, so that one barrier is enough */
-    if (!follow(work))
-        return;
+    follow();
     for (int turn = 0;; turn ^= 1) {
         if (threadIdx.x == 0)
             groups[turn] = draw_group<LIGHT, THREADS>(work, ARCS);

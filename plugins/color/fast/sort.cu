@@ -77,8 +77,7 @@ __global__ __launch_bounds__(THREADS) void count_classes(const Work work, const 
     int32_t *own = counts[threadIdx.x / WARP];
     for (int c = lane(); c < FAST_CLASSES; c += WARP)
         own[c] = 0;
-    if (!follow(work))
-        return;
+    follow();
     if (blockIdx.x == 0 && threadIdx.x == 0)
         work.schedule->tickets[HEAVY] = work.schedule->tickets[LIGHT] =
             work.schedule->blocks_placed = 0;
@@ -215,8 +214,7 @@ __global__ __launch_bounds__(THREADS) void place_vertices(const Work work, const
 {
     __shared__ Counts class_ends, earlier, cursors[WARPS];
     int32_t *own = cursors[threadIdx.x / WARP];
-    if (!follow(work))
-        return;
+    follow();
     const Stretch stretch(work, sort);
     int32_t starts[FAST_CLASSES / WARP];
     for (int k = 0; k < FAST_CLASSES / WARP; k++)
