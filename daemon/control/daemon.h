@@ -94,4 +94,10 @@ static inline uint64_t daemon_spin_ns(const struct daemon *daemon, uint32_t othe
     return others + 1 < daemon->cores ? daemon->settings.spin_ns : 0;
 }
 
+/* Each awake queue may have a client that spins, and the daemon and its executor spin too. */
+static inline uint64_t daemon_client_spin_ns(const struct daemon *daemon)
+{
+    return daemon_spin_ns(daemon, mc_max(daemon->awake_count, 1) + 1);
+}
+
 #endif

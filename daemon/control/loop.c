@@ -10,6 +10,9 @@
 /* While the loop spins, it looks at descriptors only this often: each look is a system call. */
 #define BELLS_NS (25 * MC_US)
 #define EVENTS_NS (200 * MC_US)
+/* Polling this many quiet queues costs next to nothing, and spares each the delay of its bell.
+ * They sleep all the same if counting them as awake would keep busy clients from spinning. */
+enum { FEW_QUEUES = 8 };
 
 struct loop {
     struct daemon *daemon;
@@ -145,7 +148,8 @@ static int look_round(struct loop *loop, uint64_t now_ns)
     }
     if (now_ns < loop->events_ns)
         return 0;
-    queues_sleep(daemon, now_ns - mc_min(now_ns, mc_max(daemon->settings.spin_ns, EVENTS_NS)));
+    if (daemon->awake_count > FEW_QUEUES || !daemon_client_spin_ns(daemon))
+        queues_sleep(daemon, now_ns - mc_min(now_ns, mc_max(daemon->settings.spin_ns, EVENTS_NS)));
     int rc = sd_event_run(daemon->event, 0);
     /* One call serves one descriptor, so where one was ready more may be. */
     loop->events_ns = now_ns + (rc > 0 ? BELLS_NS : EVENTS_NS);

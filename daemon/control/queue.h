@@ -35,7 +35,7 @@ int queue_open(struct client *client, const json_t *request, struct mc_error *er
 /* Takes over `reply`. */
 void queue_reply(struct queue *queue, json_t *reply);
 
-/* Poll its rings until it has been quiet for a while. */
+/* Poll its rings until the loop sleeps, or sets quiet queues aside. */
 void queue_wake(struct queue *queue);
 
 /* These give true if they found work. */

@@ -60,9 +60,7 @@ static void write_record(struct queue *queue, const struct iovec *parts, size_t 
 
 static struct mc_outcome outcome_for(const struct queue *queue, uint32_t kind, uint64_t released)
 {
-    const struct daemon *daemon = queue->daemon;
-    /* The daemon and its executor spin too. */
-    uint64_t spin_ns = daemon_spin_ns(daemon, mc_max(daemon->awake_count, 1) + 1);
+    uint64_t spin_ns = daemon_client_spin_ns(queue->daemon);
     return (struct mc_outcome){
         .record.kind = kind, .released = released, .spin_ns = mc_min(spin_ns, UINT32_MAX)};
 }
