@@ -20,7 +20,9 @@ ROWS = sorted(
 
 @pytest.fixture(scope="module")
 def rows(manycore_alone, backend):
-    done = manycore_alone("bench", "--smoke", "--json", "--backend", backend, *ROWS, status=None)
+    # On a GPU the rows start dozens of contexts, and each can take seconds.
+    command = ("bench", "--smoke", "--json", "--backend", backend, *ROWS)
+    done = manycore_alone(*command, status=None, timeout=600)
     return {row["id"]: row for row in map(json.loads, done.stdout.splitlines())}
 
 
