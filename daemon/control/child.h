@@ -33,7 +33,8 @@ struct child {
     uint32_t function_count;
 
     bool has_served;
-    bool lingers; /* it was retired unused, and has yet to be told to quit */
+    bool lingers;     /* it was retired unused, and has yet to be told to quit */
+    uint64_t kill_ns; /* when a dying one gets its signal; 0 if none is owed */
     uint64_t heartbeat;
     uint64_t still_ns; /* how long it has shown no progress */
     bool at_fault;

@@ -15,6 +15,11 @@
 #define RETRY_NS (100 * MC_MS)
 /* Spawning stalls the loop for a moment, so the task that a handover was for goes first. */
 #define HEAD_START_NS (10 * MC_MS)
+/* A killed executor's threads can hold cores in the driver for milliseconds, and whoever is woken
+ * on one of them waits. So the waiter goes first, for which it may need a time slice of 2.4 ms. */
+#define KILL_DELAY_NS (4 * MC_MS)
+/* The driver takes 80 ms to end a killed kernel, or twice that and more while a context starts. */
+#define TEARDOWN_NS (100 * MC_MS)
 #define PIN_LIMIT_NS MC_SECOND
 #define QUIT_LIMIT_NS (5 * MC_SECOND)
 enum { FAILURES_BORNE = 3, RETRY_DOUBLINGS = 6, CROWD = 5 };
@@ -126,11 +131,20 @@ static void dismiss(struct child *child)
     child_command(child, &(struct mc_command){.record.kind = MC_COMMAND_QUIT}, NULL, NULL);
 }
 
+static void kill_soon(struct daemon *daemon, struct child *child)
+{
+    struct fleet *fleet = &daemon->fleet;
+    child->kill_ns = daemon_now(daemon) + KILL_DELAY_NS;
+    fleet->spare_due_ns = mc_max(fleet->spare_due_ns, daemon_now(daemon) + TEARDOWN_NS);
+}
+
 void fleet_end(struct core *core, struct executor *executor, bool gently)
 {
     struct daemon *daemon = daemon_of(core);
     struct child *child = child_of(executor);
-    if (!gently)
+    if (!gently && child->has_served && !executor->lost)
+        kill_soon(daemon, child);
+    else if (!gently)
         kill(child->pid, SIGKILL);
     else if (child->has_served)
         dismiss(child);
@@ -142,9 +156,25 @@ void fleet_end(struct core *core, struct executor *executor, bool gently)
     daemon->untidy = true;
 }
 
+static void look_again(struct fleet *fleet, uint64_t when_ns)
+{
+    fleet->look_ns = mc_min(fleet->look_ns ?: MC_NEVER, when_ns);
+}
+
+static void kill_due(struct daemon *daemon)
+{
+    MC_LIST_EACH (struct child, child, &daemon->fleet.children, link) {
+        if (child->kill_ns > daemon_now(daemon)) {
+            look_again(&daemon->fleet, child->kill_ns);
+        } else if (child->kill_ns) {
+            child->kill_ns = 0;
+            kill(child->pid, SIGKILL);
+        }
+    }
+}
+
 static void enlist_settled(struct daemon *daemon)
 {
-    daemon->fleet.look_ns = 0;
     MC_LIST_EACH (struct child, child, &daemon->fleet.children, link) {
         if (!child->pin_by_ns || child->executor.state != EXECUTOR_STARTING)
             continue;
@@ -153,7 +183,7 @@ static void enlist_settled(struct daemon *daemon)
             daemon_now(daemon) >= child->pin_by_ns)
             enlist(daemon, child);
         else
-            daemon->fleet.look_ns = daemon_now(daemon) + MC_MS;
+            look_again(&daemon->fleet, daemon_now(daemon) + MC_MS);
     }
 }
 
@@ -172,6 +202,8 @@ static void dismiss_lingering(struct fleet *fleet)
 void fleet_tend(struct daemon *daemon)
 {
     struct fleet *fleet = &daemon->fleet;
+    fleet->look_ns = 0;
+    kill_due(daemon);
     enlist_settled(daemon);
     dismiss_lingering(fleet);
     if (daemon_now(daemon) >= fleet->spare_due_ns)

@@ -9,7 +9,7 @@ struct fleet {
     uint32_t count;
     struct child *next_spare; /* while it starts */
     uint64_t spare_due_ns;    /* it starts no sooner; 0 once that has passed */
-    uint64_t look_ns;         /* when to look again at executors that pin, or 0 */
+    uint64_t look_ns;         /* when to look again at executors that pin or await a kill, or 0 */
     uint32_t failures;        /* of spares to start, in a row */
 
     enum mc_backend_kind backend; /* auto until the first executor has chosen */
@@ -32,7 +32,7 @@ void fleet_promote(struct core *core, struct executor *executor);
 void fleet_drain(struct core *core, struct executor *executor);
 void fleet_end(struct core *core, struct executor *executor, bool gently);
 
-/* Enlist executors that have pinned the pools, dismiss unused ones, and start a missing spare. */
+/* Enlist executors that have pinned the pools, end those that are due, start a missing spare. */
 void fleet_tend(struct daemon *daemon);
 
 /* When that is next due, if nothing else happens. */

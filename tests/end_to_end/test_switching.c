@@ -143,6 +143,21 @@ TEST(timeout_ends_a_task_whether_it_stops_or_not)
     }
 }
 
+/* The daemon kills whatever has been dying for five seconds, which would hide a lost signal. */
+TEST(killed_executor_goes_before_the_last_resort)
+{
+    struct counts before = counts_now();
+    for (int tries = 0; counts_since(before).kills == 0; tries++) {
+        require(tries < 100);
+        await_spare();
+        uint64_t hog = start_hog(STUBBORN "priority=low restart=no " ENDLESS);
+        cut_in("priority=urgent");
+        uint64_t start_ns = mc_clock_ns();
+        test_expect(test_queue, hog, MC_ERR_PREEMPTED);
+        assert_true(mc_clock_ns() - start_ns < 4 * MC_SECOND);
+    }
+}
+
 /* True if it held out until its executor was told to drain. */
 static bool cancel_stubborn_hog(void)
 {
@@ -237,6 +252,7 @@ int main(void)
         DAEMON_TEST(task_without_restart_ends_as_preempted),
         DAEMON_TEST(equal_may_end_a_task_only_once),
         DAEMON_TEST(timeout_ends_a_task_whether_it_stops_or_not),
+        DAEMON_TEST(killed_executor_goes_before_the_last_resort),
         DAEMON_TEST(kill_waits_for_an_innocent_neighbour),
         DAEMON_TEST(endless_pipeline_yields_and_resumes),
         DAEMON_TEST(pipeline_survives_a_kill_with_every_batch_once_and_in_order),
