@@ -109,7 +109,7 @@ void fleet_promote(struct core *core, struct executor *executor)
     uint32_t generation = daemon->catalog.generation;
     catalog_serve(&daemon->catalog, &child->loaded, child->firsts);
     child->has_served = true;
-    daemon->fleet.spare_due_ns = core->now_ns + HEAD_START_NS;
+    daemon->fleet.spare_due_ns = mc_max(core->now_ns + HEAD_START_NS, daemon->fleet.torn_down_ns);
     if (generation == daemon->catalog.generation)
         return;
     core->epoch++;
@@ -135,7 +135,8 @@ static void kill_soon(struct daemon *daemon, struct child *child)
 {
     struct fleet *fleet = &daemon->fleet;
     child->kill_ns = daemon_now(daemon) + KILL_DELAY_NS;
-    fleet->spare_due_ns = mc_max(fleet->spare_due_ns, daemon_now(daemon) + TEARDOWN_NS);
+    fleet->torn_down_ns = daemon_now(daemon) + TEARDOWN_NS;
+    fleet->spare_due_ns = mc_max(fleet->spare_due_ns, fleet->torn_down_ns);
 }
 
 void fleet_end(struct core *core, struct executor *executor, bool gently)

@@ -9,6 +9,7 @@ struct fleet {
     uint32_t count;
     struct child *next_spare; /* while it starts */
     uint64_t spare_due_ns;    /* it starts no sooner; 0 once that has passed */
+    uint64_t torn_down_ns;    /* when the kernels of the latest kill should be gone */
     uint64_t look_ns;         /* when to look again at executors that pin or await a kill, or 0 */
     uint32_t failures;        /* of spares to start, in a row */
 
