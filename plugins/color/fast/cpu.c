@@ -8,10 +8,13 @@
 
 enum {
     PIECE_ARCS = 1 << 13,
+    PIECES_PER_THREAD = 64,
+    MAX_SPLIT = 8,
     SOLO_DEGREE = 256, /* above this a piece is one vertex, since most such vertices must wait */
     MAX_POSTPONED = 64,
     SPINS_BEFORE_YIELD = 256,
     LOOKAHEAD = 16,
+    ENTRY_LOOKAHEAD = 4,
     LINE_BYTES = 64,
 };
 
@@ -86,7 +89,7 @@ static int32_t fit_by_marks(const struct run *run, struct fast_row row, int32_t 
 }
 
 /* The offsets of a vertex that is far ahead, and the row of a nearer one. */
-static inline void prefetch(const struct color_graph *graph, const int32_t *order)
+static inline void prefetch_rows(const struct color_graph *graph, const int32_t *order)
 {
     int64_t far = order[2 * LOOKAHEAD];
     __builtin_prefetch((const int32_t *)graph->offsets + (far << graph->wide));
@@ -94,6 +97,13 @@ static inline void prefetch(const struct color_graph *graph, const int32_t *orde
     __builtin_prefetch(row.neighbors);
     __builtin_prefetch(row.neighbors + row.degree / 2);
     __builtin_prefetch(row.neighbors + row.degree);
+}
+
+/* Into the second cache, which takes more misses at once than the first. */
+static inline void prefetch_entries(const int32_t *colors, struct fast_row row)
+{
+    for (int64_t i = 0; i < row.degree; i++)
+        __builtin_prefetch(colors + row.neighbors[i], 0, 2);
 }
 
 /* Colour the vertices that need not wait, and list the ranks of the others. */
@@ -105,7 +115,9 @@ static int color_unblocked(const struct run *run, int32_t begin, int32_t end, in
     int count = 0;
     for (int32_t rank = begin; rank < end; rank++) {
         if (end - rank > 2 * LOOKAHEAD)
-            prefetch(&graph, order + rank);
+            prefetch_rows(&graph, order + rank);
+        if (end - rank > ENTRY_LOOKAHEAD)
+            prefetch_entries(colors, fast_row_of(&graph, order[rank + ENTRY_LOOKAHEAD]));
         int32_t color =
             run->solo ? -1 : fit_by_mask(colors, fast_row_of(&graph, order[rank]), rank);
         if (color >= 0)
@@ -134,13 +146,27 @@ static void color_piece(void *arg, uint64_t begin, uint64_t end, uint32_t worker
     }
 }
 
+/* Vertices in progress block their neighbours, so the threads should hold only a small part of a
+ * band at a time. A band of one piece stays whole, and wakes no thread. */
+static uint64_t split_piece(uint64_t piece_ranks, uint64_t band_ranks, uint32_t threads)
+{
+    uint64_t share = band_ranks / ((uint64_t)threads * PIECES_PER_THREAD);
+    uint64_t least = (piece_ranks + MAX_SPLIT - 1) / MAX_SPLIT;
+    if (band_ranks <= piece_ranks || share >= piece_ranks)
+        return piece_ranks;
+    return share > least ? share : least;
+}
+
 /* Colour the ranks that are left below `end`. */
 static void color_band(struct run *run, int32_t end, uint64_t piece_ranks)
 {
     const struct mc_call *call = run->job->call;
     run->solo = piece_ranks == 1;
-    if (end > run->band_begin)
-        call->host->parallel_for(call, end - run->band_begin, piece_ranks, color_piece, run);
+    if (end > run->band_begin) {
+        uint64_t ranks = end - run->band_begin;
+        call->host->parallel_for(call, ranks, split_piece(piece_ranks, ranks, call->threads),
+                                 color_piece, run);
+    }
     run->band_begin = end;
 }
 
