@@ -244,8 +244,7 @@ void mc_pass_call(struct mc_pass *const *passes, uint32_t count, uint32_t step,
         pass->stop_seen = passes[0]->stop_seen;
         if (!pass->ending.status && mc_slot_is_stopped(slot))
             mc_ending_stop(&pass->ending);
-        if (!pass->ending.status &&
-            (mc_pass_kind(pass) == MC_COMMAND_BATCH || pass->base->plan.has_links))
+        if (!pass->ending.status && (pass->is_part || pass->base->plan.has_links))
             pass->ending.status = follow_links(pass);
         if (pass->ending.status)
             continue;

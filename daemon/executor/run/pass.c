@@ -43,6 +43,7 @@ struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
     pass->command = order->command;
     pass->executor = executor;
     pass->base = base ? base : pass;
+    pass->is_part = mc_pass_kind(pass) == MC_COMMAND_BATCH;
     pass->bank = 0;
     pass->is_last = mc_pass_kind(pass) != MC_COMMAND_BATCH || pass->command.flags & MC_IS_LAST;
     pass->sequence = mc_pass_kind(pass) == MC_COMMAND_BATCH ? pass->command.sequence : 0;
@@ -160,11 +161,11 @@ void mc_pass_place(struct mc_pass *pass)
     }
 }
 
-void mc_pass_upload(struct mc_pass *pass, struct mc_stream *stream)
+void mc_pass_upload(struct mc_pass *pass, struct mc_stream *stream, const struct mc_payload *except)
 {
     const struct mc_payload *ports = mc_flow_ports(pass->flow);
     for (uint32_t i = 0; pass->copies_in && i < pass->flow->port_count; i++)
-        if (!(ports[i].marks & MC_WRITTEN) && is_copied(pass, &ports[i]))
+        if (!(ports[i].marks & MC_WRITTEN) && is_copied(pass, &ports[i]) && &ports[i] != except)
             mc_pool_upload(pass->base->pool, stream, pass->arrays[i].data, ports[i].offset,
                            mc_payload_bytes(&ports[i]));
 }

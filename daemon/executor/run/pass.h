@@ -18,6 +18,7 @@ struct mc_pass {
     uint32_t *stop_seen; /* in its signals, or in those of its group's first */
     uint32_t bank;
     bool copies_in, copies_out;
+    bool is_part;            /* a batch or a slice, for which each step is sized anew */
     bool is_last;            /* of the batches or slices */
     uint64_t sequence;       /* among them */
     struct mc_array *arrays; /* by port, as the bodies find and leave them */
@@ -73,7 +74,8 @@ void mc_pass_pin(struct mc_pass *pass);
 
 /* Give each port its address, once the base has its memory. */
 void mc_pass_place(struct mc_pass *pass);
-void mc_pass_upload(struct mc_pass *pass, struct mc_stream *stream);
+void mc_pass_upload(struct mc_pass *pass, struct mc_stream *stream,
+                    const struct mc_payload *except);
 
 /* Set a step's state to the pass's checkpoint or to zeros, and save it there. */
 void mc_pass_restore(const struct mc_pass *pass, uint32_t step, struct mc_stream *stream);

@@ -76,10 +76,9 @@ void mc_pass_run_slices(struct mc_pass *pass, uint32_t input, struct mc_slot *sl
     struct mc_payload *slice = &mc_flow_ports(pass->flow)[input];
     struct mc_array *array = &pass->arrays[input];
     uint64_t done[MC_FLOW_PORTS_MAX] = {0};
-    slice->length = 0;
-    mc_pass_upload(pass, slot->stream);
+    mc_pass_upload(pass, slot->stream, slice);
     follow(feeder, slot->stream); /* which has allocated the memory */
-    pass->plan.has_links = true;  /* so every step is planned for each slice */
+    pass->is_part = true;
     for (; !pass->ending.status && done[input] < whole[input].length; pass->sequence++) {
         memcpy(pass->flow, &space, mc_flow_bytes(&space.flow));
         array->length = slice->length = mc_min(slice_length(slice), slice->length - done[input]);

@@ -55,7 +55,7 @@ static void issue_first(struct mc_stage *stage, struct mc_flight *flight)
         return;
     take_over(stage, flight);
     if (!pass->ending.status)
-        mc_pass_upload(pass, stream_of(stage, flight));
+        mc_pass_upload(pass, stream_of(stage, flight), NULL);
     hand_on(stage, flight, false);
 }
 

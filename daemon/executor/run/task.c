@@ -77,30 +77,41 @@ static const struct mc_payload *find_new_resident(const struct mc_pass *pass, vo
     return NULL;
 }
 
+/* Gives whether it is still to run. */
+static bool prepare(const struct group *group, struct mc_pass *pass)
+{
+    if (mc_slot_is_stopped(group->slot))
+        mc_ending_stop(&pass->ending);
+    if (pass->ending.status)
+        return false;
+    mc_pass_place(pass);
+    for (uint32_t i = 0; pass->base->plan.checkpoint_bytes && i < pass->flow->step_count; i++)
+        mc_pass_restore(pass, i, group->slot->stream);
+    return true;
+}
+
+static void run_whole(const struct group *group)
+{
+    struct mc_stream *stream = group->slot->stream;
+    const struct mc_pass *first = group->passes[0];
+    for (uint32_t i = 0; i < group->count; i++)
+        if (prepare(group, group->passes[i]))
+            mc_pass_upload(group->passes[i], stream, NULL);
+    for (uint32_t i = 0; i < first->flow->step_count; i++)
+        mc_pass_call(group->passes, group->count, first->plan.order[i], group->slot, stream);
+    for (uint32_t i = 0; i < group->count; i++)
+        mc_pass_download(group->passes[i], stream);
+}
+
 static void run_passes(const struct group *group)
 {
     struct mc_stream *stream = group->slot->stream;
     struct mc_pass *first = group->passes[0];
     int sliced = first->ending.status ? -1 : mc_pass_find_sliced(first);
-    for (uint32_t i = 0; i < group->count; i++) {
-        struct mc_pass *pass = group->passes[i];
-        if (mc_slot_is_stopped(group->slot))
-            mc_ending_stop(&pass->ending);
-        if (pass->ending.status)
-            continue;
-        mc_pass_place(pass);
-        if (sliced < 0)
-            mc_pass_upload(pass, stream);
-        for (uint32_t step = 0; first->plan.checkpoint_bytes && step < pass->flow->step_count;
-             step++)
-            mc_pass_restore(pass, step, stream);
-    }
-    if (sliced >= 0 && !first->ending.status)
+    if (sliced < 0)
+        run_whole(group);
+    else if (prepare(group, first))
         mc_pass_run_slices(first, sliced, group->slot, group->feeder);
-    for (uint32_t i = 0; sliced < 0 && i < first->flow->step_count; i++)
-        mc_pass_call(group->passes, group->count, first->plan.order[i], group->slot, stream);
-    for (uint32_t i = 0; sliced < 0 && i < group->count; i++)
-        mc_pass_download(group->passes[i], stream);
     /* The memory is free before the end is told, since the control unit then allots it again. */
     if (is_allocated(group, MC_DEVICE_MEMORY) && first->memory[MC_DEVICE_MEMORY])
         group->slot->backend->release(stream, first->memory[MC_DEVICE_MEMORY]);
