@@ -139,6 +139,9 @@ struct mc_host {
     void (*parallel_for)(const struct mc_call *call, uint64_t count, uint64_t grain,
                          void (*work)(void *arg, uint64_t begin, uint64_t end, uint32_t worker),
                          void *arg);
+    /* Say how far long work has got, for the list of tasks: the share that is done, from 0 to 1,
+     * and up to 100 bytes of text. It costs no more than the formatting. */
+    MC_PRINTF(3) void (*progress)(const struct mc_call *call, double done, const char *format, ...);
 };
 
 enum { MC_CALL_LAST_BATCH = 1 << 0 };

@@ -7,7 +7,7 @@
 
 enum {
     /* Raise it with any change here: after an upgrade, a running daemon starts the new executor. */
-    MC_EXECUTOR_PROTOCOL = 2,
+    MC_EXECUTOR_PROTOCOL = 3,
     MC_EXECUTOR_SOCKET = 3, /* the executor's descriptor for its channel */
     /* More than the commands for every slot's largest group, so only a hung executor fills it. */
     MC_COMMAND_RING_BYTES = 8 * 1024 * 1024,
@@ -22,6 +22,13 @@ enum {
 /* Where 32-bit counters start, so that every test takes them past their wrap. */
 #define MC_NEAR_WRAP (UINT32_MAX - 2)
 
+/* What a slot's body last said of its progress. */
+struct mc_progress {
+    _Atomic uint64_t job; /* its command's, plus 1; 0 while the rest is being written */
+    double done;
+    char text[112];
+};
+
 struct mc_executor_page {
     struct mc_ring_header commands;
     struct mc_ring_header events;
@@ -34,6 +41,7 @@ struct mc_executor_page {
     /* Each slot's busy time, doubled. While a task runs, bit 0 is set and its start is subtracted,
      * so one load tells the time so far. */
     _Atomic uint64_t busy[MC_SLOTS_MAX];
+    struct mc_progress progress[MC_SLOTS_MAX];
     alignas(MC_CACHE_LINE) unsigned char command_bytes[MC_COMMAND_RING_BYTES];
     unsigned char event_bytes[MC_EVENT_RING_BYTES];
 };

@@ -133,14 +133,15 @@ static void print_tasks(const json_t *answer)
     }
     int user = column_width(tasks, "user"), function = column_width(tasks, "function");
     cli_line(stdout, "%10s %-*s %-*s %-6s %-8s %8s %-8s %s", "ID", user, "USER", function,
-             "FUNCTION", "MODE", "PRIORITY", "AGE", "STATE", "WAITS FOR");
+             "FUNCTION", "MODE", "PRIORITY", "AGE", "STATE", "WAITS FOR, OR PROGRESS");
     size_t i;
     json_array_foreach (tasks, i, task)
         cli_line(stdout, "%10lld %-*s %-*s %-6s %-8s %8s %-8s %s", cli_integer(task, "id"), user,
                  mc_json_text(task, "user"), function, mc_json_text(task, "function"),
                  mc_json_text(task, "mode"), mc_json_text(task, "priority"),
                  mc_text_duration((uint64_t)cli_real(task, "age_ms") * MC_MS).text,
-                 mc_json_text(task, "state"), mc_json_text(task, "waits_for"));
+                 mc_json_text(task, "state"),
+                 mc_json_text(task, json_object_get(task, "progress") ? "progress" : "waits_for"));
     long long more = cli_integer(answer, "total") - (long long)json_array_size(tasks);
     if (more > 0)
         printf("and %lld more\n", more);

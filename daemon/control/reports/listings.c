@@ -4,6 +4,7 @@
 #include "shm/wire/channel.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 enum { TASKS_SHOWN = 1000 };
 
@@ -28,6 +29,24 @@ static const char *state_of(const struct job *job)
     return job->state == JOB_IDLE ? "idle" : "waiting";
 }
 
+/* The token is read on both sides of the copy, so that no text of another task gets in. */
+static void add_progress(json_t *entry, const struct stay *stay)
+{
+    struct mc_progress *shared = &child_of(stay->executor)->page->progress[stay->first_slot];
+    char text[sizeof shared->text + 1] = "";
+    uint64_t job = core_token(stay, 0) + 1;
+    if (stay->job_count != 1 || atomic_load(&shared->job) != job)
+        return;
+    double done = shared->done;
+    memcpy(text, shared->text, sizeof shared->text);
+    if (atomic_fetch_add(&shared->job, 0) == job)
+        json_object_update_new(entry, json_pack("{sf so}", "done",
+                                                done > 1   ? 1
+                                                : done > 0 ? done
+                                                           : 0,
+                                                "progress", mc_json_printable(text)));
+}
+
 static void add_job(json_t *list, const struct job *job)
 {
     const struct queue *queue = job_queue(job);
@@ -42,6 +61,8 @@ static void add_job(json_t *list, const struct job *job)
     if (!is_running(job) && job->state != JOB_IDLE)
         json_object_set_new(entry, "waits_for",
                             json_string(core_explain(&roster->shell->core, job)));
+    if (is_running(job))
+        add_progress(entry, job->stay);
     json_array_append_new(list, entry);
 }
 

@@ -37,7 +37,22 @@ static void parallel_for(const struct mc_call *call, uint64_t count, uint64_t gr
     mc_crew_run(slot->crew, slot->stream->index, count, grain, work, arg);
 }
 
-static const struct mc_host host = {sizeof host, fail, report, parallel_for};
+MC_PRINTF(3) static void progress(const struct mc_call *call, double done, const char *format, ...)
+{
+    const struct mc_pass *pass = pass_of(call);
+    struct mc_progress *progress =
+        &pass->executor->uplink.page->progress[pass->slot->stream->index];
+    atomic_exchange(&progress->job, 0); /* no write below passes it */
+    progress->done = done;
+    va_list args;
+    va_start(args, format);
+    vsnprintf(progress->text, sizeof progress->text, format, args);
+    va_end(args);
+    /* Release: pairs with the first load in the control unit's add_progress(). */
+    atomic_store_explicit(&progress->job, pass->command.job + 1, memory_order_release);
+}
+
+static const struct mc_host host = {sizeof host, fail, report, parallel_for, progress};
 
 static const struct mc_step *step_of(const struct mc_pass *pass)
 {

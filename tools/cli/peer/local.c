@@ -89,7 +89,7 @@ static int send(struct cli_channel *channel, struct cli_array *const *inputs, vo
         return settle(*inputs, err)
                    ?: mc_pipeline_push(flow->pipeline, inputs[0]->handle, 0, timeout_ns, err);
     int rc = bind_inputs(channel, inputs, err)
-                 ?: mc_task_submit(flow->steps[0], tag, timeout_ns, NULL, err);
+                 ?: mc_task_submit(flow->steps[0], tag, timeout_ns, &channel->sent_id, err);
     /* Left bound, this task's inputs would take the room that the next one's need. */
     for (; flow->steps[0] && *inputs; inputs++)
         mc_task_bind(flow->steps[inputs[0]->step], inputs[0]->port, NULL, NULL);

@@ -98,7 +98,7 @@ int cli_channel_open(struct cli_peer *peer, const struct mc_taskfile *file, bool
     if (!channel)
         return mc_fail_memory(err);
     *channel = (struct cli_channel){peer->ops, peer, file, lossless,
-                                    (void *)((char *)channel + own_bytes)};
+                                    .outputs = (void *)((char *)channel + own_bytes)};
     int rc = peer->ops->open(channel, err);
     if (rc)
         cli_channel_close(channel_out);

@@ -52,6 +52,7 @@ struct cli_channel {
     const struct mc_taskfile *file;
     bool lossless; /* a full pipeline waits, whatever the file's `overrun` says */
     struct cli_array *outputs;
+    uint64_t sent_id; /* of the latest task, as the list of tasks has it */
 };
 
 struct cli_peer {

@@ -161,6 +161,7 @@ static int create(struct cli_remote_channel *channel, struct cli_http_request *r
         return rc;
     }
     mc_list_append(&channel->works, &work->link);
+    channel->base.sent_id = mc_json_count(work->created, "id");
     if (work->created)
         cli_renewal_add(&channel->renewal, work->created);
     return 0;
