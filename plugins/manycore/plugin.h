@@ -21,9 +21,10 @@ extern "C" {
 
 /* Sizes are declared as formulas, such as "in / decimate + 1", which the host evaluates before a
  * task starts and rounds up. A formula holds numbers, + - * / ( ), the comparisons < > ==, min(a,
- * b), max(a, b) and names. An input port's name is its length in elements, and PORT.bytes and
- * PORT.width are what they say; all are 0 for an absent port. A parameter's name is its value (a
- * choice's index; a text has none). NULL means 0. */
+ * b), max(a, b) and names. An input port's name is its length in elements, PORT.bytes and
+ * PORT.width are what they say, and PORT.channels is the product of all its dimensions but the
+ * first; all are 0 for an absent port. A parameter's name is its value (a choice's index; a text
+ * has none). NULL means 0. */
 
 enum mc_port_kind {
     MC_KIND_RAW,
@@ -50,6 +51,9 @@ struct mc_port {
     uint32_t types;
     const char *max_length; /* outputs: a formula for the most elements */
     const char *width;      /* a formula for the elements in a row; NULL or 0 for one dimension */
+    /* Outputs: a formula for PORT.channels, by which later steps are sized. Without it, the output
+     * is taken to differ from the first input only in its first and its last dimension. */
+    const char *channels;
 };
 
 enum mc_param_type {
@@ -94,6 +98,7 @@ struct mc_array {
      */
     uint64_t rank;
     uint64_t shape[MC_RANK_MAX];
+    struct mc_legend legend; /* an output's starts empty, and the body may fill it in */
 };
 
 /* The stop flag. Pass it to kernels by value, and read it only through mc_stop_requested(). */
@@ -183,9 +188,9 @@ enum {
     /* Reserved: it says that the CUDA body's work may be captured in a CUDA graph, and has no
        effect. */
     MC_FUNCTION_CAPTURABLE = 1 << 2,
-    /* A large task's first input may come in slices of whole rows, as a pipeline's batches do, so
-     * that copies overlap. Their outputs, end to end, must be the whole's: of one width, with at
-     * most two dimensions, and with no use of `device_length`. */
+    /* A large task's first input may be cut along its first axis and come as a pipeline's batches
+     * do, so that copies overlap. Their outputs, joined along that axis, must be the whole's, with
+     * no use of `device_length`. A task is left whole if an output's width depends on the cut. */
     MC_FUNCTION_SLICEABLE = 1 << 3,
 };
 

@@ -110,6 +110,44 @@ int mc_buffer_set_shape(struct mc_buffer *buffer, uint32_t rank, const uint64_t 
     return rc;
 }
 
+struct mc_legend mc_buffer_legend(const struct mc_buffer *buffer)
+{
+    return buffer->legend;
+}
+
+int mc_buffer_set_legend(struct mc_buffer *buffer, const struct mc_legend *legend,
+                         struct mc_error *err)
+{
+    int rc = mc_client_check(buffer->arena->client, err);
+    if (rc == 0 && (rc = mc_legend_check(legend, err)) == 0)
+        buffer->legend = *legend;
+    return rc;
+}
+
+double mc_buffer_rate(const struct mc_buffer *buffer)
+{
+    return buffer->legend.rate;
+}
+
+int mc_buffer_set_rate(struct mc_buffer *buffer, double rate, struct mc_error *err)
+{
+    struct mc_legend legend = buffer->legend;
+    legend.rate = rate;
+    return mc_buffer_set_legend(buffer, &legend, err);
+}
+
+enum mc_unit mc_buffer_unit(const struct mc_buffer *buffer)
+{
+    return buffer->legend.unit;
+}
+
+int mc_buffer_set_unit(struct mc_buffer *buffer, enum mc_unit unit, struct mc_error *err)
+{
+    struct mc_legend legend = buffer->legend;
+    legend.unit = unit;
+    return mc_buffer_set_legend(buffer, &legend, err);
+}
+
 void mc_buffer_make_resident(struct mc_buffer *buffer)
 {
     _Atomic uint32_t *names = &buffer->arena->client->residents;

@@ -45,15 +45,44 @@ static int update_outline(struct mc_recipe *recipe, struct mc_error *err)
 
 static struct mc_payload payload_of(const struct mc_binding *input)
 {
-    return input->buffer ? mc_buffer_payload(input->buffer)
-                         : (struct mc_payload){.type = input->declared_type,
-                                               .length = input->declared_length};
+    const struct mc_form *form = input->declared_form;
+    if (input->buffer)
+        return mc_buffer_payload(input->buffer);
+    return (struct mc_payload){.type = input->declared_type,
+                               .length = input->declared_length,
+                               .width = form && form->rank > 1 ? form->shape[form->rank - 1] : 0};
+}
+
+/* Gives the words of an input's form, or 0 if its length and width say it all. */
+static uint32_t write_form(const struct mc_binding *input, uint64_t words[MC_FORM_WORDS_MAX])
+{
+    const struct mc_buffer *buffer = input->buffer;
+    const struct mc_form *form = input->declared_form;
+    uint64_t shape[MC_RANK_MAX];
+    if (!buffer)
+        return form && (form->rank > 2 || !mc_legend_is_empty(&form->legend))
+                   ? mc_form_write(form->rank, form->shape, &form->legend, words)
+                   : 0;
+    if (buffer->shape[0] <= 2 && mc_legend_is_empty(&buffer->legend))
+        return 0;
+    return mc_form_write(mc_buffer_shape(buffer, shape), shape, &buffer->legend, words);
+}
+
+/* Forms of two sizes differ in their first word. */
+static bool keeps_form(const struct mc_flow *flow, const struct mc_payload *port,
+                       const struct mc_binding *input)
+{
+    uint64_t words[MC_FORM_WORDS_MAX];
+    uint32_t count = write_form(input, words), same = 0;
+    while (port->shape && same < count &&
+           mc_flow_annex(flow)[port->shape - 1 + same] == words[same])
+        same++;
+    return same == count && !count == !port->shape;
 }
 
 static int write_input(struct mc_draft *draft, uint32_t port, struct mc_error *err)
 {
     const struct mc_outline *outline = draft->recipe->outline;
-    const struct mc_buffer *buffer = draft->bindings[port]->buffer;
     struct mc_payload *payload = mc_draft_port(draft, port);
     *payload = payload_of(draft->bindings[port]);
     if (payload->type == MC_NO_TYPE && outline->ports[port].source != MC_NO_SOURCE) {
@@ -62,10 +91,10 @@ static int write_input(struct mc_draft *draft, uint32_t port, struct mc_error *e
     }
     if (draft->recipe->kind != MC_RECIPE_TASK && (int)port != outline->input)
         payload->marks = MC_FIXED;
-    if (!buffer || buffer->shape[0] <= 2)
-        return 0;
-    int place = mc_flow_add(&draft->letter.space.flow, buffer->shape,
-                            (1 + buffer->shape[0]) * sizeof buffer->shape[0], err);
+    uint64_t words[MC_FORM_WORDS_MAX];
+    uint32_t count = write_form(draft->bindings[port], words);
+    int place =
+        count ? mc_flow_add(&draft->letter.space.flow, words, count * sizeof *words, err) : 0;
     payload->shape = place;
     return place < 0 ? place : 0;
 }
@@ -120,8 +149,8 @@ static bool move_ports(struct mc_draft *draft)
                         ? now.type == MC_NO_TYPE
                         : port->marks & MC_WRITTEN ||
                               (now.type == port->type && now.length == port->length &&
-                               now.width == port->width && !port->shape &&
-                               !(binding->buffer && binding->buffer->shape[0]));
+                               now.width == port->width &&
+                               keeps_form(&draft->letter.space.flow, port, binding));
         if (!same)
             return false;
         port->offset = now.offset;

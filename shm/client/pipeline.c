@@ -18,6 +18,7 @@ struct mc_pipeline {
     uint32_t overrun;
     bool is_finished;
     uint64_t pushes;
+    struct mc_form form; /* of the opening, and then of the latest batch */
     struct mc_buffer *checkpoints[2];
     struct mc_draft opening;
 };
@@ -151,7 +152,8 @@ static int plan_opening(struct mc_pipeline *pipeline, enum mc_type type, uint64_
                         struct mc_error *err)
 {
     struct mc_draft *opening = &pipeline->opening;
-    struct mc_binding largest = {.declared_type = type, .declared_length = max_length};
+    struct mc_binding largest = {
+        .declared_type = type, .declared_length = max_length, .declared_form = &pipeline->form};
     if (!mc_type_size(type))
         return mc_fail(err, MC_ERR_INVALID, "%u is no element type", type);
     int rc = check_steps(&pipeline->recipe, err);
@@ -170,9 +172,24 @@ static int plan_opening(struct mc_pipeline *pipeline, enum mc_type type, uint64_
 int mc_pipeline_open(struct mc_pipeline *pipeline, enum mc_type type, uint64_t max_length,
                      struct mc_error *err)
 {
+    return mc_pipeline_open_shaped(pipeline, type, 1, &max_length, err);
+}
+
+int mc_pipeline_open_shaped(struct mc_pipeline *pipeline, enum mc_type type, uint32_t rank,
+                            const uint64_t *shape, struct mc_error *err)
+{
     struct mc_queue *queue = pipeline->recipe.queue;
+    uint64_t max_length = rank == 1 ? shape[0] : mc_shape_length(rank, shape);
     int rc = check_stage(pipeline, false, err);
-    if (rc < 0 || (rc = plan_opening(pipeline, type, max_length, err)) < 0)
+    if (rc < 0)
+        return rc;
+    if (rank != 1 && max_length == UINT64_MAX)
+        return mc_fail(err, MC_ERR_INVALID,
+                       "a batch has %u dimensions, or too many elements; use 1 to %d", rank,
+                       MC_RANK_MAX);
+    pipeline->form.rank = rank;
+    memcpy(pipeline->form.shape, shape, rank * sizeof *shape);
+    if ((rc = plan_opening(pipeline, type, max_length, err)) < 0)
         return rc;
     struct mc_need area = {.type = MC_U8, .length = pipeline->opening.plan.checkpoint_bytes};
     struct mc_need areas[] = {area, area};
@@ -203,7 +220,9 @@ static int write_batch(struct mc_pipeline *pipeline, struct mc_draft *draft,
                        "the batch holds %ju of %s; the pipeline was opened for up to %ju of %s",
                        (uintmax_t)batch->length, mc_type_name(batch->type),
                        (uintmax_t)largest->length, mc_type_name(largest->type));
-    struct mc_binding input = {.buffer = batch, .declared_type = largest->type};
+    pipeline->form.shape[0] = 0;
+    struct mc_binding input = {
+        .buffer = batch, .declared_type = largest->type, .declared_form = &pipeline->form};
     int rc = write_draft(pipeline, MC_SUBMIT_BATCH, input, err);
     for (uint32_t i = 0; rc == 0 && i < pipeline->recipe.step_count; i++) {
         uint32_t port = mc_flow_steps(&opening->letter.space.flow)[i].first_port;
@@ -236,6 +255,10 @@ static void enqueue(struct mc_pipeline *pipeline, struct mc_draft *draft, struct
     struct mc_buffer **input = &result->buffers[pipeline->recipe.outline->input];
     mc_buffer_drop(input);
     *input = mc_buffer_acquire(batch);
+    if (batch) {
+        pipeline->form.rank = mc_buffer_shape(batch, pipeline->form.shape);
+        pipeline->form.legend = batch->legend;
+    }
     for (const uint8_t *port = opening->need_ports;
          port < opening->need_ports + opening->need_count; port++)
         mc_draft_port(draft, *port)->offset = result->buffers[*port]->offset;

@@ -141,13 +141,15 @@ static void set_shapes(struct mc_result *result, const uint64_t *words, const ui
     for (uint32_t i = 0; i < result->outline->port_count; i++) {
         if (!result->outline->ports[i].output || !result->buffers[i])
             continue;
-        if (words == end || words[0] >= (uint64_t)(end - words) ||
-            mc_buffer_set_shape(result->buffers[i], words[0], words + 1, NULL) < 0) {
+        struct mc_form form;
+        uint32_t used = mc_form_read(words, end - words, &form);
+        if (!used || mc_buffer_set_shape(result->buffers[i], form.rank, form.shape, NULL) < 0) {
             result->outcome.status = MC_ERR_PROTOCOL;
             result->message = "manycored gave an output a shape that does not fit it";
             return;
         }
-        words += 1 + words[0];
+        result->buffers[i]->legend = form.legend;
+        words += used;
     }
 }
 

@@ -12,6 +12,7 @@ struct mc_binding {
     bool wanted;            /* an output that would not go to the client otherwise */
     uint32_t declared_type; /* an input that mc_task_reserve() provides */
     uint64_t declared_length;
+    const struct mc_form *declared_form; /* of a pipeline's opening or last batch, or NULL */
 };
 
 struct mc_task {

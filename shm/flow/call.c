@@ -37,9 +37,10 @@ static int check_input(const struct mc_signature *signature, uint32_t port,
 }
 
 static int fill_values(const struct mc_signature *signature, struct mc_payload *ports,
-                       const union mc_number *params, double *values, struct mc_error *err)
+                       const uint64_t *channels, const union mc_number *params, double *values,
+                       struct mc_error *err)
 {
-    for (uint32_t i = 0; i < signature->port_count; i++, values += 3) {
+    for (uint32_t i = 0; i < signature->port_count; i++, values += MC_PORT_NAMES) {
         if (signature->ports[i].output)
             continue;
         int rc = check_input(signature, i, &ports[i], err);
@@ -48,6 +49,9 @@ static int fill_values(const struct mc_signature *signature, struct mc_payload *
         values[0] = (double)ports[i].length;
         values[1] = (double)mc_payload_bytes(&ports[i]);
         values[2] = (double)ports[i].width;
+        values[3] = ports[i].type == MC_NO_TYPE
+                        ? 0
+                        : (double)mc_max(channels ? channels[i] : ports[i].width, 1);
     }
     for (uint32_t i = 0; i < signature->param_count; i++) {
         const struct mc_param_spec *spec = &signature->params[i];
@@ -69,11 +73,24 @@ static uint32_t output_type(uint32_t types, uint32_t input_type)
     return __builtin_ctz(types);
 }
 
-int mc_signature_plan(const struct mc_signature *signature, struct mc_payload *ports,
-                      const union mc_number *params, struct mc_needs *needs, struct mc_error *err)
+static uint64_t output_channels(const struct mc_signature *signature,
+                                const struct mc_payload *ports, const uint64_t *channels,
+                                uint32_t port, const double *values)
 {
-    double values[3 * MC_PORTS_MAX + MC_PARAMS_MAX];
-    int rc = fill_values(signature, ports, params, values, err);
+    int first = signature->first_input;
+    if (signature->ports[port].channels)
+        return mc_formula_run(signature->ports[port].channels, values);
+    uint64_t rows = first >= 0 && ports[first].width ? channels[first] / ports[first].width : 1;
+    return __builtin_mul_overflow(mc_max(rows, 1), ports[port].width, &rows) ? MC_FORMULA_MAX
+                                                                             : rows;
+}
+
+int mc_signature_plan(const struct mc_signature *signature, struct mc_payload *ports,
+                      uint64_t *channels, const union mc_number *params, struct mc_needs *needs,
+                      struct mc_error *err)
+{
+    double values[MC_PORT_NAMES * MC_PORTS_MAX + MC_PARAMS_MAX];
+    int rc = fill_values(signature, ports, channels, params, values, err);
     if (rc < 0)
         return rc;
     uint32_t input_type = signature->first_input < 0 ? 0 : ports[signature->first_input].type;
@@ -86,6 +103,8 @@ int mc_signature_plan(const struct mc_signature *signature, struct mc_payload *p
             ports[i].type = output_type(spec->types, input_type);
             ports[i].length = mc_formula_evaluate(spec->max_length, values);
             ports[i].width = width;
+            if (channels)
+                channels[i] = output_channels(signature, ports, channels, i, values);
         } else if (width && ports[i].length % width && !(ports[i].marks & MC_LINKED)) {
             return mc_fail(err, MC_ERR_INVALID, "port %s of %s has %ju elements; use rows of %ju",
                            spec->name, signature->name, (uintmax_t)ports[i].length,

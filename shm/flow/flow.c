@@ -51,27 +51,11 @@ const char *mc_flow_text(const struct mc_flow *flow, uint64_t reference)
     return memchr(text, 0, (flow->annex_words - reference + 1) * sizeof(uint64_t)) ? text : NULL;
 }
 
-const uint64_t *mc_flow_shape(const struct mc_flow *flow, const struct mc_payload *port)
+bool mc_flow_form(const struct mc_flow *flow, const struct mc_payload *port, struct mc_form *form)
 {
-    if (port->shape == 0 || port->shape > flow->annex_words)
-        return NULL;
-    const uint64_t *words = mc_flow_annex(flow) + port->shape - 1;
-    uint64_t rank = words[0];
-    bool whole = rank > 2 && rank <= (uint64_t)flow->annex_words - port->shape &&
-                 mc_shape_length(rank, words + 1) == port->length && words[rank] == port->width;
-    return whole ? words : NULL;
-}
-
-uint64_t mc_shape_length(uint64_t rank, const uint64_t *shape)
-{
-    uint64_t length = 1;
-    bool empty = false;
-    if (rank == 0 || rank > MC_RANK_MAX)
-        return UINT64_MAX;
-    for (uint32_t i = 0; i < rank; i++) {
-        empty |= shape[i] == 0;
-        if (__builtin_mul_overflow(length, shape[i] ?: 1, &length) || length > MC_FORMULA_MAX)
-            return UINT64_MAX;
-    }
-    return empty ? 0 : length;
+    return port->shape && port->shape <= flow->annex_words &&
+           mc_form_read(mc_flow_annex(flow) + port->shape - 1, flow->annex_words - port->shape + 1,
+                        form) &&
+           mc_shape_length(form->rank, form->shape) == port->length &&
+           port->width == (form->rank > 1 ? form->shape[form->rank - 1] : 0);
 }

@@ -5,10 +5,12 @@
  *
  *     struct mc_flow | steps | the ports of all steps | their parameters | annex
  *
- * The annex holds what has no fixed size: texts, and shapes of more than two dimensions. */
+ * The annex holds what has no fixed size: texts, and the forms of inputs that have a legend or more
+ * than two dimensions. */
 #ifndef MC_FLOW_FLOW_H
 #define MC_FLOW_FLOW_H
 
+#include "shm/flow/form.h"
 #include "shm/flow/signature.h"
 
 #include <stdalign.h>
@@ -35,8 +37,8 @@ enum {
     MC_FLOW_BYTES_MAX = sizeof(struct mc_flow) + MC_STEPS_MAX * sizeof(struct mc_step) +
                         MC_FLOW_PORTS_MAX * sizeof(struct mc_payload) +
                         (MC_FLOW_PARAMS_MAX + MC_ANNEX_WORDS_MAX) * sizeof(uint64_t),
-    /* What a result says of its outputs: for each that goes to the client, a rank and a shape. */
-    MC_SHAPE_WORDS_MAX = MC_FLOW_PORTS_MAX * (1 + MC_RANK_MAX),
+    /* What a result says of its outputs: for each that goes to the client, its form. */
+    MC_SHAPE_WORDS_MAX = MC_FLOW_PORTS_MAX * MC_FORM_WORDS_MAX,
 };
 
 /* Room for any flow. */
@@ -92,12 +94,8 @@ uint32_t mc_flow_step_of(const struct mc_flow *flow, uint32_t port);
  * (their first word, from 1), or an error. */
 int mc_flow_add(struct mc_flow *flow, const void *bytes, size_t size_bytes, struct mc_error *err);
 
-/* What a text parameter or a port's `shape` refers to, or NULL if that is not whole. A shape is its
- * rank and then its dimensions. */
+/* What a text parameter or a port's `shape` refers to; NULL or false if that is not whole. */
 const char *mc_flow_text(const struct mc_flow *flow, uint64_t reference);
-const uint64_t *mc_flow_shape(const struct mc_flow *flow, const struct mc_payload *port);
-
-/* The elements of a shape, or UINT64_MAX if it is none or has more than MC_FORMULA_MAX. */
-uint64_t mc_shape_length(uint64_t rank, const uint64_t *shape);
+bool mc_flow_form(const struct mc_flow *flow, const struct mc_payload *port, struct mc_form *form);
 
 #endif

@@ -12,9 +12,10 @@ static int refuse(struct mc_error *err)
     return mc_fail(err, MC_ERR_PROTOCOL, "its flow does not fit its functions");
 }
 
-/* Leave each port only the marks that suit its direction. Gives all that are left, or -1. */
+/* Leave each port only the marks that suit its direction. Gives all that are left, or -1, and
+ * counts the channels of the inputs that the client gives. */
 static int mark_ports(const struct mc_flow *flow, struct mc_payload *restrict ports,
-                      const struct mc_signature *signature)
+                      uint64_t *channels, const struct mc_signature *signature)
 {
     int all = 0;
     for (uint32_t i = 0; i < signature->port_count; i++) {
@@ -28,14 +29,17 @@ static int mark_ports(const struct mc_flow *flow, struct mc_payload *restrict po
             marks &= MC_FIXED | MC_MAPPABLE;
         }
         all |= port->marks = marks;
-        if (marks == MC_LINKED ? port->source >= flow->port_count
-                               : port->shape && !mc_flow_shape(flow, port))
+        struct mc_form form;
+        bool has_form = port->shape;
+        if ((marks == MC_LINKED && port->source >= flow->port_count) ||
+            (has_form && !mc_flow_form(flow, port, &form)))
             return -1;
+        channels[i] = has_form ? mc_shape_channels(form.rank, form.shape) : port->width;
     }
     return all;
 }
 
-static int check_step(const struct mc_flow *flow, struct mc_step step,
+static int check_step(const struct mc_flow *flow, struct mc_step step, uint64_t *channels,
                       const struct mc_signature *signature)
 {
     if (step.port_count != signature->port_count || step.param_count != signature->param_count)
@@ -45,7 +49,8 @@ static int check_step(const struct mc_flow *flow, struct mc_step step,
         if (reference && !mc_flow_text(flow, reference))
             return -1;
     }
-    return mark_ports(flow, mc_flow_ports(flow) + step.first_port, signature);
+    return mark_ports(flow, mc_flow_ports(flow) + step.first_port, channels + step.first_port,
+                      signature);
 }
 
 /* A step outside the set `done` whose output this one takes, or -1. */
@@ -78,7 +83,8 @@ static int choose_next(const struct mc_flow *flow, uint32_t done, struct mc_plan
     return mc_fail(err, MC_ERR_INVALID, "its input comes from its own output; a flow has no cycle");
 }
 
-static int follow_links(struct mc_flow *flow, struct mc_step step, struct mc_error *err)
+static int follow_links(struct mc_flow *flow, struct mc_step step, uint64_t *channels,
+                        struct mc_error *err)
 {
     struct mc_payload *all = mc_flow_ports(flow), *ports = all + step.first_port;
     for (struct mc_payload *port = ports; port < ports + step.port_count; port++) {
@@ -89,6 +95,7 @@ static int follow_links(struct mc_flow *flow, struct mc_step step, struct mc_err
             return refuse(err);
         port->type = source->type;
         port->width = source->width;
+        channels[port - all] = channels[port->source];
         /* A bound need not be whole rows, but every true length is. */
         port->length = source->length - (source->width ? source->length % source->width : 0);
     }
@@ -101,21 +108,23 @@ int mc_flow_plan(struct mc_flow *flow, struct mc_plan *plan, struct mc_error *er
     struct mc_payload *ports = mc_flow_ports(flow);
     const union mc_number *params = mc_flow_params(flow);
     uint32_t count = flow->step_count;
+    uint64_t channels[MC_FLOW_PORTS_MAX];
     int marks = 0;
     plan->culprit = 0;
     for (uint32_t i = 0; i < count; i++)
-        if ((marks |= check_step(flow, steps[i], plan->steps[i].signature)) < 0)
+        if ((marks |= check_step(flow, steps[i], channels, plan->steps[i].signature)) < 0)
             return refuse(err);
     plan->has_links = marks & MC_LINKED;
     for (uint32_t i = 0, done = 0; i < count; i++) {
         int rc = 0;
         plan->culprit = i;
         if (marks & MC_LINKED && (rc = choose_next(flow, done, plan, err)) == 0)
-            rc = follow_links(flow, steps[plan->culprit], err);
+            rc = follow_links(flow, steps[plan->culprit], channels, err);
         uint32_t next = plan->order[i] = plan->culprit;
         if (rc < 0 || (rc = mc_signature_plan(
                            plan->steps[next].signature, ports + steps[next].first_port,
-                           params + steps[next].first_param, &plan->steps[next].needs, err)) < 0)
+                           channels + steps[next].first_port, params + steps[next].first_param,
+                           &plan->steps[next].needs, err)) < 0)
             return rc;
         done |= UINT32_C(1) << next;
     }
@@ -222,6 +231,6 @@ int mc_step_check_room(const struct mc_signature *signature, const struct mc_pay
         return 0;
     return mc_fail(err, MC_ERR_INVALID,
                    "%s now needs more memory than was set aside; open a pipeline with the "
-                   "parameters that need the most",
+                   "shape and the parameters that need the most",
                    signature->name);
 }

@@ -13,8 +13,8 @@
 #define INTEGER_MAX 9007199254740992.0
 
 struct names {
-    const char *list[3 * MC_PORTS_MAX + MC_PARAMS_MAX];
-    char dotted[MC_PORTS_MAX][2][MC_NAME_MAX + 8];
+    const char *list[MC_PORT_NAMES * MC_PORTS_MAX + MC_PARAMS_MAX];
+    char dotted[MC_PORTS_MAX][MC_PORT_NAMES][MC_NAME_MAX + 16];
     uint32_t count;
 };
 
@@ -79,13 +79,14 @@ static int read_param(json_t *json, struct mc_param_spec *param, struct mc_error
 /* In the order of fill_values(). */
 static void list_names(const struct mc_signature *signature, struct names *names)
 {
+    static const char *const endings[MC_PORT_NAMES] = {"", ".bytes", ".width", ".channels"};
     for (uint32_t i = 0; i < signature->port_count; i++) {
         const struct mc_port_spec *port = &signature->ports[i];
-        snprintf(names->dotted[i][0], sizeof names->dotted[i][0], "%s.bytes", port->name);
-        snprintf(names->dotted[i][1], sizeof names->dotted[i][1], "%s.width", port->name);
-        names->list[names->count++] = port->output ? NULL : port->name;
-        names->list[names->count++] = port->output ? NULL : names->dotted[i][0];
-        names->list[names->count++] = port->output ? NULL : names->dotted[i][1];
+        for (uint32_t k = 0; k < MC_PORT_NAMES; k++) {
+            snprintf(names->dotted[i][k], sizeof names->dotted[i][k], "%s%s", port->name,
+                     endings[k]);
+            names->list[names->count++] = port->output ? NULL : names->dotted[i][k];
+        }
     }
     for (uint32_t i = 0; i < signature->param_count; i++)
         names->list[names->count++] =
@@ -112,6 +113,8 @@ static int read_formulas(struct mc_signature *signature, struct mc_error *err)
         rc = compile(port, "max_length", &names, &signature->ports[i].max_length, err);
         if (rc == 0)
             rc = compile(port, "width", &names, &signature->ports[i].width, err);
+        if (rc == 0)
+            rc = compile(port, "channels", &names, &signature->ports[i].channels, err);
     }
     return rc;
 }
@@ -172,6 +175,7 @@ void mc_signature_destroy(struct mc_signature *signature)
     for (uint32_t i = 0; i < signature->port_count; i++) {
         mc_formula_destroy(signature->ports[i].max_length);
         mc_formula_destroy(signature->ports[i].width);
+        mc_formula_destroy(signature->ports[i].channels);
     }
     for (uint32_t i = 0; i < signature->param_count; i++)
         free(signature->params[i].choices);

@@ -13,6 +13,7 @@ enum {
     MC_NAME_MAX = 32,
     MC_PORTS_MAX = 16,
     MC_PARAMS_MAX = 32,
+    MC_PORT_NAMES = 4, /* in formulas: its own, and those with .bytes, .width and .channels */
     MC_GROUP_MAX = 64, /* tasks in one call of a batch entry */
     MC_ALIGNMENT = 256,
     MC_POOL_CHUNK_BYTES = 16 * 1024 * 1024, /* pools grow, and are pinned, in these */
@@ -37,7 +38,7 @@ struct mc_payload {
     uint8_t type;
     uint8_t marks;
     uint8_t source;
-    uint8_t shape; /* 0 where length and width say it all, or its place in the flow's annex */
+    uint8_t shape; /* 0 where length and width say it all, or its form's place in the annex */
 };
 
 static inline uint64_t mc_payload_bytes(const struct mc_payload *payload)
@@ -77,6 +78,7 @@ struct mc_port_spec {
     uint32_t types;
     struct mc_formula *max_length;
     struct mc_formula *width;
+    struct mc_formula *channels;
 };
 
 enum mc_param_kind { MC_INTEGER, MC_REAL, MC_BOOLEAN, MC_CHOICE, MC_TEXT };
@@ -134,8 +136,10 @@ int mc_signature_check_type(const struct mc_signature *signature, uint32_t port,
                             struct mc_error *err);
 
 /* Check the inputs and parameters, and set each output's type, largest length and width. An
- * optional output counts as wanted if it comes in with any type. */
+ * optional output counts as wanted if it comes in with any type. `channels` has each
+ * input's count and gets each output's; it is NULL if no input has more than two dimensions. */
 int mc_signature_plan(const struct mc_signature *signature, struct mc_payload *ports,
-                      const union mc_number *params, struct mc_needs *needs, struct mc_error *err);
+                      uint64_t *channels, const union mc_number *params, struct mc_needs *needs,
+                      struct mc_error *err);
 
 #endif

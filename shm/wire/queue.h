@@ -7,7 +7,7 @@
 #include "shm/wire/ring.h"
 
 enum {
-    MC_PROTOCOL = 2,
+    MC_PROTOCOL = 3,
     MC_NODE_BYTES = 256 * 1024,
     MC_RUNS_MAX = 16384, /* of one queue */
     MC_WINDOW_MAX = 8,   /* unanswered batches of a pipeline */
@@ -77,7 +77,7 @@ enum mc_result_kind {
     MC_RESULT_CHECKPOINT, /* only `released` has a meaning */
 };
 
-/* Followed by the rank and shape of each output in the pool, then the message and the report, each
+/* Followed by the form of each output in the pool, then the message and the report, each
  * ended by a zero. */
 struct mc_outcome {
     struct mc_record record;

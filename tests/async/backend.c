@@ -33,7 +33,7 @@ static struct mc_device device = {.name = "Asynchronous test device",
                                   .multiprocessors = 4,
                                   .maps_host = true};
 static struct mc_device_options settings;
-static struct lane lanes[MC_SLOTS_MAX], upkeep, feeder, control;
+static struct lane lanes[MC_SLOTS_MAX], upkeep, feeder, drain, control;
 static _Atomic uint64_t allocated_bytes;
 static _Atomic uint32_t released_blocks;
 static _Thread_local bool has_entered;
@@ -344,6 +344,8 @@ int mc_device_open(const struct mc_device_options *options, struct mc_device **d
     async_stream_start(&upkeep.stream, seed++);
     device.feeder = (struct mc_stream){.device = &device, .handle = &feeder};
     async_stream_start(&feeder.stream, seed++);
+    device.drain = (struct mc_stream){.device = &device, .handle = &drain};
+    async_stream_start(&drain.stream, seed++);
     async_stream_start(&control.stream, seed++);
     for (uint32_t i = 0; i < options->slots; i++) {
         async_stream_start(&lanes[i].stream, seed++);

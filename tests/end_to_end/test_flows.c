@@ -271,7 +271,7 @@ TEST(large_task_goes_in_slices_if_every_step_allows_it)
     json_int_t slices = test_status_is("backend", "cpu") ? 1 : 3;
     assert_int_equal(copy_large("quirks.slice", 1, (uint64_t[]){150000001}), slices > 1 ? 18 : 1);
     assert_int_equal(copy_large("quirks.slice", 2, (uint64_t[]){20001, 1001}), slices);
-    assert_int_equal(copy_large("quirks.slice", 3, (uint64_t[]){20, 1000, 1000}), 1);
+    assert_int_equal(copy_large("quirks.slice", 3, (uint64_t[]){30, 1000, 1000}), slices);
     assert_int_equal(copy_large("probe.copy", 1, (uint64_t[]){20000001}), 1);
 
     char how[16];
@@ -399,6 +399,64 @@ TEST(body_reads_a_text_and_gives_a_shape_to_the_next)
     mc_task_destroy(task);
 }
 
+static void expect_legend(struct mc_result *result, struct mc_legend legend)
+{
+    struct mc_legend found = mc_buffer_legend(mc_result_output(result, NULL));
+    assert_memory_equal(&found, &legend, sizeof legend);
+    mc_result_release(result);
+}
+
+TEST(legend_travels_through_a_task_and_follows_each_change)
+{
+    struct mc_task *task = test_task(test_queue, "quirks.reshape", "");
+    assert_ok(mc_task_add(task, "quirks.reshape", NULL, ERR));
+    submit_bytes(task, MC_U8, 2, (uint64_t[]){12, 2});
+    expect_legend(test_result(test_queue, MC_OK), (struct mc_legend){0});
+    struct mc_buffer *input = mc_task_buffer(task, "in");
+    const struct mc_legend legends[] = {{.unit = MC_UNIT_DB},
+                                        {.rate = 44100},
+                                        {.rate = 0.25},
+                                        {48000, 1e-3, MC_UNIT_POWER, MC_COLUMNS_BINS},
+                                        {.rate = 0}};
+    for (size_t i = 0; i < sizeof legends / sizeof *legends; i++) {
+        assert_ok(mc_buffer_set_legend(input, &legends[i], ERR));
+        test_submit(task);
+        expect_legend(test_result(test_queue, MC_OK), legends[i]);
+    }
+    assert_fails(mc_buffer_set_rate(input, -1, ERR), MC_ERR_INVALID, "rate = -1");
+    assert_fails(mc_buffer_set_unit(input, 9, ERR), MC_ERR_INVALID, "unit = 9");
+    mc_task_destroy(task);
+}
+
+TEST(last_batch_has_the_channels_and_the_legend_of_the_one_before)
+{
+    struct mc_pipeline *pipeline;
+    struct mc_task *step;
+    struct mc_buffer *batch;
+    struct mc_result *result;
+    const uint64_t shape[] = {2, 3, 4};
+    assert_ok(mc_pipeline_create(test_daemon.observer, NULL, &pipeline, ERR));
+    assert_ok(mc_pipeline_add(pipeline, "quirks.reshape", &step, ERR));
+    assert_fails(mc_pipeline_open_shaped(pipeline, MC_U8, 0, shape, ERR), MC_ERR_INVALID, "0 dim");
+    assert_ok(mc_pipeline_open_shaped(pipeline, MC_U8, 3, shape, ERR));
+    assert_ok(
+        mc_buffer_create(mc_pipeline_queue(pipeline), MC_U8, 24, TEST_PATIENCE_NS, &batch, ERR));
+    assert_ok(mc_buffer_set_shape(batch, 3, shape, ERR));
+    assert_ok(mc_buffer_set_rate(batch, 8000, ERR));
+    assert_ok(mc_buffer_set_unit(batch, MC_UNIT_AMPLITUDE, ERR));
+    assert_ok(mc_pipeline_push(pipeline, batch, 0, TEST_PATIENCE_NS, ERR));
+    assert_ok(mc_task_set_param(step, "to", "0", ERR));
+    assert_ok(mc_pipeline_finish(pipeline, TEST_PATIENCE_NS, ERR));
+    for (int i = 0; i < 2; i++) {
+        assert_ok(mc_pipeline_pull(pipeline, TEST_PATIENCE_NS, &result, ERR));
+        assert_string_equal(mc_result_report(result),
+                            i ? "{\"shape\":[0,3,4]}" : "{\"shape\":[2,3,4]}");
+        expect_legend(result, (struct mc_legend){.rate = 8000, .unit = MC_UNIT_AMPLITUDE});
+    }
+    mc_buffer_release(batch);
+    mc_pipeline_close(pipeline);
+}
+
 static int start(void **state)
 {
     work_out_diamond();
@@ -423,6 +481,8 @@ int main(void)
         DAEMON_TEST(array_keeps_its_shape_and_type_through_steps),
         DAEMON_TEST(waiting_tasks_that_differ_in_one_thing_each_get_their_own_plan),
         DAEMON_TEST(body_reads_a_text_and_gives_a_shape_to_the_next),
+        DAEMON_TEST(legend_travels_through_a_task_and_follows_each_change),
+        DAEMON_TEST(last_batch_has_the_channels_and_the_legend_of_the_one_before),
     };
     return cmocka_run_group_tests(tests, start, test_daemon_stop);
 }

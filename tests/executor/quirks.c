@@ -95,7 +95,8 @@ static int join(const struct mc_call *call)
     return 0;
 }
 
-/* Report the input's shape, and give the output the one in the text, such as "2x3x4". */
+/* Report the input's shape, and give the output the one in the text, such as "2x3x4",
+ * and the input's legend. */
 static int reshape(const struct mc_call *call)
 {
     const struct mc_array *in = call->ports[IN];
@@ -106,6 +107,7 @@ static int reshape(const struct mc_call *call)
     call->host->report(call, "shape", "[%s]", seen);
     for (char *at = (char *)call->params[0].text; *at && out->rank < MC_RANK_MAX; at += *at != 0)
         out->shape[out->rank++] = strtoull(at, &at, 10);
+    out->legend = in->legend;
     copy(call, out->data, in->data, in->length * mc_type_size(in->type));
     return 0;
 }

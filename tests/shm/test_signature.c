@@ -51,7 +51,7 @@ static struct call call_with(enum mc_type type, uint64_t length)
 
 static int plan(struct call *call)
 {
-    return mc_signature_plan(filter, call->ports, call->params, &call->plan, ERR);
+    return mc_signature_plan(filter, call->ports, NULL, call->params, &call->plan, ERR);
 }
 
 TEST(description_gives_ports_and_defaults)

@@ -39,7 +39,8 @@ struct mc_device {
     bool maps_host; /* pinned memory has the same address on the device */
     struct mc_stream streams[MC_SLOTS_MAX];
     struct mc_stream upkeep; /* frees memory that belongs to no slot */
-    struct mc_stream feeder; /* uploads beside a slot, where work is asynchronous */
+    /* Where work is asynchronous, these upload and download beside a slot. */
+    struct mc_stream feeder, drain;
 };
 
 /* The entries without a result abandon the device if they fail. */

@@ -21,7 +21,7 @@ struct mc_cuda {
     struct cudaDeviceProp properties;
     CUresult (*write_value)(CUstream stream, CUdeviceptr address, cuuint32_t value, unsigned flags);
     int priorities[MC_PRIORITY_COUNT];
-    struct mc_cuda_slot slots[MC_SLOTS_MAX + 1]; /* the last is the feeder's */
+    struct mc_cuda_slot slots[MC_SLOTS_MAX + 2]; /* the last are the feeder's and the drain's */
 
     cudaStream_t controls[2];            /* carry the stop flags */
     uint32_t *stop_flags, *stop_tickets; /* on the device, and the pinned source of their copy */

@@ -87,6 +87,8 @@ static cudaError_t create_streams(struct mc_cuda *cuda)
     cuda->base.upkeep.device = &cuda->base;
     if (!cause)
         cause = create_slot(cuda, &cuda->base.feeder, MC_SLOTS_MAX);
+    if (!cause)
+        cause = create_slot(cuda, &cuda->base.drain, MC_SLOTS_MAX + 1);
     for (uint32_t i = 0; !cause && i < cuda->options.slots; i++)
         cause = warm(cuda, cuda->base.streams[i].handle);
     for (size_t i = 0; !cause && i < MC_COUNT(cuda->controls); i++)

@@ -66,21 +66,24 @@ static int follow_links(struct mc_pass *pass)
     const struct mc_step *step = step_of(pass);
     struct mc_payload *bounds = pass->planned;
     struct mc_payload ports[MC_PORTS_MAX];
+    uint64_t channels[MC_PORTS_MAX];
     for (uint32_t i = 0; i < step->port_count; i++) {
-        ports[i] = bounds[i];
-        if (!(ports[i].marks & MC_LINKED))
-            continue;
         struct mc_array *array = &pass->arrays[step->first_port + i];
-        *array = pass->arrays[ports[i].source];
-        array->device_length = NULL;
-        bounds[i].length = array->length;
-        ports[i] = (struct mc_payload){
-            .type = array->type, .length = array->length, .width = array->width};
+        ports[i] = bounds[i];
+        if (ports[i].marks & MC_LINKED) {
+            *array = pass->arrays[ports[i].source];
+            array->device_length = NULL;
+            bounds[i].length = array->length;
+            ports[i] = (struct mc_payload){
+                .type = array->type, .length = array->length, .width = array->width};
+        }
+        channels[i] =
+            ports[i].marks & MC_WRITTEN ? 0 : mc_shape_channels(array->rank, array->shape);
     }
     struct mc_needs needs;
-    int rc =
-        mc_signature_plan(pass->signature, ports, mc_flow_params(pass->flow) + step->first_param,
-                          &needs, &pass->ending.error);
+    int rc = mc_signature_plan(pass->signature, ports, channels,
+                               mc_flow_params(pass->flow) + step->first_param, &needs,
+                               &pass->ending.error);
     if (rc == 0)
         rc = mc_step_check_room(pass->signature, ports, &needs, bounds,
                                 &pass->base->plan.steps[pass->step].needs, &pass->ending.error);
@@ -101,6 +104,7 @@ static void prepare_outputs(struct mc_pass *pass, uint32_t first_port)
         array->width = pass->planned[i].width;
         array->device_length = &cells[i].length;
         array->rank = 0;
+        array->legend = (struct mc_legend){0};
     }
 }
 
@@ -171,6 +175,10 @@ static void settle_output(struct mc_pass *pass, uint32_t own)
                        "%s gave %ju elements at port %s, whose max_length is %ju", signature->name,
                        (uintmax_t)array->length, signature->ports[own].name,
                        (uintmax_t)planned->length);
+    struct mc_error flaw;
+    if (!mc_legend_is_empty(&array->legend) && mc_legend_check(&array->legend, &flaw) < 0)
+        mc_ending_fail(&pass->ending, MC_ERR_FAILED, "%s gave port %s the legend %.200s",
+                       signature->name, signature->ports[own].name, flaw.message);
 }
 
 static void conclude(struct mc_pass *pass, int rc)

@@ -151,10 +151,12 @@ void mc_pass_place(struct mc_pass *pass)
         array->length = port->length;
         array->width = port->width;
         array->device_length = NULL;
-        if (port->shape) {
-            const uint64_t *words = mc_flow_shape(flow, port);
-            array->rank = words[0];
-            memcpy(array->shape, words + 1, array->rank * sizeof *words);
+        array->legend = (struct mc_legend){0};
+        struct mc_form form;
+        if (port->shape && mc_flow_form(flow, port, &form)) {
+            array->rank = form.rank;
+            array->legend = form.legend;
+            memcpy(array->shape, form.shape, form.rank * sizeof *form.shape);
         } else if (!(port->marks & MC_WRITTEN)) {
             mc_array_infer_shape(array, NULL);
         }
@@ -290,9 +292,8 @@ void mc_pass_report(struct mc_pass *pass, uint64_t now_ns)
         const struct mc_payload *port = &mc_flow_ports(pass->flow)[i];
         if (!(port->marks & MC_WRITTEN) || !mc_payload_is_in_pool(port))
             continue;
-        shapes[used++] = pass->arrays[i].rank;
-        for (uint32_t axis = 0; axis < pass->arrays[i].rank; axis++)
-            shapes[used++] = pass->arrays[i].shape[axis];
+        const struct mc_array *array = &pass->arrays[i];
+        used += mc_form_write(array->rank, array->shape, &array->legend, shapes + used);
     }
     mc_ending_send(&pass->ending, &pass->executor->uplink, pass->command.job, now_ns, shapes, used);
 }

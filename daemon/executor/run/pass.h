@@ -95,11 +95,11 @@ static inline bool mc_routine_blocks(const struct mc_routine *routine, const str
 
 void mc_pass_download(struct mc_pass *pass, struct mc_stream *stream);
 
-/* slices.c: the input at which a placed task can be cut, or -1; and its uploads (on `feeder`),
- * calls and downloads. */
+/* slices.c: the input at which a placed task can be cut, or -1; and its uploads, calls and
+ * downloads. Only a task that `came_alone` copies on the device's two streams for that. */
 int mc_pass_find_sliced(const struct mc_pass *pass);
 void mc_pass_run_slices(struct mc_pass *pass, uint32_t input, struct mc_slot *slot,
-                        struct mc_stream *feeder);
+                        bool came_alone);
 
 /* Once its work has ended: take in what a step, or all, signalled. Then send its event. */
 void mc_pass_absorb_step(struct mc_pass *pass, uint32_t step);

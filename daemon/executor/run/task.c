@@ -15,7 +15,7 @@ enum {
 /* The tasks on one slot: most often one. A group's members need no memory of their own. */
 struct group {
     struct mc_slot *slot;
-    struct mc_stream *feeder; /* for the uploads of slices */
+    bool came_alone;
     uint32_t count;
     size_t used_bytes;
     struct mc_pass *passes[MC_GROUP_MAX];
@@ -111,7 +111,7 @@ static void run_passes(const struct group *group)
     if (sliced < 0)
         run_whole(group);
     else if (prepare(group, first))
-        mc_pass_run_slices(first, sliced, group->slot, group->feeder);
+        mc_pass_run_slices(first, sliced, group->slot, group->came_alone);
     /* The memory is free before the end is told, since the control unit then allots it again. */
     if (is_allocated(group, MC_DEVICE_MEMORY) && first->memory[MC_DEVICE_MEMORY])
         group->slot->backend->release(stream, first->memory[MC_DEVICE_MEMORY]);
@@ -168,8 +168,7 @@ bool mc_tasks_take(struct mc_tasks *tasks, const struct mc_order *order, bool is
     const struct mc_flow *flow = &order->space.flow;
     struct group *group = &tasks->groups[index];
     group->slot = &tasks->executor->slots[index];
-    /* The feeder shares a hardware queue with some slot, whose work could hold it up. */
-    group->feeder = is_alone ? &tasks->executor->device->feeder : group->slot->stream;
+    group->came_alone = is_alone;
     struct mc_pass *first = group->count ? group->passes[0] : NULL;
     group->passes[group->count++] =
         mc_pass_create(group->bytes + group->used_bytes, tasks->executor, order, first);

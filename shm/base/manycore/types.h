@@ -36,6 +36,28 @@ extern "C" {
 /* The most dimensions of an array. */
 #define MC_RANK_MAX 8
 
+/* What an array's numbers measure. */
+enum mc_unit { MC_UNIT_UNKNOWN, MC_UNIT_AMPLITUDE, MC_UNIT_POWER, MC_UNIT_DB };
+
+/* What lies side by side along the last axis: channels, a frame's samples, or a spectrum's bins,
+ * which rise from 0 Hz or have it in the middle. */
+enum mc_columns {
+    MC_COLUMNS_UNKNOWN,
+    MC_COLUMNS_CHANNELS,
+    MC_COLUMNS_SAMPLES,
+    MC_COLUMNS_BINS,
+    MC_COLUMNS_CENTERED_BINS,
+};
+
+/* How to read an array. It travels with the array, and a field that is 0 is unknown. Time runs
+ * along the first axis, so stereo has the shape (samples, 2). */
+struct mc_legend {
+    double rate;      /* steps along the first axis in a second */
+    double spacing;   /* from one column to the next: seconds for samples, Hz for bins */
+    uint32_t unit;    /* enum mc_unit */
+    uint32_t columns; /* enum mc_columns */
+};
+
 #define MC_TYPE_CONSTANT(name, text, size) MC_##name,
 enum mc_type { MC_NO_TYPE = 0, MC_TYPES(MC_TYPE_CONSTANT) };
 #undef MC_TYPE_CONSTANT

@@ -235,6 +235,7 @@ static struct mc_buffer *take_one(struct mc_arena *arena, const struct mc_need *
     buffer->type = need->type;
     buffer->capacity = buffer->length = need->length;
     buffer->width = buffer->shape[0] = 0;
+    buffer->legend = (struct mc_legend){0};
     /* Release: pairs with the load in mc_arena_copy(). */
     atomic_store_explicit(&buffer->references, 1, memory_order_release);
     return buffer;

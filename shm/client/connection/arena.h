@@ -26,6 +26,7 @@ struct mc_buffer {
     uint32_t type;
     uint64_t capacity, length, width;
     uint64_t shape[1 + MC_RANK_MAX]; /* its rank, and above a rank of 2 its dimensions */
+    struct mc_legend legend;
 };
 
 struct mc_arena {

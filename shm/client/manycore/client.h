@@ -111,6 +111,15 @@ MC_EXPORT int mc_buffer_reshape(struct mc_buffer *buffer, uint64_t length, uint6
 MC_EXPORT int mc_buffer_set_shape(struct mc_buffer *buffer, uint32_t rank, const uint64_t *shape,
                                   struct mc_error *err);
 MC_EXPORT uint32_t mc_buffer_shape(const struct mc_buffer *buffer, uint64_t shape[MC_RANK_MAX]);
+/* The legend, or one field of it. It goes with the buffer into each later submission or push, and
+ * a result's outputs have theirs. A new buffer's is empty, and a new shape leaves it alone. */
+MC_EXPORT int mc_buffer_set_legend(struct mc_buffer *buffer, const struct mc_legend *legend,
+                                   struct mc_error *err);
+MC_EXPORT struct mc_legend mc_buffer_legend(const struct mc_buffer *buffer);
+MC_EXPORT int mc_buffer_set_rate(struct mc_buffer *buffer, double rate, struct mc_error *err);
+MC_EXPORT double mc_buffer_rate(const struct mc_buffer *buffer);
+MC_EXPORT int mc_buffer_set_unit(struct mc_buffer *buffer, enum mc_unit unit, struct mc_error *err);
+MC_EXPORT enum mc_unit mc_buffer_unit(const struct mc_buffer *buffer);
 /* Keep a copy on the device from its next use as an input until its last release. */
 MC_EXPORT void mc_buffer_make_resident(struct mc_buffer *buffer);
 
@@ -190,6 +199,9 @@ MC_EXPORT int mc_pipeline_add(struct mc_pipeline *pipeline, const char *function
 /* Check the steps against batches of at most `max_length` elements, and start. */
 MC_EXPORT int mc_pipeline_open(struct mc_pipeline *pipeline, enum mc_type type, uint64_t max_length,
                                struct mc_error *err);
+/* The same for batches of up to this shape. A step that keeps state for each channel needs it. */
+MC_EXPORT int mc_pipeline_open_shaped(struct mc_pipeline *pipeline, enum mc_type type,
+                                      uint32_t rank, const uint64_t *shape, struct mc_error *err);
 MC_EXPORT uint64_t mc_pipeline_id(const struct mc_pipeline *pipeline);
 /* The pipeline takes a reference, and may read the batch again after its result, to replay it:
  * give new data a new buffer. A `time_ns` of 0 means now, on CLOCK_MONOTONIC. */
@@ -199,7 +211,8 @@ MC_EXPORT int mc_pipeline_push(struct mc_pipeline *pipeline, struct mc_buffer *b
  * the last. When one batch fails, so do all after it, and so does the next push. */
 MC_EXPORT int mc_pipeline_pull(struct mc_pipeline *pipeline, uint64_t timeout_ns,
                                struct mc_result **result_out, struct mc_error *err);
-/* Push a last, empty batch, whose result holds what the steps had kept back. */
+/* Push a last, empty batch, with the channels and the legend of the one before. Its result holds
+ * what the steps had kept back. */
 MC_EXPORT int mc_pipeline_finish(struct mc_pipeline *pipeline, uint64_t timeout_ns,
                                  struct mc_error *err);
 /* Cancels what is unfinished, and frees the pipeline with its steps and results. */

@@ -58,7 +58,7 @@ static int plan_ports(struct cli_trial *trial, struct mc_error *err)
             (struct mc_payload){.type = absent ? MC_NO_TYPE : (uint32_t)__builtin_ctz(spec->types),
                                 .length = trial->length + (trial->contents[i] == CLI_OFFSETS)};
     }
-    return mc_signature_plan(signature, trial->ports, params, &(struct mc_needs){0}, err);
+    return mc_signature_plan(signature, trial->ports, NULL, params, &(struct mc_needs){0}, err);
 }
 
 static int bind_port(struct cli_trial *trial, struct mc_task *task, uint32_t port,

@@ -6,7 +6,7 @@ import sys
 if "t" in sys.abiflags:
     raise ImportError("manycore does not run on free-threaded Python; use a build with the GIL")
 
-from ._arrays import bf16, ci8, ci16
+from ._arrays import Legend, bf16, ci8, ci16, legend
 from ._client import Client, default_client
 from ._color import Graph, color, read_graph
 from ._errors import DisconnectedError, Error, ForkedError, InvalidError, NotFoundError
@@ -25,6 +25,7 @@ __all__ = [
     "Graph",
     "Info",
     "InvalidError",
+    "Legend",
     "NotFoundError",
     "Pipeline",
     "Step",
@@ -34,5 +35,6 @@ __all__ = [
     "ci16",
     "color",
     "default_client",
+    "legend",
     "read_graph",
 ]

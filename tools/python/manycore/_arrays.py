@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
-from typing import Any, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -28,6 +28,26 @@ def dtype_named(name: str) -> DType:
 
 DTYPES = {code: dtype_named(name) for code, name in enumerate(_native.type_names.split(), 1)}
 CODES = {dtype: code for code, dtype in DTYPES.items()}
+
+
+class Legend(NamedTuple):
+    """How to read an output. None is unknown."""
+
+    rate: float | None
+    """Steps along the first axis in a second."""
+    unit: Literal["amplitude", "power", "db"] | None
+    columns: Literal["channels", "samples", "bins", "centered bins"] | None
+    """What lies side by side along the last axis."""
+    spacing: float | None
+    """From one column to the next: seconds for samples, Hz for bins."""
+
+
+def legend(array: Array) -> Legend:
+    """The legend that came with an output. It is lost in a copy, or in a view of a part."""
+    rate, spacing, unit, columns = _native.legend(array)
+    units: Any = (None, "amplitude", "power", "db")
+    kinds: Any = (None, "channels", "samples", "bins", "centered bins")
+    return Legend(rate or None, units[unit], kinds[columns], spacing or None)
 
 
 def own_dtype(dtype: DType) -> DType:

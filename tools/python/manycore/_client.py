@@ -86,9 +86,10 @@ class Client:
     ) -> Future:
         """Run "PLUGIN.FUNCTION", or a list of steps, on arrays that fill its first inputs in order.
 
-        A keyword is a setting (mode, slots, priority, timeout, restart, preempt), or else as in a
-        Step. `outputs` names those to give: "PORT" of the last step, "@STEP" or "@STEP.PORT". By
-        default they are the last step's that are not optional. Waits while there is no room.
+        A keyword is a setting (mode, slots, priority, timeout, restart, preempt), the first input's
+        `rate` in Hz, or else as in a Step. `outputs` names those to give: "PORT" of the last step,
+        "@STEP" or "@STEP.PORT". By default they are the last step's that are not optional. Waits
+        while there is no room.
         """
         link = self._link or self._connect()
         try:
@@ -131,7 +132,7 @@ class Client:
     ) -> Pipeline:
         """Steps, or a list of them, for batches of up to `batch` elements (by default the first's).
 
-        Options: outputs, priority, timeout, restart, preempt, overrun, tenant and max_memory.
+        Options: rate, outputs, priority, timeout, restart, preempt, overrun, tenant and max_memory.
         """
         flow: Any = steps[0] if len(steps) == 1 else steps
         return self._call(lambda link: Pipeline(link, flow, batch, depth, **options))
@@ -212,6 +213,8 @@ def _send(link: Link, steps: Steps, outputs: Outputs, arrays: Any, keywords: Any
         function = link.functions.get(steps) or link.learn(steps)
         flow, names = Flow(function.alone), function.outputs
         flow.configure(0, function, arrays, keywords, SETTINGS)
+        if flow.rate is not None:
+            flow.apply_rate(function)
     else:
         flow = Flow()
         names = flow.assemble(link.learn, steps, outputs, arrays, keywords)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
-from numbers import Number
+from numbers import Number, Real
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -72,6 +73,7 @@ class Flow(list[tuple[Any, ...]]):
     """Orders, as _native.pyi describes them."""
 
     dtypes = DTYPES  # for the outputs; bf16 is the type that an input had for it
+    rate: object = None  # of the first step's first input
 
     def assemble(
         self,
@@ -89,17 +91,29 @@ class Flow(list[tuple[Any, ...]]):
             function = learn(step if isinstance(step, str) else step.function)
             self.append(("add", index, function.name))
             if index == 0:
-                if len(steps) > 1 and (strays := keywords.keys() - SETTINGS - {*function.ports}):
+                strays = keywords.keys() - SETTINGS - {"rate", *function.ports}
+                if len(steps) > 1 and strays:
                     raise InvalidError(f"{min(strays)} is no task's setting; give it to its Step")
                 self.configure(0, function, arrays, keywords, SETTINGS)
             if isinstance(step, Step):
                 self.configure(index, function, (), step.keywords)
+            if index == 0 and self.rate is not None:
+                self.apply_rate(function)
         names = function.outputs
         if outputs is not None:
             names = (outputs,) if isinstance(outputs, str) else (*outputs,)
         for name in names:
             self.append(("want", *self.find(name)) if "@" in name else ("want", index, name))
         return names
+
+    def apply_rate(self, first: Function) -> None:
+        if not isinstance(self.rate, Real) or not 0 < float(self.rate) < math.inf:
+            raise InvalidError(f"rate = {self.rate!r:.40}; use a number of Hz above 0")
+        for at, order in enumerate(self):
+            if order[:3] == ("bind", 0, *first.ports[:1]):
+                self[at] = (*order, float(self.rate))
+                return
+        raise InvalidError(f"{first.name} is given no input to have that rate")
 
     def find(self, link: str) -> tuple[int, str | None]:
         """The index of the step in "@STEP" or "@STEP.PORT", and the port."""
@@ -129,6 +143,8 @@ class Flow(list[tuple[Any, ...]]):
                 continue
             if key in settings:
                 self.append(("set", index, key, as_text(value, key, True)))
+            elif key == "rate" and settings and key not in function.special | function.params:
+                self.rate = value
             elif key not in function.special:
                 self.append(("param", index, key, as_text(value, key)))
             else:

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 # A verb, a step's index and the rest. Only "link" may name a step that is not added yet.
 #   ("add", step, function)        ("set", step, key, text)      ("param", step, name, text)
 #   ("link", step, port, source)   ("want", step, port or None)
-#   ("bind", step, port, C-contiguous array, element type)
+#   ("bind", step, port, C-contiguous array, element type), and perhaps a rate
 _Orders: TypeAlias = list[tuple[Any, ...]]
 # What mc_result_output() takes.
 _Outputs: TypeAlias = tuple[str | None, ...]
@@ -16,6 +16,9 @@ type_names: str  # from the type 1 on, with spaces between them
 
 def recall() -> bool:
     """Move out of the pool the outputs that are no arrays yet. True if others still hold some."""
+
+def legend(array: NDArray[Any], /) -> tuple[float, float, int, int]:
+    """The fields of the struct mc_legend of an output, and zeros for any other array."""
 
 def read_graph(
     path: bytes,

@@ -50,6 +50,7 @@ class Pipeline:
         depth: int,
         /,
         outputs: Outputs = None,
+        rate: float | None = None,
         **options: object,
     ) -> None:
         link.functions.clear()  # a swap may have changed them
@@ -61,6 +62,7 @@ class Pipeline:
         self._outputs = (None,) if outputs is None else names
         self._dtypes = flow.dtypes
         self._link = link
+        self._rate = rate
         self._max_length = max_length
         self._most = 0  # that, or the first batch's length
         self._depth = depth
@@ -95,6 +97,9 @@ class Pipeline:
         flow.supply(0, self._functions[0], self._functions[0].ports[0], batch)
         if flow[0][0] != "bind":
             raise InvalidError(f"a batch is an array, not {batch!r:.60}")
+        if self._rate is not None:
+            flow.rate = self._rate
+            flow.apply_rate(self._functions[0])
         size = flow[0][3].size
         if not self._pushed and not self.id:
             self._most = self._max_length or size

@@ -30,6 +30,7 @@ void buffer_fill(struct buffer *buffer, struct mc_buffer *source, bool is_output
     struct connection *connection = buffer->connection;
     buffer->type = mc_buffer_type(source);
     buffer->rank = mc_buffer_shape(source, buffer->shape);
+    buffer->legend = mc_buffer_legend(source);
     buffer->size_bytes = mc_buffer_length(source) * mc_type_size(buffer->type);
     uint64_t parts = is_output ? 1 + (uint64_t)(mc_buffer_share(source) * POOL_PARTS) : 0;
     /* In the pool, a small output would keep a whole node in use. */
@@ -127,13 +128,25 @@ static const struct buffer *find_base(PyObject *array)
     return NULL;
 }
 
-struct mc_buffer *buffer_find(PyObject *array, const Py_buffer *view, enum mc_type type,
-                              const struct connection *connection)
+const struct buffer *buffer_find(PyObject *array, const Py_buffer *view)
 {
     const struct buffer *base = find_base(array);
     bool is_whole =
-        base && base->connection == connection && base->data == view->buf && base->type == type &&
-        base->size_bytes == (uint64_t)view->len && base->rank == (uint32_t)(view->ndim ?: 1) &&
+        base && base->data == view->buf && base->size_bytes == (uint64_t)view->len &&
+        mc_type_size(base->type) == (size_t)view->itemsize &&
+        base->rank == (uint32_t)(view->ndim ?: 1) &&
         (base->rank == 1 || !memcmp(base->shape, view->shape, base->rank * sizeof *base->shape));
-    return is_whole && !base->lent ? base->pooled : NULL;
+    return is_whole ? base : NULL;
+}
+
+PyObject *buffer_legend(PyObject *Py_UNUSED(module), PyObject *array)
+{
+    Py_buffer view;
+    if (PyObject_GetBuffer(array, &view, PyBUF_STRIDES) < 0)
+        return NULL;
+    const struct buffer *base =
+        PyBuffer_IsContiguous(&view, 'C') ? buffer_find(array, &view) : NULL;
+    struct mc_legend legend = base ? base->legend : (struct mc_legend){0};
+    PyBuffer_Release(&view);
+    return Py_BuildValue("ddII", legend.rate, legend.spacing, legend.unit, legend.columns);
 }

@@ -43,6 +43,7 @@ struct order {
     enum mc_type type; /* this and the rest are for "bind" */
     Py_buffer view;
     uint64_t length;
+    struct mc_legend legend;
     struct mc_buffer *pooled; /* borrowed: what holds the array already, if anything */
     struct mc_buffer *copy;   /* kept from try to try, so that the array is copied once */
 };

@@ -17,8 +17,16 @@ static bool read_order(struct order *order, PyObject *tuple, const struct connec
     if (PyObject_GetBuffer(array, &order->view, PyBUF_ND) < 0)
         return false;
     order->length = (uint64_t)(order->view.len / order->view.itemsize);
-    order->pooled = buffer_find(array, &order->view, order->type, connection);
-    return true;
+    const struct buffer *base = buffer_find(array, &order->view);
+    if (base && base->type == order->type) {
+        order->legend = base->legend;
+        /* Never an output: its user may write to it, and cannot know whether it lies in the pool.
+         */
+        order->pooled = base->connection == connection && !base->lent ? base->pooled : NULL;
+    }
+    if (size > 5)
+        order->legend.rate = PyFloat_AsDouble(PyTuple_GetItem(tuple, 5));
+    return size == 5 || !PyErr_Occurred();
 }
 
 bool flow_run(PyObject *self, PyObject *list, channel_action *action, struct call *call)
@@ -48,13 +56,15 @@ int order_fill(const struct order *order, struct mc_buffer *buffer, struct mc_er
                    : 0;
     if (!code && view->len)
         memcpy(mc_buffer_data(buffer), view->buf, (size_t)view->len);
-    return code;
+    return code ?: mc_buffer_set_legend(buffer, &order->legend, err);
 }
 
 int order_place(struct order *order, struct mc_queue *queue, struct mc_error *err)
 {
     if (order->pooled)
-        return 0;
+        return mc_buffer_rate(order->pooled) == order->legend.rate
+                   ? 0
+                   : mc_buffer_set_rate(order->pooled, order->legend.rate, err);
     return mc_buffer_create(queue, order->type, order->length, SLICE_NS, &order->copy, err)
                ?: order_fill(order, order->pooled = order->copy, err);
 }

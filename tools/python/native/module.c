@@ -64,6 +64,7 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)
 PyMODINIT_FUNC PyInit__native(void)
 {
     static PyMethodDef functions[] = {{"read_graph", graph_read, METH_VARARGS, NULL},
+                                      {"legend", buffer_legend, METH_O, NULL},
                                       {"recall", buffer_recall, METH_NOARGS, NULL},
                                       {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "manycore._native",

@@ -67,8 +67,9 @@ struct buffer {
     uint64_t size_bytes, shape[MC_RANK_MAX];
     uint32_t rank;
     enum mc_type type;
-    _Atomic uint64_t lent; /* its part of the connection's count; set last, for an output */
-    struct mc_link link;   /* listed until an array points at `data`; belongs to the GIL */
+    struct mc_legend legend; /* an output's */
+    _Atomic uint64_t lent;   /* its part of the connection's count; set last, for an output */
+    struct mc_link link;     /* listed until an array points at `data`; belongs to the GIL */
 };
 
 struct buffer *buffer_create(struct connection *connection);
@@ -77,10 +78,9 @@ struct buffer *buffer_create(struct connection *connection);
 void buffer_fill(struct buffer *buffer, struct mc_buffer *source, bool is_output);
 /* Move out of the pool the outputs that no array points at yet. True if others still hold some. */
 PyObject *buffer_recall(PyObject *module, PyObject *unused);
-/* The buffer of this connection that an array is the whole of, borrowed from the array, or NULL.
- * Never an output: its user may write to it, and cannot know whether it lies in the pool. */
-struct mc_buffer *buffer_find(PyObject *array, const Py_buffer *view, enum mc_type type,
-                              const struct connection *connection);
+/* The Buffer that an array is the whole of, borrowed from the array, or NULL. */
+const struct buffer *buffer_find(PyObject *array, const Py_buffer *view);
+PyObject *buffer_legend(PyObject *module, PyObject *array);
 
 /* One submission or batch, and then how it ended. */
 struct ticket {

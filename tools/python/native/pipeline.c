@@ -8,13 +8,26 @@ static PyObject *arrange(PyObject *self, PyObject *orders)
     return flow_run(self, orders, flow_build, &(struct call){0}) ? Py_NewRef(Py_None) : NULL;
 }
 
+/* For batches with the first one's channels, and at least `max_length` elements. */
+static int open_like(struct mc_pipeline *pipeline, const struct order *batch, uint64_t max_length,
+                     struct mc_error *err)
+{
+    uint32_t rank = batch->view.ndim;
+    uint64_t shape[MC_RANK_MAX], channels = 0;
+    if (rank > 1 && rank <= MC_RANK_MAX)
+        channels = mc_shape_channels(rank, memcpy(shape, batch->view.shape, rank * sizeof *shape));
+    if (!channels)
+        return mc_pipeline_open(pipeline, batch->type, max_length, err);
+    shape[0] = max_length / channels + (max_length % channels != 0);
+    return mc_pipeline_open_shaped(pipeline, batch->type, rank, shape, err);
+}
+
 static int deliver(struct channel *channel, struct call *call, struct mc_error *err)
 {
     struct order *batch = call->orders;
     if (batch == call->end)
         return mc_pipeline_finish(channel->pipeline, SLICE_NS, err);
-    int code =
-        channel->id ? 0 : mc_pipeline_open(channel->pipeline, batch->type, call->length, err);
+    int code = channel->id ? 0 : open_like(channel->pipeline, batch, call->length, err);
     if (code)
         return code;
     channel->id = mc_pipeline_id(channel->pipeline);
