@@ -28,6 +28,7 @@ if(IS_ABSOLUTE ${CMAKE_INSTALL_LIBDIR})
 endif()
 mc_install(bin manycore_cli manycored manycore-executor manycore-bench manycore-gateway)
 mc_install(${CMAKE_INSTALL_LIBDIR} manycore)
+mc_install(libexec/manycore executor_module)
 mc_install(${plugin_dir} plugin_color plugin_signal)
 
 # probe can crash an executor on request, so only the benchmarks' own daemon gets it.

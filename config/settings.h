@@ -32,6 +32,7 @@ struct mc_settings {
     char socket_group[64];    /* empty: only the daemon's user may connect */
     char admin_group[64];     /* empty: none */
     char plugins[PATH_MAX];   /* empty: the installation's folder */
+    char python[PATH_MAX];    /* empty: the wheel's interpreter, or python3 */
     uint32_t backend;         /* enum mc_backend_kind */
     uint32_t device;          /* CUDA's number for the GPU: 0 */
     uint32_t log_level;       /* error|warning|info|debug: info */
@@ -59,7 +60,7 @@ struct mc_settings {
     uint64_t mapped_below;  /* tasks of fewer bytes may stay in mapped memory: 1 MiB */
 
     /* [faults] */
-    uint64_t load_timeout_ns; /* for an executor to load its plugins: 30 s */
+    uint64_t load_timeout_ns; /* for each plugin; 0 is 30 s, or 10 min in Python */
     uint64_t hang_timeout_ns; /* an executor whose loop stands still is killed: 30 s */
     uint32_t crash_limit;     /* failed tasks before a function is refused to a tenant: 3 */
 

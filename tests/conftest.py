@@ -219,6 +219,13 @@ def start_daemon(build, backend):
         yield start
 
 
+@pytest.fixture(scope="module")
+def start_module_daemon(build):
+    """start_module_daemon(config) starts a daemon that the tests of one file share."""
+    with contextlib.ExitStack() as stack:
+        yield lambda config: stack.enter_context(running_daemon(build, BACKEND, config))
+
+
 @pytest.fixture(scope="session")
 def manycore(daemon):
     """Runs `manycore` against the shared daemon: manycore("status"), manycore.json("status")."""

@@ -50,11 +50,13 @@ static void keep_fixed(const struct mc_settings *old, struct mc_settings *new)
     if (strcmp(old->socket, new->socket) != 0 ||
         strcmp(old->socket_group, new->socket_group) != 0 || old->backend != new->backend ||
         old->device != new->device || old->slots != new->slots ||
-        old->reserve_sms != new->reserve_sms)
-        mc_log(MC_LOG_WARNING, "socket, socket_group, backend, device, slots and reserve_sms "
-                               "change only at a restart");
+        old->reserve_sms != new->reserve_sms || strcmp(old->python, new->python) != 0)
+        mc_log(MC_LOG_WARNING,
+               "socket, socket_group, python, backend, device, slots and reserve_sms "
+               "change only at a restart");
     memcpy(new->socket, old->socket, sizeof new->socket);
     memcpy(new->socket_group, old->socket_group, sizeof new->socket_group);
+    memcpy(new->python, old->python, sizeof new->python);
     new->backend = old->backend;
     new->device = old->device;
     new->slots = old->slots;

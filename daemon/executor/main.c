@@ -3,11 +3,7 @@
 #include "shm/base/flags.h"
 #include "shm/base/value.h"
 
-#include <fcntl.h>
-#include <signal.h>
 #include <stdlib.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 
 static int print(json_t *json, int status)
@@ -61,17 +57,6 @@ static int run_by_hand(int argc, char **argv)
         .backend = backend, .number = number, .slots = 1, .abandon = abandon_probe});
 }
 
-static void prepare_process(void)
-{
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
-    fcntl(MC_EXECUTOR_SOCKET, F_SETFD, FD_CLOEXEC);
-    /* A dump holds users' data and delays the recovery. Only a limit of 1 stops a piped one too. */
-    if (setrlimit(RLIMIT_CORE, &(struct rlimit){1, 1}) < 0)
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    /* The loop's short sleeps would otherwise last 50 µs longer. */
-    prctl(PR_SET_TIMERSLACK, MC_US);
-}
-
 static bool has_channel(void)
 {
     struct stat file;
@@ -80,13 +65,8 @@ static bool has_channel(void)
 
 int main(int argc, char **argv)
 {
-    static struct mc_executor executor;
-    struct mc_error err;
     if (argc > 1 || !has_channel())
         return run_by_hand(argc, argv);
-    prepare_process();
-    if (mc_executor_open(&executor, &err) < 0 || mc_loop_run(&executor, &err) < 0)
-        mc_uplink_abandon(&err);
-    mc_executor_close(&executor);
+    mc_serve(NULL);
     return EXIT_SUCCESS;
 }

@@ -153,6 +153,7 @@ int mc_signature_create(json_t *json, struct mc_signature **signature_out, struc
         .mapped = mc_json_flag(json, "mapped"),
         .runnable = mc_json_flag(json, "runnable"),
         .max_batch = mc_min(mc_json_count(json, "max_batch"), MC_GROUP_MAX),
+        .batch = mc_min(mc_json_count(json, "batch"), MC_GROUP_MAX),
         .host_state_bytes = mc_json_count(json, "host_state_bytes"),
         .state_version = mc_json_count(json, "state_version"),
         .first_input = -1,

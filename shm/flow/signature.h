@@ -97,6 +97,7 @@ struct mc_signature {
     const char *name;
     bool blocking, mapped, runnable;
     uint32_t max_batch;
+    uint32_t batch; /* the most tasks, of any users, that are stacked into one call; or 0 */
     uint32_t host_state_bytes;
     uint32_t state_version;
     struct mc_formula *scratch, *pinned, *state;

@@ -15,6 +15,15 @@ add_custom_command(OUTPUT ${tree}/bin/manycored DEPENDS manycored
 add_custom_target(async_backend ALL DEPENDS ${tree}/bin/manycored)
 add_dependencies(async_backend async_executor)
 
+if(TARGET mc_python)
+    add_library(async_module MODULE backend.c foreign.c memory.c stream.c)
+    target_link_libraries(async_module PRIVATE mc_python)
+    target_link_options(async_module PRIVATE LINKER:--wrap=mc_tables_read_function)
+    set_target_properties(async_module PROPERTIES OUTPUT_NAME executor PREFIX ""
+                          LIBRARY_OUTPUT_DIRECTORY ${tree}/libexec/manycore)
+    add_dependencies(async_backend async_module)
+endif()
+
 file(MAKE_DIRECTORY ${tree}/plugins)
 foreach(name color signal)
     file(CREATE_LINK ../../plugins/${name}.so ${tree}/plugins/${name}.so SYMBOLIC)

@@ -189,6 +189,21 @@ static void download(struct mc_stream *stream, void *to, const void *from, uint6
     enqueue(lane_of(stream), download_now, (struct work){to, from, size_bytes});
 }
 
+static uint64_t move_now(struct async_stream *stream, const void *args)
+{
+    (void)stream;
+    const struct work *work = args;
+    memcpy(work->to, work->from, work->count);
+    return async_copy_ns(work->count);
+}
+
+static void copy_and_wait(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes)
+{
+    enqueue(lane_of(stream), move_now, (struct work){to, from, size_bytes});
+    lane_of(stream)->stream.drain(&lane_of(stream)->stream);
+    check(stream);
+}
+
 static uint64_t clear_now(struct async_stream *stream, const void *args)
 {
     (void)stream;
@@ -323,6 +338,7 @@ static const struct mc_backend backend = {
     .pin = pin,
     .unpin = unpin,
     .trim_pinned = trim_pinned,
+    .copy_and_wait = copy_and_wait,
     .record = record,
     .await = await,
     .set_priority = set_priority,

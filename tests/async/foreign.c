@@ -36,7 +36,9 @@ int adapt_function(const struct mc_plugin *plugin, uint32_t index,
 {
     struct mc_function *function = &declaration->function;
     int rc = read_function(plugin, index, declaration, err);
-    if (rc < 0 || !is_foreign(plugin))
+    Dl_info found;
+    /* A plugin in Python has its tables in no library, and its bodies serve any back end. */
+    if (rc < 0 || !dladdr(plugin->functions, &found) || !is_foreign(plugin))
         return rc;
     function->flags |= MC_FUNCTION_BLOCKING;
     function->cuda = function->cpu ? run_cpu_body : NULL;

@@ -35,4 +35,12 @@ add_dependencies(manycore_python manycore_python_modules)
 # In a wheel the package's folder is the whole prefix.
 if(SKBUILD)
     install(TARGETS manycore_python DESTINATION .)
+else() # for plugins, whichever interpreter runs them
+    set_target_properties(manycore_python PROPERTIES BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH
+                          "$ORIGIN/../../../${CMAKE_INSTALL_LIBDIR};$ORIGIN/../../lib")
+    install(TARGETS manycore_python DESTINATION libexec/manycore/manycore)
+    install(FILES ${modules} DESTINATION libexec/manycore/manycore)
 endif()
+
+add_subdirectory(${PROJECT_SOURCE_DIR}/daemon/executor/python
+                 ${PROJECT_BINARY_DIR}/daemon/executor/python)

@@ -2,7 +2,6 @@
 
 #include "daemon/control/executors/fleet.h"
 #include "shm/base/fail.h"
-#include "shm/base/path.h"
 #include "shm/base/value.h"
 #include "shm/wire/channel.h"
 #include "shm/wire/segment.h"
@@ -56,9 +55,12 @@ static void load_next(struct child *child)
         if (child->swap && swap_supersedes(child->swap, &child->loaded, library))
             continue;
         child->stage = CHILD_LOADING;
-        send_request(child,
-                     json_pack("{ss so}", "op", "load", "path", mc_json_printable(library->path)),
-                     library->fd);
+        send_request(
+            child,
+            json_pack("{ss so sb sI}", "op", "load", "path", mc_json_printable(library->path),
+                      "python", library->in_python, "hang_ns",
+                      (json_int_t)mc_min(child->fleet->shell->settings.hang_timeout_ns, INT64_MAX)),
+            library->fd);
         return;
     }
     child->stage = CHILD_WARMING;
@@ -88,9 +90,11 @@ static void on_loaded(struct child *child, json_t *reply)
 {
     struct library *library = child->wanted.libraries[child->next_wanted];
     struct mc_error err;
+    /* An import cannot be undone, so the swap goes on in another executor. */
     if (take_library(child, library, reply, &err) < 0 &&
-        !(child->swap && swap_skips(child->swap, library, &err))) {
+        (library->in_python || !(child->swap && swap_skips(child->swap, library, &err)))) {
         child->cause = err;
+        child->at_fault = library->in_python;
         lose(child);
         return;
     }
@@ -181,7 +185,7 @@ static int on_exited(sd_event_source *source, const siginfo_t *info, void *arg)
 }
 
 /* In a process group of its own, so that a terminal's Ctrl-C reaches only the daemon. */
-static int spawn(char *program, int socket, pid_t *pid_out)
+static int spawn(char *const *words, int socket, pid_t *pid_out)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -194,8 +198,7 @@ static int spawn(char *program, int socket, pid_t *pid_out)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigmask(&attributes, &none);
     posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-    int cause =
-        posix_spawn(pid_out, program, &actions, &attributes, (char *[]){program, NULL}, environ);
+    int cause = posix_spawnp(pid_out, *words, &actions, &attributes, words, environ);
     posix_spawnattr_destroy(&attributes);
     posix_spawn_file_actions_destroy(&actions);
     return cause;
@@ -204,9 +207,9 @@ static int spawn(char *program, int socket, pid_t *pid_out)
 static int launch(struct child *child, struct mc_error *err)
 {
     sd_event *event = child->fleet->shell->event;
-    char program[PATH_MAX];
+    struct program program;
     int sockets[2];
-    int rc = mc_path_program("manycore-executor", program, err);
+    int rc = program_choose(&child->fleet->shell->settings, child->in_python, &program, err);
     if (rc < 0)
         return rc;
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, sockets) < 0)
@@ -214,7 +217,7 @@ static int launch(struct child *child, struct mc_error *err)
     child->socket = sockets[0];
     int cause = -sd_event_add_io(event, &child->on_socket, sockets[0], EPOLLIN, on_socket, child);
     if (cause <= 0)
-        cause = spawn(program, sockets[1], &child->pid);
+        cause = spawn(program.words, sockets[1], &child->pid);
     close(sockets[1]);
     if (cause == 0 && (cause = -sd_event_add_child(event, &child->on_exit, child->pid, WEXITED,
                                                    on_exited, child)) > 0) {
@@ -222,7 +225,10 @@ static int launch(struct child *child, struct mc_error *err)
         waitpid(child->pid, NULL, 0);
     }
     errno = cause;
-    return cause > 0 ? mc_fail_errno(err, "cannot start %.900s", program) : 0;
+    return cause > 0
+               ? mc_fail_errno(err, "cannot start %.800s%s", *program.words,
+                               child->in_python ? ", the interpreter for the setting `python`" : "")
+               : 0;
 }
 
 static json_t *setup_request(const struct fleet *fleet)
@@ -245,6 +251,7 @@ int child_start(struct fleet *fleet, const struct lineup *wanted, struct swap *s
         return mc_fail_memory(err);
     child->fleet = fleet;
     child->socket = -1;
+    child->in_python = lineup_needs_python(wanted);
     int fd = mc_segment_create("manycore-executor", sizeof *child->page, err);
     int rc = fd < 0 ? fd : mc_segment_map(fd, sizeof *child->page, (void **)&child->page, err);
     if (rc == 0 && (rc = launch(child, err)) == 0) {

@@ -37,6 +37,7 @@ struct child {
     struct mc_ring commands, events;
     bool unflushed;
 
+    bool in_python;
     enum child_stage stage;
     uint64_t pin_by_ns; /* while it is ready but still pins the pools; otherwise 0 */
     struct swap *swap;  /* that it is tried for, or NULL */
@@ -60,6 +61,14 @@ static inline struct child *child_of(const struct executor *executor)
 {
     return MC_CONTAINER(executor, struct child, executor);
 }
+
+/* program.c */
+struct program {
+    char *words[5]; /* ended by NULL; the first may be a name to find on the PATH */
+    char paths[3][PATH_MAX];
+};
+int program_choose(const struct mc_settings *settings, bool in_python, struct program *program,
+                   struct mc_error *err);
 
 int child_start(struct fleet *fleet, const struct lineup *wanted, struct swap *swap,
                 struct child **child_out, struct mc_error *err);

@@ -215,6 +215,15 @@ static bool is_stopped(const struct child *child)
     return waitid(P_PID, child->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid;
 }
 
+/* Creating a context can take seconds however quickly plugins must load. */
+static uint64_t start_limit_ns(const struct mc_settings *settings, const struct child *child)
+{
+    if (child->stage != CHILD_LOADING)
+        return mc_max(settings->load_timeout_ns, 60 * MC_SECOND);
+    bool in_python = child->wanted.libraries[child->next_wanted]->in_python;
+    return settings->load_timeout_ns ?: (in_python ? 600 : 30) * MC_SECOND;
+}
+
 /* Stillness is counted in ticks, so a pause of the whole machine kills nobody. */
 static void watch(struct fleet *fleet, struct child *child, uint64_t tick_ns)
 {
@@ -230,9 +239,7 @@ static void watch(struct fleet *fleet, struct child *child, uint64_t tick_ns)
     /* An idle executor's loop turns once a second. */
     uint64_t hang_ns = mc_max(settings->hang_timeout_ns,
                               child->executor.stay_count ? 5 * MC_SECOND / 4 : 3 * MC_SECOND);
-    /* Creating a context can take seconds however quickly plugins must load. */
-    uint64_t load_ns =
-        mc_max(settings->load_timeout_ns, child->stage == CHILD_LOADING ? 0 : 60 * MC_SECOND);
+    uint64_t load_ns = start_limit_ns(settings, child);
     if (state == EXECUTOR_DYING && still_ns >= QUIT_LIMIT_NS)
         kill(child->pid, SIGKILL);
     else if (state == EXECUTOR_STARTING && still_ns >= load_ns)

@@ -98,7 +98,9 @@ static int read_file(struct swap *swap, const char *path, int fd, struct mc_erro
 static int is_plugin_name(const struct dirent *entry)
 {
     const char *suffix = strrchr(entry->d_name, '.');
-    return entry->d_name[0] != '.' && suffix && strcmp(suffix, ".so") == 0;
+    /* A module that plugins import starts with an underscore. */
+    return entry->d_name[0] != '.' && suffix &&
+           (strcmp(suffix, ".so") == 0 || (strcmp(suffix, ".py") == 0 && entry->d_name[0] != '_'));
 }
 
 static void read_folder(struct swap *swap)
@@ -220,6 +222,16 @@ static bool changes_nothing(const struct fleet *fleet, const struct lineup *want
     return same;
 }
 
+/* Python does not start. True if a reload goes on without the files that need it. */
+static bool skips_python(struct swap *swap, const struct mc_error *why)
+{
+    uint32_t before = swap->files.count;
+    for (uint32_t i = 0; i < swap->files.count;)
+        i += !(swap->files.libraries[i]->in_python &&
+               swap_skips(swap, swap->files.libraries[i], why));
+    return swap->files.count < before;
+}
+
 static void try_lineup(struct fleet *fleet, struct swap *swap)
 {
     const struct lineup *serving = &fleet->catalog.serving;
@@ -234,11 +246,16 @@ static void try_lineup(struct fleet *fleet, struct swap *swap)
     if (idle && swap->kind == SWAP_UNLOAD)
         mc_error_set(&swap->failure, MC_ERR_NOT_FOUND, "no plugin named '%.100s' is loaded",
                      swap->subject);
-    if (idle || child_start(fleet, &wanted, swap, &candidate, &swap->failure) < 0)
-        finish(fleet, swap);
-    else
-        swap->stage = SWAP_TRYING;
+    bool started = !idle && child_start(fleet, &wanted, swap, &candidate, &swap->failure) == 0;
     lineup_clear(&wanted);
+    if (started) {
+        swap->stage = SWAP_TRYING;
+    } else if (!idle && skips_python(swap, &swap->failure)) {
+        swap->failure.code = 0;
+        try_lineup(fleet, swap);
+    } else {
+        finish(fleet, swap);
+    }
 }
 
 void swap_tend(struct fleet *fleet)
@@ -305,8 +322,13 @@ void swap_on_death(struct fleet *fleet, struct child *candidate)
     struct mc_error cause = candidate->cause;
     if (library && cause.code == MC_ERR_CRASHED)
         mc_error_prefix(&cause, "while it loaded");
+    bool lacks_python = candidate->in_python && candidate->stage == CHILD_SETTING_UP &&
+                        cause.code == MC_ERR_CRASHED;
+    if (lacks_python)
+        mc_error_prefix(&cause, "the setting `python` must name Python 3.11 or later, with the "
+                                "GIL; the log may say more");
     swap->stage = SWAP_READ;
-    if (shell_is_stopping(fleet->shell) ||
+    if (shell_is_stopping(fleet->shell) || (lacks_python && skips_python(swap, &cause)) ||
         (library && candidate->at_fault && swap_skips(swap, library, &cause)))
         return;
     if (library && (swap->kind == SWAP_RELOAD || !holds(&swap->files, library)))

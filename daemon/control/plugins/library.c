@@ -47,6 +47,8 @@ int library_create(const char *path, int fd, struct library **library_out, struc
         free(library);
         return rc;
     }
+    const char *suffix = strrchr(path, '.');
+    library->in_python = suffix && strcmp(suffix, ".py") == 0;
     library->references = 1;
     memcpy(library->path, path, strlen(path) + 1);
     *library_out = library;
@@ -73,6 +75,14 @@ void lineup_clear(struct lineup *lineup)
 {
     while (lineup->count)
         library_release(lineup->libraries[--lineup->count]);
+}
+
+bool lineup_needs_python(const struct lineup *lineup)
+{
+    for (uint32_t i = 0; i < lineup->count; i++)
+        if (lineup->libraries[i]->in_python)
+            return true;
+    return false;
 }
 
 struct library *lineup_find_name(const struct lineup *lineup, const char *name)

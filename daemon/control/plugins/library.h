@@ -10,6 +10,7 @@ struct library {
     uint32_t references;
     int fd;
     uint64_t hash;
+    bool in_python; /* its name ends in .py */
     bool temporary; /* loaded by command, so gone at the next reload */
     /* Once an executor has loaded it. */
     json_t *json;
@@ -32,6 +33,7 @@ void library_release(struct library *library);
 
 void lineup_add(struct lineup *lineup, struct library *library);
 void lineup_clear(struct lineup *lineup);
+bool lineup_needs_python(const struct lineup *lineup);
 /* These give a library or NULL. */
 struct library *lineup_find_name(const struct lineup *lineup, const char *name);
 struct library *lineup_find_path(const struct lineup *lineup, const char *path);

@@ -88,6 +88,10 @@ struct mc_backend {
     void (*unpin)(void *address);
     bool (*trim_pinned)(struct mc_device *device);
 
+    /* Either way, with host memory that need not be pinned. Blocks: until the stream has ended. */
+    void (*copy_and_wait)(struct mc_stream *stream, void *to, const void *from,
+                          uint64_t size_bytes);
+
     void (*record)(struct mc_stream *stream, uint32_t event);
     void (*await)(struct mc_stream *stream, struct mc_stream *other, uint32_t event);
     void (*set_priority)(struct mc_stream *stream, enum mc_priority priority);

@@ -67,6 +67,8 @@ int mc_cuda_partition(struct mc_cuda *cuda, struct mc_error *err);
 int mc_cuda_open_streams(struct mc_cuda *cuda, struct mc_error *err);
 void mc_cuda_upload(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes);
 void mc_cuda_download(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes);
+void mc_cuda_copy_and_wait(struct mc_stream *stream, void *to, const void *from,
+                           uint64_t size_bytes);
 void mc_cuda_clear(struct mc_stream *stream, void *data, uint64_t size_bytes);
 void mc_cuda_signal(struct mc_stream *stream, _Atomic uint32_t *word);
 void mc_cuda_record(struct mc_stream *stream, uint32_t event);

@@ -118,6 +118,14 @@ void mc_cuda_download(struct mc_stream *stream, void *to, const void *from, uint
                     cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDeviceToHost, stream->handle));
 }
 
+void mc_cuda_copy_and_wait(struct mc_stream *stream, void *to, const void *from,
+                           uint64_t size_bytes)
+{
+    mc_cuda_require(stream->device,
+                    cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, stream->handle));
+    mc_cuda_require(stream->device, cudaStreamSynchronize(stream->handle));
+}
+
 void mc_cuda_clear(struct mc_stream *stream, void *data, uint64_t size_bytes)
 {
     mc_cuda_require(stream->device, cudaMemsetAsync(data, 0, size_bytes, stream->handle));

@@ -2,6 +2,7 @@
 
 #include "daemon/executor/loader/tables.h"
 #include "shm/base/fail.h"
+#include "shm/base/list.h"
 #include "shm/wire/channel.h"
 
 #include <dlfcn.h>
@@ -24,35 +25,51 @@ static int open_library(int fd, void **library_out, struct mc_error *err)
     return mc_fail(err, MC_ERR_INVALID, "it does not load: %s", cause);
 }
 
+static int add_facts(json_t *json, json_t *facts)
+{
+    json_t *port, *ports = json_object_get(json, "ports");
+    size_t i;
+    int rc = json_object_update_missing(json, facts);
+    json_array_foreach (ports, i, port)
+        rc |= json_object_update(port, json_array_get(json_object_get(facts, "ports"), i));
+    return rc;
+}
+
 static int create_signature(const struct mc_loader *loader, const struct mc_plugin *plugin,
-                            const struct mc_declaration *declaration, bool on_gpu,
+                            const struct mc_declaration *declaration,
+                            const struct mc_hosted *hosted, bool on_gpu,
                             struct mc_signature **signature_out, struct mc_error *err)
 {
     json_t *json =
         mc_describe_function(plugin->name, declaration, on_gpu, loader->device->maps_host);
-    int rc = json ? mc_signature_create(json, signature_out, err) : mc_fail_memory(err);
+    int rc = json && !(hosted && add_facts(json, hosted->facts))
+                 ? mc_signature_create(json, signature_out, err)
+                 : mc_fail_memory(err);
     json_decref(json);
     return rc;
 }
 
 static int add_routine(struct mc_loader *loader, const struct mc_plugin *plugin, uint32_t index,
-                       struct mc_error *err)
+                       bool is_hosted, struct mc_error *err)
 {
+    struct mc_hosted *hosted =
+        is_hosted ? MC_CONTAINER(plugin->functions[index], struct mc_hosted, table) : NULL;
     struct mc_declaration declaration;
     struct mc_signature *signature = NULL;
     bool on_gpu = loader->device->backend->asynchronous;
     int rc = mc_tables_read_function(plugin, index, &declaration, err);
     /* Both back ends refuse the same plugins, so the other one's formulas are tried too. */
     if (rc == 0)
-        rc = create_signature(loader, plugin, &declaration, !on_gpu, &signature, err);
+        rc = create_signature(loader, plugin, &declaration, hosted, !on_gpu, &signature, err);
     mc_signature_destroy(signature);
     if (rc == 0)
-        rc = create_signature(loader, plugin, &declaration, on_gpu, &signature, err);
+        rc = create_signature(loader, plugin, &declaration, hosted, on_gpu, &signature, err);
     if (rc == 0)
         loader->routines[loader->routine_count++] = (struct mc_routine){
             .signature = signature,
             .table = declaration.function,
             .body = on_gpu ? declaration.function.cuda : declaration.function.cpu,
+            .hosted = hosted,
         };
     return rc;
 }
@@ -94,6 +111,24 @@ static json_t *describe_plugin(const struct mc_loader *loader, const struct mc_p
                      "functions", functions);
 }
 
+static int read_tables(struct mc_loader *loader, const struct mc_plugin *entry, bool is_hosted,
+                       json_t **plugin_out, struct mc_error *err)
+{
+    struct mc_plugin plugin;
+    uint32_t first = loader->routine_count;
+    int count = mc_tables_read_plugin(entry, &plugin, err);
+    int rc = count < 0 ? count : make_room(loader, count, err);
+    for (int i = 0; rc == 0 && i < count; i++)
+        rc = add_routine(loader, &plugin, i, is_hosted, err);
+    if (rc == 0 && !is_hosted && loader->device->backend->asynchronous)
+        rc = loader->device->backend->load_kernels(err);
+    if (rc == 0 && !(*plugin_out = describe_plugin(loader, &plugin, first)))
+        rc = mc_fail_memory(err);
+    if (rc < 0)
+        drop_routines(loader, first);
+    return rc;
+}
+
 static int read_library(struct mc_loader *loader, void *library, json_t **plugin_out,
                         struct mc_error *err)
 {
@@ -101,19 +136,20 @@ static int read_library(struct mc_loader *loader, void *library, json_t **plugin
     if (!entry)
         return mc_fail(err, MC_ERR_INVALID,
                        "it is not a plugin: it does not export the symbol mc_plugin_entry");
-    struct mc_plugin plugin;
-    uint32_t first = loader->routine_count;
-    int count = mc_tables_read_plugin(entry, &plugin, err);
-    int rc = count < 0 ? count : make_room(loader, count, err);
-    for (int i = 0; rc == 0 && i < count; i++)
-        rc = add_routine(loader, &plugin, i, err);
-    if (rc == 0 && loader->device->backend->asynchronous)
-        rc = loader->device->backend->load_kernels(err);
-    if (rc == 0 && !(*plugin_out = describe_plugin(loader, &plugin, first)))
-        rc = mc_fail_memory(err);
-    if (rc < 0)
-        drop_routines(loader, first);
-    return rc;
+    return read_tables(loader, entry, false, plugin_out, err);
+}
+
+int mc_loader_import(struct mc_loader *loader, int fd, const json_t *request, json_t **plugin_out,
+                     struct mc_error *err)
+{
+    const struct mc_plugin *entry;
+    if (!loader->import)
+        return mc_fail(err, MC_ERR_PROTOCOL, "this executor does not run in Python");
+    int rc = loader->import(loader->device, fd, request, &entry, err);
+    /* A framework registers many thousands of kernels, and loads those that it uses. */
+    if (loader->device->backend->asynchronous)
+        loader->device->backend->forget_kernels();
+    return rc < 0 ? rc : read_tables(loader, entry, true, plugin_out, err);
 }
 
 int mc_loader_load(struct mc_loader *loader, int fd, json_t **plugin_out, struct mc_error *err)

@@ -4,14 +4,9 @@
 
 #include <string.h>
 
-static struct mc_pass *pass_of(const struct mc_call *call)
-{
-    return MC_CONTAINER(call, struct mc_pass, call);
-}
-
 MC_PRINTF(3) static int fail(const struct mc_call *call, int code, const char *format, ...)
 {
-    struct mc_error *error = &pass_of(call)->ending.error;
+    struct mc_error *error = &mc_pass_of(call)->ending.error;
     va_list args;
     va_start(args, format);
     vsnprintf(error->message, sizeof error->message, format, args);
@@ -27,19 +22,19 @@ static void report(const struct mc_call *call, const char *name, const char *for
     va_start(args, format);
     vsnprintf(text, sizeof text, format, args);
     va_end(args);
-    mc_ending_report(&pass_of(call)->ending, name, text);
+    mc_ending_report(&mc_pass_of(call)->ending, name, text);
 }
 
 static void parallel_for(const struct mc_call *call, uint64_t count, uint64_t grain,
                          mc_crew_work *work, void *arg)
 {
-    const struct mc_slot *slot = pass_of(call)->slot;
+    const struct mc_slot *slot = mc_pass_of(call)->slot;
     mc_crew_run(slot->crew, slot->stream->index, count, grain, work, arg);
 }
 
 MC_PRINTF(3) static void progress(const struct mc_call *call, double done, const char *format, ...)
 {
-    const struct mc_pass *pass = pass_of(call);
+    const struct mc_pass *pass = mc_pass_of(call);
     struct mc_progress *progress =
         &pass->executor->uplink.page->progress[pass->slot->stream->index];
     atomic_exchange(&progress->job, 0); /* no write below passes it */
@@ -217,39 +212,50 @@ static int open_context(struct mc_routine *routine, struct mc_pass *pass)
     return rc;
 }
 
+/* Whether any has been given a cause of failure. */
+static bool has_cause(const struct mc_call *const *calls, uint32_t count)
+{
+    while (count && !mc_pass_of(calls[count - 1])->ending.error.code)
+        count--;
+    return count > 0;
+}
+
 /* Gives the body's code, or that of a failure which it overlooked. */
 static int run_body(const struct mc_call *const *calls, uint32_t count)
 {
-    struct mc_pass *first = pass_of(calls[0]);
+    struct mc_pass *first = mc_pass_of(calls[0]);
     struct mc_routine *routine = mc_pass_routine(first, first->step);
     const struct mc_backend *backend = first->slot->backend;
     if (backend->asynchronous)
         backend->enter_body(routine->signature->name);
     int rc = open_context(routine, first);
-    if (rc == 0)
-        rc = count > 1 ? routine->table.cuda_batch(calls, count) : routine->body(calls[0]);
+    if (rc == 0 && count == 1)
+        rc = routine->body(calls[0]);
+    else if (rc == 0)
+        rc = (routine->hosted ? routine->hosted->stack : routine->table.cuda_batch)(calls, count);
     if (!backend->asynchronous)
         return rc;
     int overlooked = backend->leave_body(rc ? NULL : &first->ending.error);
     /* A task that has only met another's fault must not end with it. */
-    if (rc || overlooked)
+    if (rc || overlooked || (routine->hosted && has_cause(calls, count)))
         backend->check(first->slot->stream);
     return rc ? rc : overlooked;
 }
 
-/* All of a group fail if its launch does. */
-static void launch(const struct mc_call *const *calls, uint32_t count)
+/* All of a group fail if its launch does. The tasks of a stack can also fail one by one. */
+static void launch(const struct mc_call *const *calls, uint32_t count, bool is_stack)
 {
     int rc = run_body(calls, count);
     const struct mc_error *cause = NULL;
     for (uint32_t i = 0; rc && !cause && i < count; i++)
-        if (pass_of(calls[i])->ending.error.code == rc)
-            cause = &pass_of(calls[i])->ending.error;
+        if (mc_pass_of(calls[i])->ending.error.code == rc)
+            cause = &mc_pass_of(calls[i])->ending.error;
     for (uint32_t i = 0; cause && i < count; i++)
-        if (pass_of(calls[i])->ending.error.code != rc)
-            pass_of(calls[i])->ending.error = *cause;
+        if (mc_pass_of(calls[i])->ending.error.code != rc)
+            mc_pass_of(calls[i])->ending.error = *cause;
     for (uint32_t i = 0; i < count; i++)
-        conclude(pass_of(calls[i]), rc);
+        conclude(mc_pass_of(calls[i]),
+                 rc || !is_stack ? rc : mc_pass_of(calls[i])->ending.error.code);
 }
 
 void mc_pass_call(struct mc_pass *const *passes, uint32_t count, uint32_t step,
@@ -274,7 +280,8 @@ void mc_pass_call(struct mc_pass *const *passes, uint32_t count, uint32_t step,
         prepare_call(pass, stream);
         calls[ready++] = &pass->call;
     }
-    uint32_t together = slot->backend->asynchronous ? ready : 1;
+    bool is_stack = count > 1 && passes[0]->signature->batch;
+    uint32_t together = slot->backend->asynchronous || is_stack ? ready : 1;
     for (uint32_t i = 0; i < ready; i += together)
-        launch(calls + i, together);
+        launch(calls + i, together, is_stack);
 }

@@ -12,7 +12,7 @@ struct mc_pass {
     struct mc_executor *executor;
     struct mc_flow *flow; /* its own copy */
     /* The pass whose plan and memory it uses: itself, its group's first, or its pipeline's build.
-     */
+     * The tasks of a stack each have their own. */
     struct mc_pass *base;
     struct mc_signals *signals;
     uint32_t *stop_seen; /* in its signals, or in those of its group's first */
@@ -49,6 +49,11 @@ struct mc_pass {
  */
 struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
                                const struct mc_order *order, struct mc_pass *base);
+
+static inline struct mc_pass *mc_pass_of(const struct mc_call *call)
+{
+    return MC_CONTAINER(call, struct mc_pass, call);
+}
 
 static inline uint32_t mc_pass_kind(const struct mc_pass *pass)
 {

@@ -12,12 +12,14 @@ enum {
     MEMBER_BYTES_MAX = MC_PASS_BYTES(MC_FLOW_BYTES_MAX, 1, MC_PORTS_MAX),
 };
 
-/* The tasks on one slot: most often one. A group's members need no memory of their own. */
+/* The tasks on one slot: most often one. Only the members of a stack need memory of their
+ * own, which lies end to end in one block of each kind. */
 struct group {
     struct mc_slot *slot;
-    bool came_alone;
+    bool came_alone, has_many_owners;
     uint32_t count;
     size_t used_bytes;
+    uint64_t memory_bytes[MC_MEMORY_KINDS];
     struct mc_pass *passes[MC_GROUP_MAX];
     alignas(struct mc_pass) unsigned char bytes[MC_GROUP_MAX * MEMBER_BYTES_MAX];
 };
@@ -43,18 +45,22 @@ uint32_t mc_tasks_slots(const struct mc_tasks *tasks)
 
 static bool is_allocated(const struct group *group, enum mc_memory_kind kind)
 {
-    return mc_pass_memory_bytes(group->passes[0], kind) > group->slot->reserves[kind].size_bytes;
+    return group->memory_bytes[kind] > group->slot->reserves[kind].size_bytes;
 }
 
 static int provide(const struct group *group, enum mc_memory_kind kind, struct mc_error *err)
 {
-    struct mc_pass *pass = group->passes[0];
-    uint64_t size_bytes = mc_pass_memory_bytes(pass, kind);
-    if (!pass->memory[kind] && is_allocated(group, kind))
-        return mc_slot_allocate(group->slot, kind, size_bytes, (void **)&pass->memory[kind], err);
-    if (!pass->memory[kind])
-        pass->memory[kind] = mc_slot_borrow(group->slot, kind, size_bytes);
-    return 0;
+    struct mc_pass *const *passes = group->passes;
+    unsigned char **block = &passes[0]->memory[kind];
+    int rc = 0;
+    if (!*block && is_allocated(group, kind))
+        rc = mc_slot_allocate(group->slot, kind, group->memory_bytes[kind], (void **)block, err);
+    else if (!*block)
+        *block = mc_slot_borrow(group->slot, kind, group->memory_bytes[kind]);
+    for (uint32_t i = 1; rc == 0 && i < group->count && passes[i]->base == passes[i]; i++)
+        passes[i]->memory[kind] =
+            passes[i - 1]->memory[kind] + mc_pass_memory_bytes(passes[i - 1], kind);
+    return rc;
 }
 
 static int provide_both(const struct group *group, struct mc_error *err)
@@ -129,8 +135,8 @@ static void run_on_worker(void *arg)
     void **copy;
     for (const struct mc_payload *port; rc == 0 && (port = find_new_resident(first, &copy));)
         rc = mc_slot_allocate(group->slot, MC_DEVICE_MEMORY, mc_payload_bytes(port), copy, &err);
-    if (rc < 0)
-        mc_ending_fail(&first->ending, rc, "%s", err.message);
+    for (uint32_t i = 0; rc < 0 && i < group->count; i++)
+        mc_ending_fail(&group->passes[i]->ending, rc, "%s", err.message);
     run_passes(group);
 }
 
@@ -144,7 +150,7 @@ static bool is_quick(const struct group *group)
         if (!mc_pass_is_pinned(group->passes[i]))
             return false;
     return !find_new_resident(first, &(void **){NULL}) && !is_allocated(group, MC_PINNED_MEMORY) &&
-           first->plan.device_bytes <= QUICK_ALLOCATION_BYTES;
+           group->memory_bytes[MC_DEVICE_MEMORY] <= QUICK_ALLOCATION_BYTES;
 }
 
 static void start(struct mc_tasks *tasks, struct group *group)
@@ -155,7 +161,10 @@ static void start(struct mc_tasks *tasks, struct group *group)
         mc_pass_begin(group->passes[i], &slot->signals[i], now_ns);
     tasks->slots |= UINT32_C(1) << slot->stream->index;
     mc_slot_add_busy(slot, 1 - 2 * now_ns);
-    mc_slot_assign(slot, &group->passes[0]->command);
+    for (uint32_t i = 0; i < group->count && group->passes[i]->base == group->passes[i]; i++)
+        mc_slot_assign(slot, &group->passes[i]->command);
+    if (group->has_many_owners)
+        slot->owner = MC_MANY_OWNERS;
     if (is_quick(group) && provide_both(group, NULL) == 0)
         run_passes(group);
     else
@@ -170,8 +179,14 @@ bool mc_tasks_take(struct mc_tasks *tasks, const struct mc_order *order, bool is
     group->slot = &tasks->executor->slots[index];
     group->came_alone = is_alone;
     struct mc_pass *first = group->count ? group->passes[0] : NULL;
-    group->passes[group->count++] =
-        mc_pass_create(group->bytes + group->used_bytes, tasks->executor, order, first);
+    struct mc_pass *base = first && !first->plan.steps->signature->batch ? first : NULL;
+    struct mc_pass *pass = group->passes[group->count++] =
+        mc_pass_create(group->bytes + group->used_bytes, tasks->executor, order, base);
+    for (int kind = 0; !base && kind < MC_MEMORY_KINDS; kind++)
+        group->memory_bytes[kind] =
+            (first ? group->memory_bytes[kind] : 0) + mc_pass_memory_bytes(pass, kind);
+    group->has_many_owners =
+        first && (group->has_many_owners || pass->command.owner != first->command.owner);
     group->used_bytes += MC_PASS_BYTES(mc_flow_bytes(flow), flow->step_count, flow->port_count);
     if (order->command.count == 0)
         start(tasks, group);

@@ -23,4 +23,8 @@ uint32_t mc_tasks_slots(const struct mc_tasks *tasks);
 /* Returns once it has been told to quit and nothing is running, or if it cannot go on. */
 int mc_loop_run(struct mc_executor *executor, struct mc_error *err);
 
+/* serve.c: set up, run the loop and close, for the control unit at MC_EXECUTOR_SOCKET. `import` is
+ * NULL outside Python. A failure ends the process. */
+void mc_serve(mc_importer *import);
+
 #endif

@@ -86,7 +86,9 @@ static void load(struct mc_executor *executor, struct mc_message *request)
     struct mc_error err;
     json_t *plugin = NULL;
     mc_log(MC_LOG_DEBUG, "loading %s", mc_json_text(request->json, "path"));
-    int rc = mc_loader_load(&executor->loader, request->fd, &plugin, &err);
+    int rc = mc_json_flag(request->json, "python")
+                 ? mc_loader_import(&executor->loader, request->fd, request->json, &plugin, &err)
+                 : mc_loader_load(&executor->loader, request->fd, &plugin, &err);
     request->fd = -1; /* it stays open */
     mc_uplink_reply(rc < 0 ? mc_json_from_error(&err) : plugin);
 }

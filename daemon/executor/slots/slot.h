@@ -17,6 +17,9 @@ struct mc_reserve {
     uint64_t used_bytes; /* and how many at most */
 };
 
+/* In place of a tenant's key. What a stack of several leaves is cleared before it serves one. */
+#define MC_MANY_OWNERS UINT64_MAX
+
 /* Whose work an executor has held. The allocator does not say whose a block was. */
 struct mc_owners {
     uint64_t latest;

@@ -75,7 +75,15 @@ static void print_line(FILE *out, const char *start, const char *format, va_list
     while (length && line[length - 1] == ' ')
         line[--length] = '\0';
     cli_progress_clear();
-    fprintf(out, "%s%s\n", start, line);
+    /* A message is one line, so a pilcrow stands between the lines of a plugin's traceback. */
+    static const char traceback[] = "Traceback (most recent call last):", pilcrow[] = " \u00b6 ";
+    char *rest = line;
+    for (char *end, *from = strstr(line, traceback); from && (end = strstr(from, pilcrow));
+         start = "  ") {
+        fprintf(out, "%s%.*s\n", start, (int)(end - rest), rest);
+        from = rest = end + strlen(pilcrow);
+    }
+    fprintf(out, "%s%s\n", start, rest);
 }
 
 void cli_line(FILE *out, const char *format, ...)

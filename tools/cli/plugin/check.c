@@ -30,7 +30,7 @@ struct outcome {
     enum cli_verdict verdict;
     const char *cure;
     struct mc_error cause;
-    uint64_t length, passed;
+    uint64_t length, passed, failed;
 };
 
 #define note(outcome, trial, grade, remedy, ...)                                                   \
@@ -68,8 +68,12 @@ static bool succeeds(struct cli_trial *trial, struct outcome *outcome)
     if (rc == MC_ERR_CRASHED || rc == MC_ERR_DEVICE || rc == MC_ERR_TIMEOUT)
         note(outcome, trial, CLI_FAULT, "serve every length, 0 too, or refuse it with host->fail",
              "%s: %s", mc_error_name(rc), err.message);
+    else if (rc == MC_ERR_FAILED && json_object_get(trial->signature->json, "arrays"))
+        note(outcome, trial, CLI_WARNING, "serve it, or refuse it with manycore.InvalidError", "%s",
+             err.message);
     else if (rc)
         note(outcome, trial, CLI_SKIPPED, NULL, "%s", err.message);
+    outcome->failed += rc == MC_ERR_FAILED;
     return !rc;
 }
 
@@ -149,10 +153,14 @@ static void try_body(struct cli_findings *findings, const struct side *side,
                      const struct side *twin)
 {
     const char *name = side->signature->name;
-    size_t count = side->signature->first_input < 0 ? 1 : MC_COUNT(lengths);
+    size_t count = cli_trial_is_sized(side->signature) ? MC_COUNT(lengths) : 1;
     struct outcome outcome = {0};
     for (size_t i = 0; i < count && outcome.verdict != CLI_FAULT && !side->peer->silence.code; i++)
-        try_length(side, twin, lengths[i], &outcome);
+        try_length(side, twin, count > 1 ? lengths[i] : lengths[2], &outcome);
+    /* A body in Python that raises on every input has a mistake that a compiler would have found.
+     */
+    if (outcome.verdict == CLI_WARNING && outcome.failed && !outcome.passed)
+        outcome.verdict = CLI_FAULT;
     if (outcome.verdict <= CLI_SKIPPED && outcome.passed)
         cli_find(findings, name, CLI_FINE, NULL, "%s: kept the contract at %ju of %zu lengths",
                  side->backend, (uintmax_t)outcome.passed, count);
@@ -162,9 +170,9 @@ static void try_body(struct cli_findings *findings, const struct side *side,
 }
 
 static int open_side(struct side *side, const char *backend, const char *empty_folder,
-                     struct mc_error *err)
+                     const char *config, struct mc_error *err)
 {
-    struct cli_place place = {"always", backend, .plugins = empty_folder};
+    struct cli_place place = {"always", backend, .config = config, .plugins = empty_folder};
     int rc = cli_peer_open_local(place, &side->peer, err)
                  ?: cli_peer_ask(side->peer, CLI_STATUS, NULL, &side->status, err);
     side->backend = mc_json_text(side->status, "backend");
@@ -231,9 +239,12 @@ static int check_plugin(struct cli *cli, const char *path, struct side sides[2])
     const json_t *function;
     size_t i;
     load(&findings, &sides[0], path);
-    if (sides[0].plugin && sides[1].peer)
+    /* A plugin in Python has one body, and its import may well need the GPU. */
+    const json_t *functions = json_object_get(sides[0].plugin, "functions");
+    if (sides[0].plugin && sides[1].peer &&
+        !json_object_get(json_array_get(functions, 0), "arrays"))
         load(&findings, &sides[1], path);
-    json_array_foreach (json_object_get(sides[0].plugin, "functions"), i, function)
+    json_array_foreach (functions, i, function)
         if (!try_function(&findings, sides, mc_json_text(function, "name")))
             break;
     return cli_findings_close(&findings);
@@ -242,7 +253,11 @@ static int check_plugin(struct cli *cli, const char *path, struct side sides[2])
 int cli_plugin_check(struct cli *cli)
 {
     char path[PATH_MAX], folder[] = P_tmpdir "/manycore-check-XXXXXX";
-    int rc = cli_parse(cli, NULL);
+    const char *config = NULL;
+    const struct mc_flag options[] = {
+        {"config", "FILE", "the private daemon's settings, such as `python`", .value = &config},
+        {0}};
+    int rc = cli_parse(cli, options);
     if (rc)
         return rc;
     if (!realpath(cli->operands.words[0], path))
@@ -253,9 +268,9 @@ int cli_plugin_check(struct cli *cli)
     /* With a GPU, and unless one back end is named, the CPU bodies are tried too. */
     struct side sides[2] = {0};
     const char *backend = cli->backend ? cli->backend : "auto";
-    rc = open_side(&sides[0], backend, folder, &cli->err);
+    rc = open_side(&sides[0], backend, folder, config, &cli->err);
     if (!rc && strcmp(backend, "auto") == 0 && strcmp(sides[0].backend, "cpu") != 0)
-        rc = open_side(&sides[1], "cpu", folder, &cli->err);
+        rc = open_side(&sides[1], "cpu", folder, config, &cli->err);
     if (!rc)
         rc = check_plugin(cli, path, sides);
     close_side(&sides[0]);

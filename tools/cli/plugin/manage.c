@@ -28,6 +28,11 @@ static void print_function(const json_t *function)
              cli_integer(function, "calls"), cli_integer(function, "running"),
              cli_integer(function, "crashes"),
              mc_json_flag(function, "runnable") ? "" : "; it has no body for this back end");
+    if (json_object_get(function, "arrays"))
+        cli_line(stdout, "    python  %s arrays, up to %lld task%s a call%s",
+                 mc_json_text(function, "arrays"), cli_integer(function, "batch") ?: 1,
+                 cli_integer(function, "batch") > 1 ? "s" : "",
+                 mc_json_flag(function, "captured") ? ", captured" : "");
     json_array_foreach (json_object_get(function, "ports"), i, item)
         cli_line(stdout, "    %-7s %s (%s%s: %s)  %s",
                  mc_json_flag(item, "output") ? "output" : "input", mc_json_text(item, "name"),

@@ -1,5 +1,6 @@
 #include "tools/cli/plugin/trial.h"
 
+#include "shm/flow/flow.h"
 #include "tools/cli/files/input.h"
 
 #include <math.h>
@@ -28,7 +29,7 @@ static uint64_t value_at(const struct cli_trial *trial, uint32_t port, uint64_t 
         return index;
     if (trial->contents[port] == CLI_NEIGHBORS)
         return (index + 1) % trial->length;
-    return ((index + port) * UINT64_C(0x9e3779b97f4a7c15) >> 60) % trial->length;
+    return ((index + port) * UINT64_C(0x9e3779b97f4a7c15) >> 60) % mc_max(trial->length, 1);
 }
 
 static void make_element(const struct cli_trial *trial, uint32_t port, uint64_t index, void *to)
@@ -45,6 +46,58 @@ static void make_element(const struct cli_trial *trial, uint32_t port, uint64_t 
         memcpy(to, &value, mc_type_size(type));
 }
 
+static const json_t *declared_shape(const struct mc_signature *signature, uint32_t port)
+{
+    return json_object_get(json_array_get(json_object_get(signature->json, "ports"), port),
+                           "shape");
+}
+
+bool cli_trial_is_sized(const struct mc_signature *signature)
+{
+    for (uint32_t i = 0; i < signature->port_count; i++) {
+        const json_t *size, *shape = declared_shape(signature, i);
+        size_t axis;
+        bool is_free = !shape;
+        json_array_foreach (shape, axis, size)
+            is_free |= json_integer_value(size) < 0;
+        if (is_free && !signature->ports[i].output)
+            return true;
+    }
+    return false;
+}
+
+/* All free sizes are equal, since some may have one name. No input much exceeds the length. */
+static uint64_t free_size(const struct cli_trial *trial)
+{
+    double least = (double)trial->length;
+    for (uint32_t i = 0; i < trial->signature->port_count; i++) {
+        const json_t *size;
+        size_t axis;
+        double fixed = 1, free_count = 0;
+        json_array_foreach (declared_shape(trial->signature, i), axis, size) {
+            free_count += json_integer_value(size) < 0;
+            fixed *= fabs(json_number_value(size));
+        }
+        if (free_count && !trial->signature->ports[i].output)
+            least = fmin(least, pow((double)trial->length / fixed, 1 / free_count));
+    }
+    return (uint64_t)ceil(least);
+}
+
+/* Gives the rank, which is 0 for a port that declares no shape. */
+static uint32_t shape_input(const struct cli_trial *trial, uint32_t port,
+                            uint64_t shape[MC_RANK_MAX])
+{
+    const json_t *declared = declared_shape(trial->signature, port);
+    uint32_t rank =
+        trial->signature->ports[port].output ? 0 : mc_min(json_array_size(declared), MC_RANK_MAX);
+    for (uint32_t axis = 0; axis < rank; axis++) {
+        json_int_t size = json_integer_value(json_array_get(declared, axis));
+        shape[axis] = size < 0 ? free_size(trial) : (uint64_t)size;
+    }
+    return rank;
+}
+
 static int plan_ports(struct cli_trial *trial, struct mc_error *err)
 {
     const struct mc_signature *signature = trial->signature;
@@ -57,6 +110,12 @@ static int plan_ports(struct cli_trial *trial, struct mc_error *err)
         trial->ports[i] =
             (struct mc_payload){.type = absent ? MC_NO_TYPE : (uint32_t)__builtin_ctz(spec->types),
                                 .length = trial->length + (trial->contents[i] == CLI_OFFSETS)};
+        uint64_t shape[MC_RANK_MAX];
+        uint32_t rank = shape_input(trial, i, shape);
+        if (rank) {
+            trial->ports[i].length = mc_shape_length(rank, shape);
+            trial->ports[i].width = rank > 1 ? shape[rank - 1] : 0;
+        }
     }
     return mc_signature_plan(signature, trial->ports, NULL, params, &(struct mc_needs){0}, err);
 }
@@ -76,6 +135,10 @@ static int bind_port(struct cli_trial *trial, struct mc_task *task, uint32_t por
         memset(data, trial->fill, (payload->length + margin) * size);
     for (uint64_t i = 0; !spec->output && i < payload->length; i++)
         make_element(trial, port, i, data + i * size);
+    uint64_t shape[MC_RANK_MAX];
+    uint32_t rank = shape_input(trial, port, shape);
+    if (rank && (rc = mc_buffer_set_shape(trial->buffers[port], rank, shape, err)))
+        return rc;
     return mc_task_bind(task, spec->name, trial->buffers[port], err);
 }
 

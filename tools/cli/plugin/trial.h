@@ -10,7 +10,7 @@ struct cli_trial {
     struct mc_queue *queue;
     const struct mc_signature *signature;
     const char *timeout;
-    uint64_t length;    /* of each input; raised to the next that makes whole rows */
+    uint64_t length;    /* of each input that declares no shape; raised to make whole rows */
     unsigned char fill; /* what outputs, and a margin after them, hold before the call */
 
     enum { CLI_NUMBERS, CLI_OFFSETS, CLI_NEIGHBORS } contents[MC_PORTS_MAX];
@@ -18,6 +18,9 @@ struct cli_trial {
     struct mc_buffer *buffers[MC_PORTS_MAX];
     struct mc_result *result;
 };
+
+/* Whether any input has a size that `length` decides. */
+bool cli_trial_is_sized(const struct mc_signature *signature);
 
 /* After 0 there is a result. Release the trial whatever this returns. */
 int cli_trial_run(struct cli_trial *trial, struct mc_error *err);

@@ -11,6 +11,7 @@ from ._client import Client, default_client
 from ._color import Graph, color, read_graph
 from ._errors import DisconnectedError, Error, ForkedError, InvalidError, NotFoundError
 from ._flow import Step
+from ._function import function
 from ._future import Future, Info
 from ._native import version as __version__
 from ._pipeline import Batch, Pipeline
@@ -35,6 +36,7 @@ __all__ = [
     "ci16",
     "color",
     "default_client",
+    "function",
     "legend",
     "read_graph",
 ]

@@ -1,5 +1,8 @@
 """Exceptions. Each carries the daemon's or the library's message."""
 
+# A message is one line, so this stands between the lines of a traceback.
+LINE_BREAK = " \N{PILCROW SIGN} "
+
 
 class Error(Exception):
     """Any failure. `name` is that of manycore/error.h, such as "timeout" or "crashed"."""
@@ -35,6 +38,8 @@ _KINDS = {kind.name: kind for kind in (InvalidError, NotFoundError, Disconnected
 
 
 def from_name(name: str, message: bytes) -> Error:
-    error = _KINDS.get(name, Error)(message.decode(errors="replace") or name)
+    error = _KINDS.get(name, Error)(
+        message.decode(errors="replace").replace(LINE_BREAK, "\n") or name
+    )
     error.name = name
     return error

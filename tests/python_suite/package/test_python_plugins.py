@@ -1,0 +1,282 @@
+"""Plugins written in Python: declaring, calling, loading and swapping."""
+
+import shutil
+import signal
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+SERVED = Path(__file__).with_name("served.py")
+SETTINGS = f"[daemon]\npython = {sys.executable}\n"
+HEAD = "import manycore\n"
+VECTOR = '@manycore.function(inputs={"x": "f32[n]"}, outputs={"y": "f32[n]"})\n'
+
+
+def adder(amount, first=""):
+    return f"{HEAD}{first}\n{VECTOR}def add(x):\n    return x + {amount}\n"
+
+
+def runs_in_python(daemon):
+    live = [each["pid"] for each in daemon.status()["executors"] if each["state"] == "live"]
+    return b"executor.py" in Path(f"/proc/{live[0]}/cmdline").read_bytes()
+
+
+@pytest.fixture(scope="module")
+def host(mc, start_module_daemon):
+    return start_module_daemon(SETTINGS)
+
+
+@pytest.fixture(scope="module")
+def served(mc, host):
+    with mc.Client(host.socket) as own:
+        own.load_plugin(SERVED)
+        yield own
+
+
+def test_it_is_described_as_a_library_is(served):
+    (plugin,) = (each for each in served.plugins()["plugins"] if each["name"] == "served")
+    assert (plugin["version"], plugin["help"]) == ("7", "The plugin of test_python_plugins.py.")
+    scale, pictures = served.describe("served.scale"), served.describe("served.pictures")
+    assert (scale["help"], scale["arrays"], scale["batch"]) == ("Multiply by a factor.", "numpy", 0)
+    assert [(p["name"], p["type"], p["default"]) for p in scale["params"]] == [
+        ("factor", "real", "2.0")
+    ]
+    assert [port["shape"] for port in pictures["ports"][:4]] == [
+        [-1, -1, 3],
+        [3, -1, -1],
+        [-1],
+        [1],
+    ]
+    assert served.describe("served.stacked")["batch"] == 8
+
+
+@pytest.mark.parametrize("length", [0, 1, 1000, 700_000])
+def test_a_body_may_change_its_input(served, length):
+    x = served.empty(length)
+    x[:] = np.arange(length)
+    assert np.array_equal(
+        served.submit("served.scale", x, factor=3).result(), 3 * np.arange(length)
+    )
+    assert np.array_equal(x, np.arange(length))
+
+
+def test_parameters_arrive_in_their_types(served):
+    def seen(**params):
+        return served.submit("served.params", **params).result().tobytes().decode().strip()
+
+    assert seen() == "(3, 0.5, False, 'é', 'b')"
+    assert seen(count=-4, real=2, flag=True, text="ü x", kind=5) == "(-4, 2.0, True, 'ü x', 5)"
+
+
+def test_every_type_and_rank_passes(mc, served):
+    plain = [*"BbHhIiLlefdFD?"]
+    for rank, dtype in enumerate([*plain, mc.ci8, mc.ci16, mc.bf16]):
+        shape = (3,) + (2,) * (rank % 8)
+        bits = np.random.default_rng(rank).integers(0, 2, np.prod(shape) * np.dtype(dtype).itemsize)
+        x = bits.astype("u1").view(dtype).reshape(shape)
+        y = served.submit("served.flip", x).result()
+        assert (y.dtype, y.shape, y.tobytes()) == (x.dtype, shape, x[::-1].tobytes())
+
+
+@pytest.mark.parametrize(("h", "w"), [(1, 1), (1, 9), (7, 1), (5, 7), (64, 48)])
+def test_outputs_have_room_for_what_their_shapes_say(served, h, w):
+    rng = np.random.default_rng(1)
+    image = rng.integers(0, 256, (h, w, 3), np.uint8)
+    small, rows, mean, big = served.submit("served.pictures", image, pad=4).result()
+    assert np.array_equal(small, image[::2, ::2].T)
+    assert np.array_equal(rows, image.sum(axis=(1, 2)))
+    assert (mean.tolist(), big.shape) == ([pytest.approx(image.mean())], (h + 4, 2 * w))
+    a, b = rng.random((h, 3)), rng.random((3, w))
+    assert np.allclose(served.submit("served.product", a, b).result(), a @ b)
+
+
+def test_an_input_may_be_absent_and_an_output_short(served):
+    assert served.submit("served.select", [1, -2, 3]).result().tolist() == [1, 3]
+    assert served.submit("served.select", [1, -2], [False, True]).result().tolist() == [-2]
+
+
+def test_an_input_fits_its_shape_or_is_refused(mc, served):
+    x = np.arange(6, dtype="f4").reshape(2, 3)
+    for same in x, x.ravel(), x[None]:
+        assert served.submit("served.wrong", same).result().tolist() == x.T.tolist()
+    with pytest.raises(
+        mc.InvalidError, match=r"x of served.wrong has the shape \[3,2\].*f32\[2,3\]"
+    ):
+        served.submit("served.wrong", x.T).result()
+    with pytest.raises(mc.InvalidError, match=r"b has the shape \[2,3\].*where k is 3"):
+        served.submit("served.product", x, x).result()
+    with pytest.raises(mc.InvalidError, match=r"has the shape \[6\]"):
+        served.submit("served.product", x.ravel(), x).result()
+
+
+@pytest.mark.parametrize(
+    ("how", "name", "message"),
+    [
+        ("shape", "failed", r"the shape \[2,3\] at port y; it is declared as i32\[3,2\]"),
+        ("type", "failed", "port y is i32, which cannot hold these float32 values"),
+        ("none", "failed", r"returned 0 of its outputs \(y\)"),
+        ("many", "failed", r"returned 2 of its outputs \(y\)"),
+        ("exit", "failed", r"served.wrong raised SystemExit at served.py:\d+: 3"),
+        ("refuse", "invalid", "served.wrong: not today"),
+    ],
+)
+def test_a_mistake_of_the_body_is_named(mc, served, how, name, message):
+    before = served.submit("served.pid").result()
+    with pytest.raises(mc.Error, match=message) as caught:
+        served.submit("served.wrong", np.ones((2, 3)), how=how).result()
+    assert caught.value.name == name
+    assert served.submit("served.pid").result() == before
+
+
+def test_it_is_a_step_between_others(mc, served):
+    x = np.random.default_rng(1).standard_normal(4096).astype("f4")
+    window, fft = mc.Step("signal.window", size=256), mc.Step("signal.fft", size=256)
+    mixed = served.submit([mc.Step("served.scale", factor=4), window, "served.scale", fft], x)
+    plain = served.submit([window, fft], x).result()
+    assert mixed.result().shape == plain.shape
+    assert np.allclose(mixed.result(), 8 * plain, atol=1e-3)
+
+
+def test_state_lasts_from_batch_to_batch_and_across_a_swap(mc, served):
+    x = np.arange(40, dtype="f4")
+    with served.pipeline("served.running_sum", mc.Step("served.delay", by=5), batch=10) as line:
+        for start in range(0, 40, 10):
+            line.push(x[start : start + 10])
+            if start == 10:
+                served.load_plugin(SERVED)
+        line.finish()
+        out = np.concatenate([batch.data for batch in iter(line.pull, None)])
+    assert out.tolist() == [0] * 5 + np.cumsum(x).tolist()
+    assert served.submit("served.running_sum", [1, 2]).result().tolist() == [1, 3]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "body", "message"),
+    [
+        ({"inputs": {"x": "float32[n]"}}, lambda x: x, "float32 is no type; use one of u8"),
+        ({"inputs": {"x": "f32[n"}}, lambda x: x, "write a type and a shape"),
+        ({"inputs": {"x": "f32[-1]"}}, lambda x: x, "n is any size"),
+        ({"inputs": {"x": "f32[0]"}}, lambda x: x, "0 is no size"),
+        ({"inputs": {"x": "f32[2*n]"}}, lambda x: x, "a number or a name"),
+        ({"inputs": {"x": "f32[n]"}, "outputs": {"y": "f32[m]"}}, lambda x: x, "m is no size"),
+        ({"inputs": {"x": "f32[n]"}}, lambda y: y, "no argument named x"),
+        ({"inputs": ["x"]}, lambda x: x, "give ports by name"),
+        ({}, lambda k: k, "k has no default"),
+        ({}, lambda k=(1, 2): k, "a parameter is an int"),
+        ({"arrays": "jax"}, lambda: 0, "arrays = 'jax'"),
+        ({"batch": 0}, lambda: 0, "batch = 0"),
+        ({"capture": True}, lambda: 0, "records work on the GPU"),
+        ({"inputs": {"x": "f32[n]"}, "arrays": "cupy", "capture": True}, lambda x: x, "numbers"),
+        ({"state": {"s": "f32[1]"}, "batch": 2}, lambda s: s, "does not go with `batch`"),
+    ],
+)
+def test_a_wrong_declaration_is_refused_where_it_stands(mc, arguments, body, message):
+    with pytest.raises(mc.InvalidError, match=message):
+        mc.function(**arguments)(body)
+
+
+def test_a_file_that_fails_leaves_the_old_version_serving(mc, start_daemon, tmp_path):
+    daemon, file = start_daemon(SETTINGS), tmp_path / "sums.py"
+    assert not runs_in_python(daemon)
+    file.write_bytes(b"\xef\xbb\xbf" + adder(1, "# é").replace("\n", "\r\n").encode())
+    daemon.cli("plugin", "load", file)
+    assert runs_in_python(daemon)
+    file.write_text(adder(2, "def setup():\n    import no_such_module\nsetup()"))
+    told = daemon.cli("plugin", "load", file, status=1).stderr.splitlines()
+    assert told[0].endswith("is refused: Traceback (most recent call last):")
+    assert [line.strip() for line in told[1:]] == [
+        'File "sums.py", line 4, in <module>',
+        "setup()",
+        'File "sums.py", line 3, in setup',
+        "import no_such_module",
+        "ModuleNotFoundError: No module named 'no_such_module'",
+    ]
+    with mc.Client(daemon.socket) as own:
+        for text, message in [
+            ("def f(:\n", r"line 1\n.*\n.*\nSyntaxError"),
+            ("x = 1\n", "no function at its top level"),
+            ("import os\nos.abort()\n", "while it loaded: the executor died of SIGABRT"),
+        ]:
+            file.write_text(text)
+            with pytest.raises(mc.Error, match=message):
+                own.load_plugin(file)
+        assert own.submit("sums.add", [1]).result().tolist() == [2]
+        own.unload_plugin("sums")
+    assert not runs_in_python(daemon)
+
+
+def test_the_folder_serves_what_loads(mc, start_daemon, build, tmp_path, wait_for):
+    shutil.copy(build / "plugins/signal.so", tmp_path)
+    (tmp_path / "broken.py").write_text("1 / 0\n")
+    (tmp_path / "_helper.py").write_text("AMOUNT = int(open('amount.txt').read())\n")
+    (tmp_path / "amount.txt").write_text("5")
+    (tmp_path / "sums.py").write_text(adder("AMOUNT", "import signal\nfrom _helper import AMOUNT"))
+    daemon = start_daemon(SETTINGS, plugins=tmp_path)
+    (other := tmp_path / "other").mkdir()
+    (other / "_helper.py").write_text("AMOUNT = 7\n")
+    shutil.copy(tmp_path / "sums.py", other / "more.py")
+    with mc.Client(daemon.socket) as own:
+        (refused,) = own.plugins()["refused"]
+        assert refused["path"].endswith("broken.py")
+        assert "ZeroDivisionError" in refused["reason"]
+        own.load_plugin(other / "more.py")
+        assert [own.submit(name, [0]).result()[0] for name in ("sums.add", "more.add")] == [5, 7]
+        (tmp_path / "broken.py").unlink()
+        (tmp_path / "sums.py").write_text(adder(9))
+        daemon.process.send_signal(signal.SIGHUP)
+        wait_for(lambda: own.submit("sums.add", [0]).result()[0] == 9, "the reload")
+
+
+@pytest.mark.parametrize(
+    ("python", "message"), [("/no/python", "cannot start /no/python"), ("/bin/false", "3.11 or")]
+)
+def test_libraries_are_served_without_python(start_daemon, build, tmp_path, python, message):
+    shutil.copy(build / "plugins/signal.so", tmp_path)
+    (tmp_path / "sums.py").write_text(adder(1))
+    daemon = start_daemon(f"[daemon]\npython = {python}\n", plugins=tmp_path)
+    listed = daemon.cli.json("plugin", "list")
+    assert [plugin["name"] for plugin in listed["plugins"]] == ["signal"]
+    assert message in listed["refused"][0]["reason"]
+    assert message in daemon.cli("plugin", "load", tmp_path / "sums.py", status=1).stderr
+
+
+def test_tasks_are_served_while_a_plugin_takes_its_time_to_load(
+    mc, host, served, tmp_path, wait_for
+):
+    begun, gate = tmp_path / "begun", tmp_path / "gate"
+    wait = f"import os, time\nopen({str(begun)!r}, 'w').close()\n"
+    wait += f"while not os.path.exists({str(gate)!r}): time.sleep(0.01)"
+    (tmp_path / "slow.py").write_text(adder(1, wait))
+    with mc.Client(host.socket) as other:
+        loading = threading.Thread(target=other.load_plugin, args=[tmp_path / "slow.py"])
+        loading.start()
+        wait_for(begun.exists, "the import")
+        assert served.submit("served.scale", [1]).result().tolist() == [2]
+        gate.touch()
+        loading.join()
+    assert served.submit("slow.add", [1]).result().tolist() == [2]
+
+
+def test_a_new_plugin_passes_its_check_and_a_flawed_one_does_not(manycore_alone, tmp_path):
+    (config := tmp_path / "manycored.conf").write_text(SETTINGS)
+    manycore_alone("plugin", "new", "--python", "gain", cwd=tmp_path)
+    file = tmp_path / "gain/gain.py"
+    file.write_text(
+        file.read_text()
+        + '@manycore.function(inputs={"a":"f32[n,k]", "b":"u8[3,k,2]"}, outputs={"y": "f32[n]"})\n'
+        + "def shaped(a, b):\n    return a @ b[0, :, 0]\n"
+        + '@manycore.function(inputs={"x": "f16[2,3]"}, outputs={"y": "f16[3]"}, batch=4)\n'
+        + "def fixed(x):\n    return x[:, 0]\n"
+        + f"{VECTOR}def typo(x):\n    return y\n"
+    )
+    report = manycore_alone.json("plugin", "check", file, "--config", config, status=1)
+    checks = {check["name"]: check for check in report["checks"]}
+    assert {name: check["verdict"] for name, check in checks.items()} == {
+        **dict.fromkeys(["load", "gain.scale", "gain.shaped", "gain.fixed"], "ok"),
+        "gain.typo": "fault",
+    }
+    assert "5 of 5" in checks["gain.shaped"]["detail"]
+    assert "NameError at gain.py" in checks["gain.typo"]["detail"]
