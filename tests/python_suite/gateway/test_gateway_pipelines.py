@@ -1,0 +1,65 @@
+"""Batches and results of pipelines."""
+
+import concurrent.futures
+
+import numpy as np
+import pytest
+from gateways import SUM, TOKENS
+
+
+def test_pipeline_requests_may_be_repeated_but_not_skipped(gateway):
+    url, ones = gateway.ask("POST", SUM + "&depth=2")["url"], np.ones(4, np.uint32).tobytes()
+    gateway.ask("GET", url + "/results/0", status=202)
+    gateway.ask("PUT", url + "/batches/1", ones, status=409)
+    gateway.ask("PUT", url + "/batches/0", ones + ones, status=400)
+    for number in (0, 0, 1, 0):
+        gateway.ask("PUT", f"{url}/batches/{number}", ones, status=204)
+    gateway.ask("PUT", url + "/batches/0?wait=1s", ones, status=204)
+    for query, body in (
+        ("", bytes(16)),
+        ("", ones[:8]),
+        ("", b""),
+        ("?time_ns=1", ones),
+        ("?shape=2x2", ones),
+        ("?param.x=1", ones),
+    ):
+        gateway.ask("PUT", f"{url}/batches/0{query}", body, status=409)
+    for number, last in ((0, 4), (0, 4), (1, 8)):
+        result = gateway.ask("GET", f"{url}/results/{number}?wait=60s", status=200)
+        assert np.frombuffer(result, np.uint32)[-1] == last
+    gateway.ask("GET", url + "/results/0", status=409)
+    gateway.ask("POST", url + "/finish")
+    gateway.ask("PUT", url + "/batches/2", ones, status=409)
+    assert gateway.ask("GET", url + "/results/2?wait=60s", status=200) == b""
+    gateway.ask("GET", url + "/results/3", status=204)
+    gateway.ask("DELETE", url)
+
+
+def test_one_connection_pushes_while_another_pulls(gateway):
+    url = gateway.ask("POST", SUM + "&depth=2")["url"]
+    token = {"Authorization": f"Bearer {TOKENS['alice']}"}
+
+    def drive(method, kind, body):
+        with gateway.connect() as connection:
+            for number in range(100):
+                connection.request(method, f"{url}/{kind}/{number}?wait=60s", body, token)
+                answer = connection.getresponse()
+                yield answer.status, answer.read()
+
+    with concurrent.futures.ThreadPoolExecutor() as pool:
+        pushed = pool.submit(list, drive("PUT", "batches", np.ones(4, np.uint32).tobytes()))
+        pulled = b"".join(data for _, data in drive("GET", "results", None))
+    assert pushed.result() == [(204, b"")] * 100
+    assert pulled == np.arange(1, 401, dtype=np.uint32).tobytes()
+    gateway.ask("DELETE", url)
+
+
+def test_parameters_change_between_batches(gateway):
+    url = gateway.ask("POST", "/v1/pipelines?type=f32&function=signal.power")["url"]
+    ten = np.float32(10).tobytes()
+    gateway.ask("PUT", url + "/batches/0?step=1&param.unit=linear", ten, status=400)
+    for number, (query, expected) in enumerate((("", 20), ("?step=0&param.unit=linear", 100))):
+        gateway.ask("PUT", f"{url}/batches/{number}{query}", ten)
+        result = gateway.ask("GET", f"{url}/results/{number}?wait=60s")
+        assert np.frombuffer(result, np.float32) == pytest.approx([expected])
+    gateway.ask("DELETE", url)
