@@ -1,6 +1,6 @@
 /* The gateway's settings. Nothing here opens a socket. */
 #include "tests/config/files.h"
-#include "tools/gateway/settings.h"
+#include "tools/gateway/tenants/settings.h"
 
 #define TENANT "[tenant a]\ntoken = 0123456789abcdef\n"
 #define TLS "[gateway]\ntls_certificate = /dev/null\ntls_key = /dev/null\n"

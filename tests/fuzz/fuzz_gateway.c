@@ -1,9 +1,10 @@
 /* A request to the gateway, a line each: method, target, the body's size, and Authorization. */
 #include "config/host.h"
 #include "tests/fuzz/support.h"
-#include "tools/gateway/exchange.h"
-#include "tools/gateway/settings.h"
-#include "tools/gateway/wrapper.h"
+#include "tools/gateway/parse/wrapper.h"
+#include "tools/gateway/server.h"
+#include "tools/gateway/tenants/settings.h"
+#include "tools/gateway/v1/v1.h"
 
 #define TOKEN "0123456789abcdef"
 

@@ -5,7 +5,7 @@ if(NOT MANYCORE_GATEWAY)
 endif()
 
 # All but main(), for the tests and the fuzzer too.
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")
 add_library(mc_gateway STATIC ${sources})
 target_link_libraries(mc_gateway PUBLIC mc_config manycore PkgConfig::microhttpd PkgConfig::jansson

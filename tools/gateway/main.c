@@ -1,7 +1,7 @@
 /* manycore-gateway: an unprivileged client of the daemon that takes work over HTTP. */
 #include "shm/base/flags.h"
 #include "shm/base/log.h"
-#include "tools/gateway/exchange.h"
+#include "tools/gateway/server.h"
 
 #include <sys/resource.h>
 #include <unistd.h>

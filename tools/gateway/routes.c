@@ -1,4 +1,5 @@
-#include "tools/gateway/exchange.h"
+#include "tools/gateway/server.h"
+#include "tools/gateway/v1/v1.h"
 
 #define FLOW "function|name|param.NAME|input|input.NAME|output|priority|timeout|restart|preempt|"
 

@@ -1,7 +1,9 @@
 /* HTTP, with a thread for each connection: who may ask, where a body goes, and for how long. */
+#include "tools/gateway/server.h"
+
 #include "shm/base/log.h"
-#include "tools/gateway/exchange.h"
-#include "tools/gateway/wrapper.h"
+#include "tools/gateway/parse/wrapper.h"
+#include "tools/gateway/v1/v1.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -13,12 +15,15 @@
 #define TICK_NS (250 * MC_MS)
 #define TLS_PRIORITIES "NORMAL:-VERS-ALL:+VERS-TLS1.3:+VERS-TLS1.2"
 
+/* Connections that have been evicted, and whose threads are yet to end. */
+enum { LEAVING_MAX = 1024 };
+
 struct transfer {
     struct gw_exchange exchange;
     char target[GW_TARGET_MAX + 1];       /* as it came; the library would decode it too early */
     char head[GW_WRAPPER_HEAD_BYTES + 1]; /* of the body; the last byte shows that it goes on */
     XXH3_state_t *hash; /* of a body that may come again: a batch's, or one with a key */
-    bool begun, refused, vouched;
+    bool begun, admitted, refused, vouched;
     uint64_t began_ns, received_bytes;
     size_t part;
     uint64_t part_bytes; /* received */
@@ -74,6 +79,33 @@ static unsigned authenticate(struct gw_exchange *exchange, struct MHD_Connection
                     "own user or root; give it a [tenant NAME] with a token");
     exchange->account = &exchange->gateway->registry.accounts[tenant - settings->tenants];
     return 0;
+}
+
+/* Gives the status to refuse with, or 0. */
+static unsigned admit(struct transfer *transfer)
+{
+    struct gw_exchange *exchange = &transfer->exchange;
+    struct gw_gateway *gateway = exchange->gateway;
+    const struct gw_tenant *tenant = exchange->account ? exchange->account->tenant : NULL;
+    transfer->admitted = tenant && gw_share_take(&gateway->registry.requests, tenant, 1);
+    if (!gw_peers_mark(&gateway->peers, exchange->peer, tenant, transfer->admitted || !tenant))
+        return fail(exchange, MHD_HTTP_SERVICE_UNAVAILABLE, MC_ERR_DISCONNECTED,
+                    "the connection has been closed");
+    if (!tenant || transfer->admitted)
+        return 0;
+    mc_error_set(&exchange->err, MC_ERR_FULL,
+                 "%s's requests hold its share of max_connections; send this again when one ends",
+                 tenant->name);
+    return MHD_HTTP_TOO_MANY_REQUESTS;
+}
+
+static void dismiss(struct transfer *transfer)
+{
+    struct gw_exchange *exchange = &transfer->exchange;
+    const struct gw_tenant *tenant = exchange->account ? exchange->account->tenant : NULL;
+    if (transfer->admitted)
+        gw_share_give_back(&exchange->gateway->registry.requests, tenant, 1);
+    gw_peers_mark(&exchange->gateway->peers, exchange->peer, tenant, false);
 }
 
 static int prepare(struct gw_exchange *exchange)
@@ -136,7 +168,7 @@ static bool screen(struct transfer *transfer, struct MHD_Connection *connection,
         gw_request_parse(gw_routes, method, transfer->target, body_bytes, &exchange->request, err);
     bool is_open = !rc && exchange->request.route->finish == gw_health;
     unsigned status = is_open ? 0 : authenticate(exchange, connection);
-    if (status || (status = identify(transfer, connection)))
+    if (status || (status = admit(transfer)) || (status = identify(transfer, connection)))
         return refuse(exchange, status);
     if (header(connection, "Transfer-Encoding"))
         return refuse(exchange, fail(exchange, MHD_HTTP_LENGTH_REQUIRED, MC_ERR_INVALID,
@@ -290,6 +322,7 @@ static void end_transfer(struct gw_peer *peer, bool delivered)
     gw_reply_clear(&exchange->reply);
     gw_exchange_release(exchange);
     gw_lease_release(exchange->lease);
+    dismiss(transfer);
     allow_time(exchange, mc_clock_ns(), 0);
     XXH3_freeState(transfer->hash);
     free(transfer);
@@ -326,21 +359,6 @@ static void on_completed(void *gateway, struct MHD_Connection *connection, void 
     *context = NULL;
 }
 
-static struct gw_peer *add_peer(struct gw_gateway *gateway, int fd)
-{
-    struct gw_peer *peer = malloc(sizeof *peer);
-    if (!peer)
-        return NULL;
-    *peer = (struct gw_peer){.fd = fd,
-                             .is_owners = !gateway->settings.has_tokens && gw_socket_is_owners(fd),
-                             .deadline_ns = deadline_ns(&gateway->settings, mc_clock_ns(), 0)};
-    pthread_mutex_lock(&gateway->peers_lock);
-    mc_list_append(&gateway->peers, &peer->link);
-    pthread_mutex_unlock(&gateway->peers_lock);
-    gateway->peer_count++;
-    return peer;
-}
-
 static void on_connection(void *arg, struct MHD_Connection *connection, void **context,
                           enum MHD_ConnectionNotificationCode event)
 {
@@ -348,26 +366,14 @@ static void on_connection(void *arg, struct MHD_Connection *connection, void **c
     struct gw_peer *peer = *context;
     if (event == MHD_CONNECTION_NOTIFY_STARTED) {
         int fd = MHD_get_connection_info(connection, MHD_CONNECTION_INFO_CONNECTION_FD)->connect_fd;
-        if (!(*context = add_peer(gateway, fd)))
+        *context =
+            gw_peers_add(&gateway->peers, fd, deadline_ns(&gateway->settings, mc_clock_ns(), 0));
+        if (!*context)
             shutdown(fd, SHUT_RDWR);
     } else if (peer) {
         end_transfer(peer, false);
-        pthread_mutex_lock(&gateway->peers_lock);
-        mc_list_remove(&peer->link); /* before its descriptor is closed */
-        pthread_mutex_unlock(&gateway->peers_lock);
-        gateway->peer_count--;
-        free(peer);
+        gw_peers_remove(&gateway->peers, peer);
     }
-}
-
-static void expire(struct gw_gateway *gateway, uint64_t now_ns)
-{
-    gw_registry_expire(&gateway->registry, now_ns);
-    pthread_mutex_lock(&gateway->peers_lock);
-    MC_LIST_EACH (struct gw_peer, peer, &gateway->peers, link)
-        if (now_ns >= atomic_load(&peer->deadline_ns))
-            shutdown(peer->fd, SHUT_RDWR);
-    pthread_mutex_unlock(&gateway->peers_lock);
 }
 
 /* Strangers can cause these at will, so only those of the start are shown by default. */
@@ -384,13 +390,12 @@ int gw_serve(struct gw_gateway *gateway, int listener, const char *url, const si
              struct mc_error *err)
 {
     const struct gw_settings *settings = &gateway->settings;
-    pthread_mutex_init(&gateway->peers_lock, NULL);
-    mc_list_init(&gateway->peers);
+    gw_peers_init(&gateway->peers, settings);
+    size_t threads = settings->max_connections + settings->tenant_count + GW_DOORWAY + LEAVING_MAX;
     uint64_t idle_s = settings->client_timeout_ns / MC_SECOND + 1;
     struct MHD_OptionItem options[] = {
         {MHD_OPTION_LISTEN_SOCKET, listener, NULL},
-        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)settings->max_connections, NULL},
-        {MHD_OPTION_PER_IP_CONNECTION_LIMIT, (intptr_t)settings->max_connections_per_address, NULL},
+        {MHD_OPTION_CONNECTION_LIMIT, (intptr_t)threads, NULL},
         {MHD_OPTION_CONNECTION_TIMEOUT, idle_s < INT32_MAX / 1000 ? (intptr_t)idle_s : 0, NULL},
         {MHD_OPTION_CONNECTION_MEMORY_LIMIT, CONNECTION_BYTES, NULL},
         {settings->key ? MHD_OPTION_HTTPS_MEM_KEY : MHD_OPTION_END, 0, settings->key},
@@ -411,8 +416,10 @@ int gw_serve(struct gw_gateway *gateway, int listener, const char *url, const si
             settings->key ? "; tls_certificate and tls_key must be a matching pair in PEM" : "");
     atomic_store(&gateway->serving, true);
     mc_log(MC_LOG_INFO, "listening on %s", url);
-    while (sigtimedwait(endings, NULL, &(struct timespec){.tv_nsec = TICK_NS}) < 0)
-        expire(gateway, mc_clock_ns());
+    while (sigtimedwait(endings, NULL, &(struct timespec){.tv_nsec = TICK_NS}) < 0) {
+        gw_peers_expire(&gateway->peers, mc_clock_ns());
+        gw_registry_expire(&gateway->registry, mc_clock_ns());
+    }
     atomic_store(&gateway->stopping, true); /* cuts waits short */
     MHD_stop_daemon(server);
     return 0;

@@ -58,11 +58,11 @@ class Gateway:
         return json.loads(data) if answer.getheader("Content-Type") == "application/json" else data
 
     @contextlib.contextmanager
-    def begin(self, method, target, length, headers=None):
+    def begin(self, method, target, length, headers=None, tenant="alice"):
         """Send only the headers."""
         with self.connect() as connection:
             connection.putrequest(method, target)
-            connection.putheader("Authorization", f"Bearer {TOKENS['alice']}")
+            connection.putheader("Authorization", f"Bearer {TOKENS[tenant]}")
             connection.putheader("Content-Length", length)
             for header in (headers or {}).items():
                 connection.putheader(*header)

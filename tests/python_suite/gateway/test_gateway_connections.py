@@ -5,7 +5,6 @@ import json
 import signal
 import socket
 
-import pytest
 from gateways import COPY, ENDLESS
 
 
@@ -37,14 +36,6 @@ def test_slow_clients_and_abandoned_work_are_dropped(serve, daemon, wait_for):
 
             wait_for(trickle, "the gateway to hang up")
         wait_for(lambda: not gateway.held(), "the task to be dropped")
-
-
-def test_connections_are_limited(serve, daemon):
-    with serve(daemon, "[gateway]\nmax_connections = 1\n") as gateway, gateway.connect() as first:
-        first.request("GET", "/healthz")
-        assert first.getresponse().read()
-        with pytest.raises(ConnectionError):
-            gateway.ask("GET", "/healthz")
 
 
 def test_gateway_outlives_its_daemon(serve, start_daemon):

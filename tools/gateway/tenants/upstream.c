@@ -1,4 +1,4 @@
-#include "tools/gateway/work.h"
+#include "tools/gateway/tenants/upstream.h"
 
 #include "shm/base/clock.h"
 #include "shm/base/fail.h"
@@ -6,9 +6,15 @@
 #include "shm/base/log.h"
 #include "shm/base/option_list.h"
 
+#include <pwd.h>
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
 
 #define PATIENCE_NS (1500 * MC_MS)
+
+/* The daemon keeps one part in this many of a pool out of every quota. */
+enum { RESERVE_PARTS = 16 };
 
 static int connect_anew(struct gw_upstream *upstream, struct mc_error *err)
 {
@@ -62,6 +68,51 @@ void gw_lease_release(struct gw_lease *lease)
         mc_client_close(lease->client);
         free(lease);
     }
+}
+
+/* As the daemon's status spells it. */
+static struct mc_text own_name(void)
+{
+    struct passwd entry, *found = NULL;
+    struct mc_text name;
+    char strings[16 * MC_KIB];
+    snprintf(name.text, sizeof name.text, "%u", (unsigned)geteuid());
+    if (getpwuid_r(geteuid(), &entry, strings, sizeof strings, &found) == 0 && found)
+        mc_text_copy(name.text, sizeof name.text, entry.pw_name);
+    return name;
+}
+
+/* Only an administrator sees pools besides their own. */
+static uint64_t find_own_pool(const json_t *pools)
+{
+    const json_t *own = json_array_get(pools, 0), *pool;
+    size_t i;
+    if (json_array_size(pools) > 1) {
+        struct mc_text name = own_name();
+        json_array_foreach (pools, i, pool)
+            if (strcmp(mc_json_text(pool, "user"), name.text) == 0)
+                own = pool;
+    }
+    return mc_json_count(own, "max_bytes");
+}
+
+int gw_lease_measure_pool(struct gw_lease *lease, uint64_t *bytes_out, struct mc_error *err)
+{
+    uint64_t now_ns = mc_clock_ns();
+    if (!lease->pool_bytes || now_ns > lease->measured_ns + MC_SECOND) {
+        char *text = NULL;
+        int rc = mc_client_status(lease->client, &text, err);
+        json_t *status = rc ? NULL : json_loads(text, 0, NULL);
+        free(text);
+        if (!status)
+            return rc ? rc : mc_fail_memory(err);
+        uint64_t bytes = find_own_pool(json_object_get(status, "pools"));
+        json_decref(status);
+        lease->pool_bytes = bytes - bytes / RESERVE_PARTS;
+        lease->measured_ns = now_ns;
+    }
+    *bytes_out = lease->pool_bytes;
+    return 0;
 }
 
 /* Twice, since the connection may be to a daemon that has been replaced. */

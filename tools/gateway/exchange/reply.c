@@ -1,5 +1,5 @@
 /* An exchange's reply, as HTTP. */
-#include "tools/gateway/exchange.h"
+#include "tools/gateway/exchange/exchange.h"
 
 #include "shm/base/json.h"
 

@@ -1,4 +1,4 @@
-#include "tools/gateway/request.h"
+#include "tools/gateway/parse/request.h"
 
 #include "shm/base/value.h"
 

@@ -3,44 +3,25 @@
 #define MC_GATEWAY_EXCHANGE_H
 
 #include "shm/base/clock.h"
-#include "tools/gateway/work.h"
+#include "tools/gateway/tenants/peers.h"
+#include "tools/gateway/tenants/work.h"
 
 #include <microhttpd.h>
-#include <signal.h>
 
 /* How long a request waits for room in the pool before it is told to come again. */
 #define GW_ROOM_WAIT_NS (5 * MC_SECOND)
 
 enum { GW_HTTP_CLASSES = 6 };
 
-/* An open connection, with a deadline, so that a client cannot hold it by trickling bytes. */
-struct gw_peer {
-    struct mc_link link;
-    int fd;
-    _Atomic uint64_t deadline_ns;
-    void *request;  /* the one under way, for the connection's own thread */
-    bool is_owners; /* without tokens: it comes from the gateway's own user, or root */
-};
-
 struct gw_gateway {
     struct gw_settings settings;
     struct gw_upstream upstream;
     struct gw_health health;
     struct gw_registry registry;
-    pthread_mutex_t peers_lock;
-    struct mc_link peers;
-    atomic_uint peer_count;
+    struct gw_peers peers;
     atomic_bool serving, stopping;
     _Atomic uint64_t replies[GW_HTTP_CLASSES]; /* by the status's first digit */
 };
-
-/* Serve a listening socket, which becomes the server's, until one of these blocked signals comes.
- */
-int gw_serve(struct gw_gateway *gateway, int listener, const char *url, const sigset_t *endings,
-             struct mc_error *err);
-
-/* Whether the other end of a TCP connection on this host is held by our own user, or by root. */
-bool gw_socket_is_owners(int fd);
 
 /* The body is whichever of these is set. The exchange owns them. */
 struct gw_reply {
@@ -62,6 +43,7 @@ struct gw_exchange {
     struct gw_work *work;
     struct mc_buffer *parts[GW_INPUTS_MAX]; /* where the body goes; without any, nowhere */
     size_t part_count;
+
     struct gw_reply reply;
     struct mc_error err;
 };
@@ -85,9 +67,18 @@ int gw_exchange_describe(struct gw_exchange *exchange, const char *function, jso
 /* A work has its queue to itself, so with nothing of it under way, MC_ERR_FULL is for ever. */
 int gw_exchange_full_for_ever(struct gw_exchange *exchange, int rc);
 
+/* Bring the tenants' shares up to date with the size of the pool. */
+int gw_exchange_measure_pool(struct gw_exchange *exchange);
+
 /* Append a buffer of the work's queue to those that the body fills. */
-int gw_exchange_add_part(struct gw_exchange *exchange, const struct gw_array *array,
+int gw_exchange_try_part(struct gw_exchange *exchange, const struct gw_array *array,
                          uint64_t timeout_ns);
+/* The same for a task, which waits for room. */
+int gw_exchange_add_part(struct gw_exchange *exchange, const struct gw_array *array);
+
+/* Reserve the outputs of the work's steps, and charge `count` times as much. This also checks the
+ * flow. A failure may release the exchange's work. */
+int gw_exchange_reserve(struct gw_exchange *exchange, uint64_t count);
 
 /* 0 for NULL. */
 static inline uint64_t gw_array_bytes(const struct mc_buffer *buffer)
@@ -100,13 +91,5 @@ void gw_reply_fail(struct gw_exchange *exchange, unsigned status);
 /* The reply must outlast the sending. */
 enum MHD_Result gw_reply_send(struct gw_exchange *exchange, struct MHD_Connection *connection);
 void gw_reply_clear(struct gw_reply *reply);
-
-/* The routes, and the actions that they take. */
-extern const struct gw_route gw_routes[];
-
-gw_action gw_health, gw_metrics, gw_status, gw_functions, gw_function, gw_tasks, gw_cancel;
-gw_action gw_flow_begin, gw_flow_start, gw_flow_configure, gw_flow_delete;
-gw_action gw_batch_begin, gw_batch_push, gw_batch_finish;
-gw_action gw_result_state, gw_result_output;
 
 #endif

@@ -1,6 +1,6 @@
 /* What a task or a pipeline has come to, and its outputs. A task has one result, a pipeline one for
  * each batch; the latest is kept, so a request that is sent twice does no harm. */
-#include "tools/gateway/exchange.h"
+#include "tools/gateway/v1/v1.h"
 
 #include "shm/base/json.h"
 

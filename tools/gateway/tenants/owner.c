@@ -1,9 +1,10 @@
 /* TCP has no SO_PEERCRED, but the kernel tells whose a socket on this host is: see sock_diag(7). */
-#include "tools/gateway/exchange.h"
+#include "tools/gateway/tenants/peers.h"
 
 #include <linux/inet_diag.h>
 #include <linux/netlink.h>
 #include <linux/sock_diag.h>
+#include <string.h>
 #include <unistd.h>
 
 static void put_end(const union gw_address *end, __be32 address[4], __be16 *port)

@@ -1,4 +1,4 @@
-#include "tools/gateway/exchange.h"
+#include "tools/gateway/exchange/exchange.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -84,7 +84,19 @@ int gw_exchange_full_for_ever(struct gw_exchange *exchange, int rc)
                              : rc;
 }
 
-int gw_exchange_add_part(struct gw_exchange *exchange, const struct gw_array *array,
+/* A lone tenant has nobody to leave room for. */
+int gw_exchange_measure_pool(struct gw_exchange *exchange)
+{
+    struct gw_registry *registry = &exchange->gateway->registry;
+    uint64_t bytes = UINT64_MAX;
+    int rc =
+        registry->count > 1 ? gw_lease_measure_pool(exchange->lease, &bytes, &exchange->err) : 0;
+    if (!rc)
+        registry->pool.total = bytes;
+    return rc;
+}
+
+int gw_exchange_try_part(struct gw_exchange *exchange, const struct gw_array *array,
                          uint64_t timeout_ns)
 {
     struct mc_buffer *buffer;
@@ -96,4 +108,60 @@ int gw_exchange_add_part(struct gw_exchange *exchange, const struct gw_array *ar
     exchange->parts[exchange->part_count++] = buffer;
     return array->rank ? mc_buffer_set_shape(buffer, array->rank, array->shape, err)
                        : mc_buffer_reshape(buffer, array->length, exchange->request.width, err);
+}
+
+/* A task waits for room here, and not in the daemon: a queue that waits there makes the daemon
+ * refuse the next buffer of any that holds more than its even part, which may be another tenant's.
+ * Gives whether to try again. */
+static bool await_room(struct gw_exchange *exchange, int *rc, uint64_t *deadline_ns)
+{
+    if (*rc != MC_ERR_AGAIN)
+        return false;
+    *deadline_ns = *deadline_ns ?: mc_clock_ns() + GW_ROOM_WAIT_NS;
+    if (mc_clock_ns() >= *deadline_ns)
+        return false;
+    struct pollfd peer = {exchange->peer->fd, POLLRDHUP, 0};
+    poll(&peer, 1, SLICE_NS / MC_MS);
+    return !(*rc = check_still_wanted(exchange, peer.revents));
+}
+
+int gw_exchange_add_part(struct gw_exchange *exchange, const struct gw_array *array)
+{
+    uint64_t deadline_ns = 0;
+    int rc;
+    do
+        rc = gw_exchange_try_part(exchange, array, 0);
+    while (await_room(exchange, &rc, &deadline_ns));
+    return rc;
+}
+
+/* The sizes are known only once the memory is taken, so each tenant does this for one task at a
+ * time, and gives the memory back at once if it may not keep it. */
+static int try_reserve(struct gw_exchange *exchange, uint64_t count)
+{
+    struct gw_work *work = exchange->work;
+    struct gw_cost cost = {0};
+    pthread_mutex_lock(&exchange->account->reserving);
+    int rc = mc_task_reserve(work->steps[0], 0, &exchange->err);
+    for (size_t i = 0; i < work->output_count; i++) {
+        const struct gw_output *at = &work->outputs[i];
+        const struct mc_buffer *buffer = mc_task_buffer(work->steps[at->step], gw_output_port(at));
+        if (buffer)
+            gw_cost_add(&cost, gw_array_bytes(buffer), count);
+    }
+    rc = rc ? gw_exchange_full_for_ever(exchange, rc) : gw_work_charge(work, cost, &exchange->err);
+    if (rc && rc != MC_ERR_AGAIN)
+        gw_exchange_release(exchange);
+    pthread_mutex_unlock(&exchange->account->reserving);
+    return rc;
+}
+
+int gw_exchange_reserve(struct gw_exchange *exchange, uint64_t count)
+{
+    uint64_t deadline_ns = 0;
+    int rc;
+    do
+        rc = try_reserve(exchange, count);
+    while (await_room(exchange, &rc, &deadline_ns));
+    return rc;
 }

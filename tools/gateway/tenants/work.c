@@ -1,7 +1,8 @@
-#include "tools/gateway/work.h"
+#include "tools/gateway/tenants/work.h"
 
 #include "shm/base/clock.h"
 #include "shm/base/log.h"
+#include "shm/wire/queue.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -21,13 +22,15 @@ static int make_key(char key[GW_KEY_BYTES], struct mc_error *err)
 int gw_registry_init(struct gw_registry *registry, const struct gw_settings *settings,
                      struct mc_error *err)
 {
-    if (!(registry->accounts = calloc(settings->tenant_count, sizeof *registry->accounts)))
+    if (!(registry->accounts = calloc(settings->tenant_count, sizeof *registry->accounts)) ||
+        !gw_share_init(&registry->requests, settings, settings->max_connections, false) ||
+        !gw_share_init(&registry->pool, settings, UINT64_MAX, true))
         return mc_fail_memory(err);
     for (; registry->count < settings->tenant_count; registry->count++) {
         struct gw_account *account = &registry->accounts[registry->count];
-        *account =
-            (struct gw_account){&settings->tenants[registry->count], settings->keep_ns,
-                                PTHREAD_MUTEX_INITIALIZER, .lock = PTHREAD_MUTEX_INITIALIZER};
+        *account = (struct gw_account){&settings->tenants[registry->count], &registry->pool,
+                                       settings->keep_ns, PTHREAD_MUTEX_INITIALIZER,
+                                       .lock = PTHREAD_MUTEX_INITIALIZER};
         mc_list_init(&account->works);
         if (!(account->claims = json_object()))
             return mc_fail_memory(err);
@@ -55,9 +58,10 @@ static void destroy(struct gw_work *work)
         mc_queue_close(work->queue);
     }
     gw_lease_release(work->lease);
+    gw_share_give_back(work->account->pool, work->account->tenant, work->cost.pool_bytes);
     pthread_mutex_lock(&work->account->lock);
     work->account->count--;
-    work->account->bytes -= work->bytes;
+    work->account->bytes -= work->cost.bytes;
     /* It never ran, so another copy of its request may. */
     if (json_is_false(json_object_get(work->account->claims, work->creation.key)))
         json_object_del(work->account->claims, work->creation.key);
@@ -94,6 +98,8 @@ void gw_registry_free(struct gw_registry *registry)
     for (size_t i = 0; i < registry->count; i++)
         json_decref(registry->accounts[i].claims);
     free(registry->accounts);
+    gw_share_free(&registry->requests);
+    gw_share_free(&registry->pool);
 }
 
 bool gw_account_holds(struct gw_account *account, const struct gw_lease *lease, uint64_t id)
@@ -197,23 +203,60 @@ int gw_work_claim(struct gw_account *account, const struct gw_creation *creation
     return rc;
 }
 
-int gw_work_charge(struct gw_work *work, uint64_t bytes, struct mc_error *err)
+/* Small arrays of one size share nodes, each in a place of less than twice its size. */
+void gw_cost_add(struct gw_cost *cost, uint64_t size_bytes, uint64_t count)
 {
-    struct gw_account *account = work->account;
-    const struct gw_tenant *tenant = account->tenant;
-    pthread_mutex_lock(&account->lock);
-    uint64_t held_bytes = account->bytes, own_bytes = work->bytes;
-    bool room = bytes <= tenant->max_memory - held_bytes;
-    account->bytes += room ? bytes : 0;
-    work->bytes += room ? bytes : 0;
-    pthread_mutex_unlock(&account->lock);
-    if (room)
+    size_bytes = mc_min(size_bytes, MC_FORMULA_MAX); /* so that no sum overflows */
+    uint64_t room_bytes = mc_max(size_bytes, MC_ALIGNMENT);
+    cost->bytes += count * size_bytes;
+    cost->pool_bytes += mc_min(count * mc_round_up(room_bytes, MC_NODE_BYTES),
+                               mc_round_up(count * 2 * room_bytes, MC_NODE_BYTES));
+}
+
+static int check_quota(const struct gw_work *work, uint64_t bytes, struct mc_error *err)
+{
+    const struct gw_tenant *tenant = work->account->tenant;
+    uint64_t held_bytes = work->account->bytes, own_bytes = work->cost.bytes;
+    if (bytes <= tenant->max_memory - held_bytes)
         return 0;
     int code = bytes > tenant->max_memory - own_bytes ? MC_ERR_TOO_LARGE : MC_ERR_FULL;
     return mc_fail(err, code, "this needs %s, and %s has %s left of its max_memory of %s",
                    mc_text_bytes(own_bytes + bytes).text, tenant->name,
                    mc_text_bytes(tenant->max_memory - held_bytes + own_bytes).text,
                    mc_text_bytes(tenant->max_memory).text);
+}
+
+static int take_pool(const struct gw_work *work, uint64_t bytes, struct mc_error *err)
+{
+    const struct gw_account *account = work->account;
+    if (gw_share_take(account->pool, account->tenant, bytes))
+        return 0;
+    uint64_t most_bytes = gw_share_most(account->pool, account->tenant);
+    uint64_t own_bytes = work->cost.pool_bytes;
+    struct mc_text needed = mc_text_bytes(own_bytes + bytes);
+    if (bytes > most_bytes - mc_min(most_bytes, own_bytes))
+        return mc_fail(err, MC_ERR_TOO_LARGE,
+                       "this needs %s of the pool, and %s may hold %s beside the other tenants' "
+                       "shares; raise the daemon's max_memory for the gateway's user",
+                       needed.text, account->tenant->name, mc_text_bytes(most_bytes).text);
+    return mc_fail(err, MC_ERR_FULL,
+                   "this needs %s of the pool, which is more than is left of %s's share; delete "
+                   "work that has ended, or send it again later",
+                   needed.text, account->tenant->name);
+}
+
+int gw_work_charge(struct gw_work *work, struct gw_cost cost, struct mc_error *err)
+{
+    struct gw_account *account = work->account;
+    pthread_mutex_lock(&account->lock);
+    int rc = check_quota(work, cost.bytes, err) ?: take_pool(work, cost.pool_bytes, err);
+    if (!rc) {
+        account->bytes += cost.bytes;
+        work->cost.bytes += cost.bytes;
+        work->cost.pool_bytes += cost.pool_bytes;
+    }
+    pthread_mutex_unlock(&account->lock);
+    return rc;
 }
 
 void gw_work_publish(struct gw_work *work)

@@ -1,5 +1,5 @@
 /* Puts a request's flow together and starts it, as a task or as a pipeline. */
-#include "tools/gateway/exchange.h"
+#include "tools/gateway/v1/v1.h"
 
 #include "shm/base/json.h"
 #include "shm/base/option_list.h"
@@ -121,7 +121,7 @@ static int apply(struct gw_exchange *exchange, const struct gw_field *field)
     if (field->kind == GW_TERM)
         return exchange->work->pipeline ? 0 : mc_task_set(step, field->name, field->value, err);
     size_t part = exchange->part_count;
-    int rc = gw_exchange_add_part(exchange, &field->input, GW_ROOM_WAIT_NS);
+    int rc = gw_exchange_add_part(exchange, &field->input);
     return rc ? rc : mc_task_bind(step, field->name, exchange->parts[part], err);
 }
 
@@ -135,37 +135,38 @@ int gw_flow_configure(struct gw_exchange *exchange)
     return gw_exchange_full_for_ever(exchange, rc);
 }
 
-/* This also checks the flow, so a wrong one is refused before its body is sent. */
-static int reserve_outputs(struct gw_exchange *exchange)
-{
-    struct gw_work *work = exchange->work;
-    uint64_t bytes = 0;
-    pthread_mutex_lock(&exchange->account->reserving);
-    int rc = mc_task_reserve(work->steps[0], GW_ROOM_WAIT_NS, &exchange->err);
-    for (size_t i = 0; i < work->output_count; i++)
-        bytes += gw_array_bytes(
-            mc_task_buffer(work->steps[work->outputs[i].step], gw_output_port(&work->outputs[i])));
-    rc = rc ? gw_exchange_full_for_ever(exchange, rc) : gw_work_charge(work, bytes, &exchange->err);
-    if (rc)
-        gw_exchange_release(exchange);
-    pthread_mutex_unlock(&exchange->account->reserving);
-    return rc;
-}
-
 /* A task is charged what it takes, and a pipeline what it sets aside. */
-static int create_work(struct gw_exchange *exchange, const char *priority)
+static struct gw_cost first_cost(const struct gw_exchange *exchange)
 {
     const struct gw_request *request = &exchange->request;
-    bool is_task = request->route->kind == GW_TASK;
-    uint64_t quota_bytes = exchange->account->tenant->max_memory;
-    uint64_t bytes = is_task ? request->body_bytes
-                             : request->max_memory ?: mc_max(quota_bytes / DEFAULT_SHARES, 1);
-    int rc = gw_work_create(exchange->account, exchange->lease, request->route->kind,
-                            &exchange->work, &exchange->err);
-    if (rc || (rc = gw_work_charge(exchange->work, bytes, &exchange->err)))
+    const struct gw_account *account = exchange->account;
+    struct gw_cost cost = {0};
+    if (request->route->kind == GW_PIPELINE) {
+        uint64_t most_bytes =
+            mc_min(account->tenant->max_memory, gw_share_most(account->pool, account->tenant));
+        cost.bytes = request->max_memory ?: mc_max(most_bytes / DEFAULT_SHARES, 1);
+        return (struct gw_cost){cost.bytes, cost.bytes};
+    }
+    for (const struct gw_field *at = request->fields; at < request->fields + request->field_count;
+         at++)
+        if (at->kind == GW_INPUT)
+            gw_cost_add(&cost, at->input.length * mc_type_size(at->input.type), 1);
+    return cost;
+}
+
+static int create_work(struct gw_exchange *exchange, const char *priority)
+{
+    enum gw_kind kind = exchange->request.route->kind;
+    int rc = gw_exchange_measure_pool(exchange);
+    struct gw_cost cost = first_cost(exchange);
+    if (rc ||
+        (rc = gw_work_create(exchange->account, exchange->lease, kind, &exchange->work,
+                             &exchange->err)) ||
+        (rc = gw_work_charge(exchange->work, cost, &exchange->err)))
         return rc;
-    exchange->work->largest = request->batch;
-    return open_queue(exchange, priority, is_task ? quota_bytes : bytes);
+    exchange->work->largest = exchange->request.batch;
+    return open_queue(exchange, priority,
+                      kind == GW_TASK ? exchange->account->tenant->max_memory : cost.bytes);
 }
 
 static int assemble(struct gw_exchange *exchange)
@@ -185,7 +186,8 @@ static int assemble(struct gw_exchange *exchange)
     if (rc || (rc = gw_flow_configure(exchange)) || exchange->work->pipeline)
         return rc;
     rc = mc_task_set(exchange->work->steps[0], "priority", priority, &exchange->err);
-    return rc ? rc : reserve_outputs(exchange);
+    /* Now, so that a wrong flow is refused before its body is sent. */
+    return rc ? rc : gw_exchange_reserve(exchange, 1);
 }
 
 /* Look for the work of an earlier copy of the request. If there is one, it takes the place of

@@ -1,5 +1,5 @@
 /* /metrics: the status that the asking tenant may see, in Prometheus's text format. */
-#include "tools/gateway/exchange.h"
+#include "tools/gateway/v1/v1.h"
 
 #include "shm/base/json.h"
 #include "shm/base/value.h"
@@ -170,9 +170,9 @@ static void print_gateway(FILE *out, const struct gw_exchange *exchange)
                                             (double)at->count, "bytes", (double)at->bytes));
     }
     json_t *own = json_pack("{sb sf so s{sf sf sf}}", "up", exchange->reply.json != NULL,
-                            "connections", (double)gateway->peer_count, "tenants", tenants, "codes",
-                            "2xx", (double)gateway->replies[2], "4xx", (double)gateway->replies[4],
-                            "5xx", (double)gateway->replies[5]);
+                            "connections", (double)gateway->peers.count, "tenants", tenants,
+                            "codes", "2xx", (double)gateway->replies[2], "4xx",
+                            (double)gateway->replies[4], "5xx", (double)gateway->replies[5]);
     for (size_t i = 0; i < MC_COUNT(own_metrics); i++)
         print_metric(out, &own_metrics[i], own);
     json_decref(own);

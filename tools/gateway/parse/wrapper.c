@@ -1,4 +1,4 @@
-#include "tools/gateway/wrapper.h"
+#include "tools/gateway/parse/wrapper.h"
 
 #include "shm/base/fail.h"
 #include "shm/base/numbers.h"

@@ -3,59 +3,15 @@
 #ifndef MC_GATEWAY_WORK_H
 #define MC_GATEWAY_WORK_H
 
-#include "manycore/client.h"
 #include "shm/base/list.h"
-#include "tools/gateway/request.h"
-#include "tools/gateway/settings.h"
+#include "tools/gateway/parse/request.h"
+#include "tools/gateway/tenants/share.h"
+#include "tools/gateway/tenants/upstream.h"
 
 #include <jansson.h>
 #include <pthread.h>
 #include <stdatomic.h>
 #include <string.h>
-
-/* A connection lasts until the last task that was made on it has gone. */
-struct gw_lease {
-    struct mc_client *client;
-    atomic_uint references;
-};
-
-/* The gateway's connection to the daemon, made anew when it has been lost. */
-struct gw_upstream {
-    const char *socket; /* or empty */
-    pthread_mutex_t lock;
-    struct gw_lease *current;
-};
-
-/* Replace *lease, which may be NULL. Fails with MC_ERR_DISCONNECTED if no daemon can be reached. */
-int gw_upstream_acquire(struct gw_upstream *upstream, struct gw_lease **lease,
-                        struct mc_error *err);
-
-/* Hand out this connection no more; with NULL, whichever there is. */
-void gw_upstream_retire(struct gw_upstream *upstream, struct gw_lease *lease);
-
-struct gw_lease *gw_lease_acquire(struct gw_lease *lease);
-void gw_lease_release(struct gw_lease *lease); /* accepts NULL */
-
-/* Asks the daemon for its state, on a connection and a thread of its own, so that neither a daemon
- * that stands still nor a request that waits for it can hold up the answer. It must last as long as
- * the process, since a probe may never end. */
-struct gw_health {
-    struct gw_upstream upstream;
-    pthread_mutex_t lock;
-    /* Under `lock`. */
-    pthread_t probe;
-    bool probing;
-    /* The probe's, until it is joined. */
-    struct mc_text state;
-    struct mc_error cause;
-};
-
-/* The daemon's state, or else "disconnected" or "unresponsive" with the cause in `err`.
- * Blocks: 1.5 s at most. */
-struct mc_text gw_health_ask(struct gw_health *health, struct mc_error *err);
-
-/* After the last question. */
-void gw_health_close(struct gw_health *health);
 
 enum { GW_KEY_BYTES = 33, GW_IDEMPOTENCY_KEY_MAX = 128, GW_BATCHES_REMEMBERED = 4096 };
 
@@ -68,6 +24,7 @@ struct gw_creation {
 
 struct gw_account {
     const struct gw_tenant *tenant;
+    struct gw_share *pool;
     uint64_t keep_ns;
     pthread_mutex_t reserving;     /* held from taking memory of unknown size to its charge */
     pthread_mutex_t lock;          /* of the rest */
@@ -79,6 +36,7 @@ struct gw_account {
 struct gw_registry {
     struct gw_account *accounts; /* in the order of the tenants */
     size_t count;
+    struct gw_share requests, pool;
     char instance[GW_KEY_BYTES]; /* random: another gateway knows nothing of this one's claims */
 };
 
@@ -95,6 +53,15 @@ static inline const char *gw_output_port(const struct gw_output *output)
     return strrchr(output->link, '.') + 1;
 }
 
+/* Bytes count towards the tenant's max_memory as they are, and towards its share of the pool in the
+ * whole nodes that they take there. */
+struct gw_cost {
+    uint64_t bytes, pool_bytes;
+};
+
+/* Add `count` arrays of one size. */
+void gw_cost_add(struct gw_cost *cost, uint64_t size_bytes, uint64_t count);
+
 struct gw_work {
     /* Fixed once it is published. */
     struct gw_account *account;
@@ -108,7 +75,8 @@ struct gw_work {
     /* Under the account's lock. */
     struct mc_link link;
     uint32_t users;
-    uint64_t bytes, used_ns;
+    struct gw_cost cost;
+    uint64_t used_ns;
     atomic_bool removed;
 
     /* Under `lock`. */
@@ -148,8 +116,8 @@ void gw_work_release(struct gw_work *work); /* accepts NULL */
 int gw_work_claim(struct gw_account *account, const struct gw_creation *creation,
                   struct gw_work *own, struct gw_work **earlier_out, struct mc_error *err);
 
-/* MC_ERR_FULL if the tenant's other work is in the way, MC_ERR_TOO_LARGE if it can never fit. */
-int gw_work_charge(struct gw_work *work, uint64_t bytes, struct mc_error *err);
+/* MC_ERR_FULL if other work is in the way, MC_ERR_TOO_LARGE if it can never fit. */
+int gw_work_charge(struct gw_work *work, struct gw_cost cost, struct mc_error *err);
 
 void gw_work_publish(struct gw_work *work);
 void gw_work_forget_result(struct gw_work *work);

@@ -16,7 +16,7 @@ enum { GW_TOKEN_MIN = 16, GW_TOKEN_MAX = 256 };
 struct gw_tenant {
     const char *name;
     char token[GW_TOKEN_MAX + 1]; /* padded with zeros */
-    uint32_t max_priority, max_tasks;
+    uint32_t max_priority, max_tasks, weight;
     uint64_t max_memory;
     bool admin; /* sees and cancels whatever the gateway's own user may */
 };

@@ -1,6 +1,6 @@
 /* What the daemon says of itself. To the daemon all tenants are one user, so each tenant's view is
  * narrowed here. */
-#include "tools/gateway/exchange.h"
+#include "tools/gateway/v1/v1.h"
 
 #include "shm/base/json.h"
 

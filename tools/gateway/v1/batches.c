@@ -1,5 +1,5 @@
 /* What goes into a pipeline. Batches are numbered, so one that is sent twice does no harm. */
-#include "tools/gateway/exchange.h"
+#include "tools/gateway/v1/v1.h"
 
 #include <inttypes.h>
 #include <xxhash.h>
@@ -28,7 +28,7 @@ static int take_room(struct gw_exchange *exchange)
     const struct gw_work *work = exchange->work;
     if (request->number < work->pushed)
         return 0;
-    int rc = check_turn(exchange) ?: gw_exchange_add_part(exchange, &request->batch, LEASE_WAIT_NS);
+    int rc = check_turn(exchange) ?: gw_exchange_try_part(exchange, &request->batch, LEASE_WAIT_NS);
     return work->answered == work->pushed ? gw_exchange_full_for_ever(exchange, rc) : rc;
 }
 
