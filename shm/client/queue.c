@@ -196,6 +196,11 @@ int mc_queue_fd(struct mc_queue *queue)
     return mc_client_is_inherited(queue->client) ? MC_ERR_FORKED : queue->arena->socket.fd;
 }
 
+uint32_t mc_queue_catalog(const struct mc_queue *queue)
+{
+    return mc_client_is_inherited(queue->client) ? 0 : atomic_load(&queue->arena->page->catalog);
+}
+
 int mc_queue_cancel(struct mc_queue *queue, uint64_t id, struct mc_error *err)
 {
     int rc = mc_queue_check(queue, err);

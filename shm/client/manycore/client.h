@@ -86,6 +86,9 @@ MC_EXPORT int mc_queue_wait(struct mc_queue *queue, uint64_t timeout_ns,
 /* A descriptor to poll for reading. Make the last call before each poll a wait (or a pull) with no
  * timeout that gives MC_ERR_AGAIN or MC_ERR_END. Any thread may poll; it may wake for nothing. */
 MC_EXPORT int mc_queue_fd(struct mc_queue *queue);
+/* A number that changes whenever the daemon's functions do, by which to keep what
+ * mc_client_plugins() says: read it first, and ask again when it differs. It makes no call. */
+MC_EXPORT uint32_t mc_queue_catalog(const struct mc_queue *queue);
 /* Cancel one submission or, with id 0, all that are unfinished. Each still gives its result. */
 MC_EXPORT int mc_queue_cancel(struct mc_queue *queue, uint64_t id, struct mc_error *err);
 
