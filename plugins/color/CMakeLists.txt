@@ -1,5 +1,7 @@
 mc_add_plugin(color
-              SOURCES balance.c cpu_engine.c engine.c entry.c fewest.c first_fit.c input.c
-                      saturation.c serial_fit.c serial_stage.c task.c two_stage.c validate.c
+              SOURCES balance.c cpu_engine.c default.c engine.c entry.c fewest.c first_fit.c
+                      given.c input.c options.c saturation.c serial_fit.c serial_stage.c task.c
+                      two_stage.c validate.c
+                      serial/acyclic.c serial/plain.c serial/sets.c serial/star.c serial/turns.c
                       fast/cpu.c fast/cpu_direct.c fast/cpu_sort.c
               CUDA cuda_engine.cu fast/cuda.cu fast/direct.cu fast/heavy.cu fast/light.cu fast/sort.cu)

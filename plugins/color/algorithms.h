@@ -6,7 +6,25 @@
 
 #include "engine.h"
 
-enum { COLOR_PORT_OFFSETS, COLOR_PORT_NEIGHBORS, COLOR_PORT_COLORS };
+enum {
+    COLOR_PORT_OFFSETS,
+    COLOR_PORT_NEIGHBORS,
+    COLOR_PORT_COLORS,
+    COLOR_PORT_PRESET,
+    COLOR_PORT_SEQUENCE,
+    COLOR_PORTS
+};
+
+/* Gives what a body returns for a call that cannot be served, or else 0. */
+int color_check_call(const struct mc_call *call, const struct color_options *options);
+
+struct color_shape {
+    int32_t columns;
+    int32_t owned;  /* the vertices that get a colour */
+    int32_t ghosts; /* a graph's columns past its last row */
+};
+
+struct color_shape color_shape_of(const struct mc_call *call, const struct color_options *options);
 
 /* Check the graph, colour it, validate the colours and report. Gives what a body returns. */
 int color_task(const struct mc_call *call, const struct color_options *options,
@@ -15,27 +33,53 @@ int color_task(const struct mc_call *call, const struct color_options *options,
 /* Check the job's graph, which has `columns` columns. True if it is also symmetric. */
 bool color_check(struct color_run *run, int32_t columns);
 
+/* Check the job's preset, if it has one, and note its count of colours. */
+void color_check_preset(struct color_run *run);
+
+/* Make the job's checked graph square. This may add vertices, with colours in the scratch. */
+void color_take_in_ghosts(struct color_run *run, int32_t columns);
+
+/* Change keys, if there are any, so that vertices that were added come last. */
+void color_put_ghosts_last(struct color_run *run, uint32_t *keys);
+
 /* Fill in the run's reach, total weight and list. */
 void color_prepare(struct color_run *run, int32_t columns, bool symmetric);
 
-/* Whether `fast` can colour this reach. */
+/* Whether only neighbours must differ, and any vertex may take any colour. */
+bool color_is_plain(const struct color_run *run);
+
+/* Whether the kernels of fast/ can colour this run. */
 bool color_suits_fast(const struct color_run *run);
 
-/* For COLOR_ADJACENT only. It may use the second side's neighbours as scratch. */
+/* The algorithm `fast`. It may use all the scratch. `last` says that no timed work follows. */
+void color_by_default(struct color_run *run, bool last);
+
+/* For a plain run only. It may use the second side's neighbours as scratch. */
 void color_two_stage(struct color_run *run);
 
 /* The serial stage, on the current wave. It also turns the rounds' colours into the result. */
 void color_finish_rounds(struct color_run *run, const struct color_rounds *rounds);
 
-/* What serial first fit gives in the order of the keys, or with NULL in that of the ids. Gives the
- * count of colours. */
+/* What serial first fit gives in the order of the keys, or with NULL in that of the ids, under the
+ * job's kind and preset. Gives the count of colours. */
 int32_t color_first_fit(struct color_run *run, uint32_t *keys, int32_t *colors);
 
-/* The same on one thread, for a run on the host. */
-int32_t color_fit_serially(struct color_run *run, uint32_t *keys, int32_t *colors);
+/* The same, but it ends unfinished, with a count of `enough` or more, once it needs so many. */
+int32_t color_first_fit_below(struct color_run *run, uint32_t *keys, int32_t *colors,
+                              int32_t enough);
 
-/* The same in one of the orders that users can name. */
-void color_first_fit_by(struct color_run *run, enum color_order order);
+/* That on one thread, for a run on the host. Presets do not count. */
+int32_t color_fit_serially(struct color_run *run, uint32_t *keys, int32_t *colors, int32_t enough);
+
+/* First fit into the job's colours, as a round of the trace. */
+void color_first_fit_by(struct color_run *run, uint32_t *keys);
+
+/* Keys in the scratch, for an order that users can name, and for the job's sequence. */
+uint32_t *color_keys_by(struct color_run *run, enum color_order order);
+uint32_t *color_keys_of_sequence(struct color_run *run);
+
+/* The better of two first fits on the host: by falling weight and then by id, and by id alone. */
+void color_race_orders(struct color_run *run);
 
 /* Keys for first fit, with which it needs at most one colour more than the degeneracy. */
 void color_smallest_last(struct color_run *run, uint32_t *keys);

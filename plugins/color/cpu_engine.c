@@ -158,12 +158,17 @@ static void cpu_sort(struct color_run *run, uint64_t *values, int32_t count, int
 {
     struct color_arena before = run->job.scratch;
     uint64_t *from = values, *to = color_allocate(run, count, sizeof *to);
+    uint64_t differing = 0;
+    for (int32_t i = 1; i < count && run->status == 0; i++)
+        differing |= values[i] ^ values[0];
     for (int shift = low_bit; shift < end_bit && !color_must_end(run); shift += RADIX_BITS) {
         int bits = end_bit - shift < RADIX_BITS ? end_bit - shift : RADIX_BITS;
         struct radix_pass pass = {.from = from,
                                   .grain = count / SORT_PARTS + ITEM_GRAIN,
                                   .shift = shift,
                                   .digit_mask = (UINT64_C(1) << bits) - 1};
+        if ((differing >> shift & pass.digit_mask) == 0)
+            continue;
         sort_digit(run, &pass, to, count);
         to = from;
         from = pass.to;

@@ -137,7 +137,7 @@ static bool flood_batch(struct color_run *run, struct color_flood *flood, int co
         flood->vertices += color_wave_size(&waves[i]);
         flood->peak = waves[i + 1].peak > flood->peak ? waves[i + 1].peak : flood->peak;
     }
-    return color_wave_size(&waves[count]) > 0;
+    return color_wave_size(&waves[count]) > 0 && flood->peak <= flood->peak_limit;
 }
 
 bool color_flood(struct color_run *run, struct color_flood *flood)
@@ -184,11 +184,14 @@ static void mirror_reach(struct color_run *run)
     }
     if (reach->weights)
         reach->weights = mirror_array(run, reach->weights, run->vertices * sizeof(int32_t));
+    if (run->job.preset)
+        run->mirror->job.preset =
+            mirror_array(run, run->job.preset, run->vertices * sizeof(int32_t));
 }
 
 struct color_run *color_mirror(struct color_run *run)
 {
-    enum { VERTEX_ARRAYS = 6, SLACK_BYTES = 16384 };
+    enum { VERTEX_ARRAYS = 7, SLACK_BYTES = 16384 };
     if (run->mirror || run->status != 0)
         return run->status == 0 ? run->mirror : NULL;
     uint64_t bytes = (uint64_t)run->vertices * VERTEX_ARRAYS * sizeof(int32_t) + SLACK_BYTES;

@@ -41,9 +41,12 @@ struct color_run {
     const struct color_engine *engine;
     int status;
     struct color_reach reach;
-    int32_t vertices;     /* those to colour */
-    int64_t total_weight; /* of them all */
+    int32_t vertices;      /* those to colour */
+    int32_t owned;         /* the first so many are given out; the others are ghosts */
+    int32_t preset_colors; /* the highest preset, plus 1 */
+    int64_t total_weight;  /* of them all */
     struct color_list list;
+    struct color_arena whole; /* all the scratch but the waves and what stands in for ghosts */
     struct color_arena spare; /* all the scratch but the waves and the reach's offsets */
     struct color_wave
         *waves;             /* COLOR_WAVES, in the engine's memory; the first is the current one */
@@ -93,7 +96,8 @@ struct color_flood {
     const void *arguments;
     uint32_t *wave_count; /* rises with each launch; it may be one of the arguments */
     uint32_t wave_limit;
-    int64_t vertices; /* rises by those worked on */
+    uint64_t peak_limit; /* a peak above it ends the flood, as an empty wave does */
+    int64_t vertices;    /* rises by those worked on */
     uint64_t peak;
 };
 
@@ -104,9 +108,9 @@ bool color_flood(struct color_run *run, struct color_flood *flood);
 /* 0 if the run has failed. */
 int32_t color_count(struct color_run *run, const int32_t *colors);
 
-/* A run on the CPU engine with a copy of the reach, for work that turns out too deep for the GPU.
- * It has a list, room for its `job.colors`, and scratch for two more such arrays. It is made once
- * and the task frees it. NULL if the run fails. */
+/* A run on the CPU engine with a copy of the reach and the preset, for work that turns out too deep
+ * for the GPU. It has a list, room for its `job.colors`, and scratch for two more such arrays. It
+ * is made once and the task frees it. NULL if the run fails. */
 struct color_run *color_mirror(struct color_run *run);
 
 /* Take over the mirror's status, and copy its `job.colors`. */

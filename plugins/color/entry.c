@@ -6,15 +6,19 @@
 #define COLUMNS "(max(columns, 0) + (columns < 0) * " ROWS ")"
 #define VERTICES "((partial == 2) * " COLUMNS " + (partial < 2) * " ROWS ")"
 #define TWO_ARCS_AWAY "((partial > 0) + (distance > 1) > 0)"
+#define HAS_GHOSTS "(partial == 0) * (columns > " ROWS ")"
 
 /* All have what `fast` needs, which also holds a transpose and first fit. `two-stage` adds its
- * oriented graph and tail, `fewest` its trial colouring, and two arcs' reach the weights. */
+ * oriented graph and tail, `fewest` its trial colouring, two arcs' reach the weights, ghosts
+ * what stands in for them, and a Hessian's kinds the tables of their check. */
 #define SCRATCH_BYTES                                                                              \
     "max(neighbors.bytes + offsets.bytes + 20 * max(offsets - 1, 1024), 262144)"                   \
     " + (algorithm == 1) * ((2 + balance) * neighbors.bytes + 28 * offsets + 1048576)"             \
     " + (algorithm == 2) * (16 * offsets + 65536) + balance * (18 * offsets + 1048576)"            \
     " + (partial > 0) * (9 + (partial == 2) * (24 + 18 * balance)) * max(columns, 0)"              \
-    " + " TWO_ARCS_AWAY " * 65536"
+    " + " TWO_ARCS_AWAY " * 65536"                                                                 \
+    " + " HAS_GHOSTS " * (neighbors.bytes + 64 * columns + 4096)"                                  \
+    " + (kind > 0) * (4 * kind + 1) * neighbors.bytes"
 
 static const struct mc_port *const ports[] = {
     [COLOR_PORT_OFFSETS] =
@@ -25,6 +29,11 @@ static const struct mc_port *const ports[] = {
     [COLOR_PORT_COLORS] = PORT("colors", .kind = MC_KIND_COLORS, .flags = MC_PORT_OUTPUT,
                                .types = MC_TYPE_BIT(MC_I32), .max_length = VERTICES,
                                .help = "a colour from 0 for each vertex"),
+    [COLOR_PORT_PRESET] = PORT("preset", .flags = MC_PORT_OPTIONAL, .types = MC_TYPE_BIT(MC_I32),
+                               .help = "for each vertex a colour that it keeps, or -1"),
+    [COLOR_PORT_SEQUENCE] =
+        PORT("sequence", .flags = MC_PORT_OPTIONAL, .types = MC_TYPE_BIT(MC_I32),
+             .help = "the vertices in the order in which first fit takes them"),
     NULL,
 };
 
@@ -49,14 +58,17 @@ static const struct mc_param *const params[] = {
     [OPTION(partial)] =
         PARAM(CHOICE, "partial", "none", .choices = "none|rows|columns",
               .help = "colour a matrix's rows that share a column, or columns that share a row"),
-    [OPTION(columns)] = PARAM(INTEGER, "columns", "-1", .min = -1, .max = INT32_MAX - 1,
-                              .help = "the matrix's count of columns; -1 if it is square"),
+    [OPTION(columns)] =
+        PARAM(INTEGER, "columns", "-1", .min = -1, .max = INT32_MAX - 1,
+              .help = "the matrix's count of columns, ghosts included; -1 if it is square"),
     [OPTION(balance)] =
         PARAM(BOOLEAN, "balance", "no", .help = "even out the classes without adding colours"),
     [OPTION(verbose)] = PARAM(BOOLEAN, "verbose", "no", .help = "report each round"),
     [OPTION(validate)] =
         PARAM(BOOLEAN, "validate", "yes",
               .help = "check the colours against the graph before giving them out"),
+    [OPTION(kind)] = PARAM(CHOICE, "kind", "plain", .choices = "plain|star|acyclic",
+                           .help = "for a Hessian: any two colours form only stars, or only trees"),
     NULL,
 };
 

@@ -36,26 +36,21 @@ static bool can_improve(const struct search *search)
     return search->run->status == 0 && search->best > search->lower_bound;
 }
 
+static void keep_trial(struct search *search, int32_t count)
+{
+    struct color_run *run = search->run;
+    search->best = count;
+    run->engine->copy(run, run->job.colors, search->trial, run->vertices * sizeof(int32_t));
+}
+
 /* Keep the trial if it is the best so far. */
 static void judge(struct search *search, const char *stage, int32_t count)
 {
     struct color_run *run = search->run;
     bool better = count < search->best;
     color_trace_round(&run->job, stage, run->vertices, better ? run->vertices : 0);
-    if (!better)
-        return;
-    search->best = count;
-    run->engine->copy(run, run->job.colors, search->trial, run->vertices * sizeof(int32_t));
-}
-
-static void try_largest_first(struct search *search)
-{
-    struct color_run *run = search->run;
-    struct color_job job = run->job;
-    job.colors = search->trial;
-    if (run->status == 0)
-        run->status = run->engine->fast(&job);
-    judge(search, "fast", color_count(run, search->trial));
+    if (better)
+        keep_trial(search, count);
 }
 
 /* A large graph that needs many colours owes them to its core, which leads the smallest-last order.
@@ -73,18 +68,18 @@ static void try_saturation(struct search *search)
 static void try_orders(struct search *search)
 {
     struct color_run *run = search->run;
-    if (color_suits_fast(run))
-        try_largest_first(search);
     if (can_improve(search))
         judge(search, "natural", color_first_fit(run, NULL, search->trial));
     if (can_improve(search)) {
         color_smallest_last(run, search->keys);
         judge(search, "smallest-last", color_first_fit(run, search->keys, search->trial));
     }
-    if (can_improve(search))
+    if (can_improve(search) && run->job.options.kind == COLOR_PLAIN && !run->job.preset)
         try_saturation(search);
 }
 
+/* A pass adds no colour to a plain colouring. With presets, or for a Hessian, it may, and is then
+ * dropped. */
 static void recolor(struct search *search)
 {
     struct color_run *run = search->run;
@@ -93,7 +88,9 @@ static void recolor(struct search *search)
         uint32_t shuffle = pass % 4 == 3 ? color_hash(pass, options->seed) : 0;
         struct color_reorder reorder = {run->job.colors, search->keys, shuffle};
         color_each(run, STEP_reorder, &reorder, run->vertices);
-        search->best = color_first_fit(run, search->keys, run->job.colors);
+        int32_t count = color_first_fit(run, search->keys, search->trial);
+        if (count <= search->best)
+            keep_trial(search, count);
         color_trace_round(&run->job, "recolor", run->vertices, run->vertices);
         run->job.trace->recolorings += run->vertices;
     }
@@ -101,12 +98,17 @@ static void recolor(struct search *search)
 
 void color_fewest(struct color_run *run)
 {
-    bool adjacent = run->reach.rule == COLOR_ADJACENT;
-    if (adjacent && two_colors_suffice(run)) {
+    bool plain = color_is_plain(run);
+    if (plain && two_colors_suffice(run)) {
         color_trace_round(&run->job, "bipartite", run->vertices, run->vertices);
         return;
     }
-    struct search search = {.run = run, .best = INT32_MAX, .lower_bound = adjacent ? 3 : 1};
+    color_by_default(run, false);
+    color_trace_round(&run->job, "fast", run->vertices, run->vertices);
+    struct search search = {.run = run, .lower_bound = plain ? 3 : 1};
+    if (run->preset_colors > search.lower_bound)
+        search.lower_bound = run->preset_colors;
+    search.best = color_count(run, run->job.colors);
     search.keys = color_allocate(run, run->vertices, sizeof *search.keys);
     search.trial = color_allocate(run, run->vertices, sizeof *search.trial);
     try_orders(&search);

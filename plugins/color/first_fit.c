@@ -17,11 +17,11 @@ static uint32_t wave_limit(const struct color_run *run, int64_t weight_per_wave)
     return run->engine->on_host || limit > INT32_MAX ? UINT32_MAX : (uint32_t)limit;
 }
 
-/* Gives 0 if it gave up. */
-static int32_t fit_in_waves(struct color_run *run, uint32_t *keys, int32_t *colors)
+/* Gives -1 if it gave up. */
+static int32_t fit_in_waves(struct color_run *run, uint32_t *keys, int32_t *colors, int32_t enough)
 {
     struct color_arena before = run->job.scratch;
-    struct color_fit fit = {run->reach, {keys, run->job.options.seed}, colors};
+    struct color_fit fit = {run->reach, {keys, run->job.options.seed}, colors, run->job.preset};
     if (!keys) {
         fit.numbering.keys = color_allocate(run, run->vertices, sizeof *keys);
         struct color_survey survey = {.numbering = fit.numbering, .order = COLOR_NATURAL};
@@ -32,15 +32,17 @@ static int32_t fit_in_waves(struct color_run *run, uint32_t *keys, int32_t *colo
     color_clear(run);
     color_each(run, STEP_enlist_ready, &fit, run->vertices);
     uint32_t waves = 0, limit = wave_limit(run, keys ? WEIGHT_PER_WAVE : SERIAL_WEIGHT_PER_WAVE);
-    struct color_flood flood = {STEP_fit, &fit, &waves, limit, 0, 0};
+    struct color_flood flood = {STEP_fit, &fit, &waves, limit, .peak_limit = enough - 1};
     bool done = color_flood(run, &flood);
     run->job.trace->took[COLOR_IN_WAVES] = true;
     run->job.scratch = before;
-    return done ? (int32_t)flood.peak : 0;
+    return done ? (int32_t)flood.peak : -1;
 }
 
-static int32_t fit_on_host(struct color_run *run, const uint32_t *keys, int32_t *colors)
+static int32_t fit_on_host(struct color_run *run, uint32_t *keys, int32_t *colors, int32_t enough)
 {
+    if (run->engine->on_host)
+        return color_fit_serially(run, keys, colors, enough);
     struct color_run *host = color_mirror(run);
     if (!host)
         return 0;
@@ -49,35 +51,54 @@ static int32_t fit_on_host(struct color_run *run, const uint32_t *keys, int32_t 
     uint32_t *host_keys = keys ? color_allocate(host, bytes, 1) : NULL;
     if (keys && run->engine->fetch(run, host_keys, keys, bytes) != 0)
         return 0;
-    int32_t count = color_fit_serially(host, host_keys, host->job.colors);
+    int32_t count = color_fit_serially(host, host_keys, host->job.colors, enough);
     color_take_from_mirror(run, colors);
     host->job.scratch = before;
     return count;
 }
 
-int32_t color_first_fit(struct color_run *run, uint32_t *keys, int32_t *colors)
+static bool suits_waves(const struct color_run *run, bool by_id)
 {
-    if (run->engine->on_host && (!keys || run->job.call->threads < LEAST_THREADS))
-        return color_fit_serially(run, keys, colors);
-    int32_t count = fit_in_waves(run, keys, colors);
-    return count > 0 ? count : fit_on_host(run, keys, colors);
+    if (run->job.options.kind != COLOR_PLAIN)
+        return false;
+    return !run->engine->on_host || (!by_id && run->job.call->threads >= LEAST_THREADS);
 }
 
-void color_first_fit_by(struct color_run *run, enum color_order order)
+int32_t color_first_fit_below(struct color_run *run, uint32_t *keys, int32_t *colors,
+                              int32_t enough)
 {
+    color_put_ghosts_last(run, keys);
+    int32_t count = suits_waves(run, !keys) ? fit_in_waves(run, keys, colors, enough) : -1;
+    if (count < 0)
+        count = fit_on_host(run, keys, colors, enough);
+    return count > run->preset_colors ? count : run->preset_colors;
+}
+
+int32_t color_first_fit(struct color_run *run, uint32_t *keys, int32_t *colors)
+{
+    return color_first_fit_below(run, keys, colors, INT32_MAX);
+}
+
+uint32_t *color_keys_by(struct color_run *run, enum color_order order)
+{
+    if (order == COLOR_NATURAL)
+        return NULL;
     struct color_survey survey = {.reach = run->reach, .order = order};
-    if (order != COLOR_NATURAL) {
-        survey.numbering.keys = color_allocate(run, run->vertices, sizeof(uint32_t));
-        color_each(run, STEP_number, &survey, run->vertices);
-    }
-    color_first_fit(run, survey.numbering.keys, run->job.colors);
+    survey.numbering.keys = color_allocate(run, run->vertices, sizeof(uint32_t));
+    color_each(run, STEP_number, &survey, run->vertices);
+    return survey.numbering.keys;
+}
+
+void color_first_fit_by(struct color_run *run, uint32_t *keys)
+{
+    color_first_fit(run, keys, run->job.colors);
     color_trace_round(&run->job, "first-fit", run->vertices, run->vertices);
 }
 
 static bool peel_in_waves(struct color_run *run, struct color_peel *peel)
 {
     struct color_flood flood = {STEP_peel, peel, &peel->wave, wave_limit(run, WEIGHT_PER_WAVE),
-                                0,         0};
+                                .peak_limit = UINT64_MAX};
     color_enlist_all(run);
     color_teams(run, STEP_count_degree, peel);
     while (flood.vertices < run->vertices) {

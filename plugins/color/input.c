@@ -121,7 +121,13 @@ void color_prepare(struct color_run *run, int32_t columns, bool symmetric)
     weigh(run);
 }
 
+bool color_is_plain(const struct color_run *run)
+{
+    return run->reach.rule == COLOR_ADJACENT && run->job.options.kind == COLOR_PLAIN &&
+           !run->job.preset;
+}
+
 bool color_suits_fast(const struct color_run *run)
 {
-    return run->reach.rule == COLOR_ADJACENT && run->reach.side_count == 1;
+    return color_is_plain(run) && run->reach.side_count == 1;
 }

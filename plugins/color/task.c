@@ -9,24 +9,6 @@ struct outcome {
     double check_ms, color_ms, validate_ms;
 };
 
-static int check_shape(const struct mc_call *call, const struct color_options *options)
-{
-    unsigned long long offsets = call->ports[COLOR_PORT_OFFSETS]->length;
-    if (offsets == 0)
-        return call->host->fail(call, MC_ERR_INVALID,
-                                "offsets is empty; it holds one entry more than there are rows");
-    if (offsets > INT32_MAX)
-        return call->host->fail(call, MC_ERR_TOO_LARGE, "there are %llu rows; the most is %d",
-                                offsets - 1, INT32_MAX - 1);
-    if (options->partial == COLOR_WHOLE && options->columns >= 0 &&
-        options->columns + 1ULL != offsets)
-        return call->host->fail(call, MC_ERR_INVALID,
-                                "a matrix of %llu rows and %d columns is no graph; set partial to "
-                                "rows or columns",
-                                offsets - 1, (int)options->columns);
-    return 0;
-}
-
 static struct color_job make_job(const struct mc_call *call, const struct color_options *options)
 {
     const struct mc_array *offsets = call->ports[COLOR_PORT_OFFSETS];
@@ -35,6 +17,8 @@ static struct color_job make_job(const struct mc_call *call, const struct color_
         .call = call,
         .graph = {offsets->data, neighbors->data, (int64_t)neighbors->length,
                   (int32_t)(offsets->length - 1), offsets->type == MC_I64},
+        .preset = call->ports[COLOR_PORT_PRESET]->data,
+        .sequence = call->ports[COLOR_PORT_SEQUENCE]->data,
         .options = *options,
         .scratch = {.next = call->scratch, .left_bytes = call->scratch_bytes},
         .pinned = {.next = call->pinned, .left_bytes = call->pinned_bytes},
@@ -44,56 +28,68 @@ static struct color_job make_job(const struct mc_call *call, const struct color_
     return job;
 }
 
-/* `fast` keeps nothing, and nothing of the run is in use meanwhile, so it gets all the scratch.
- * If nothing follows, the clock stops once the colours are there, before the host hears of it. */
-static void color_fast(struct color_run *run)
-{
-    if (!run->job.options.balance)
-        run->job.done_event = run->clock_events[1];
-    struct color_job job = run->job;
-    job.scratch = (struct color_arena){job.call->scratch, job.call->scratch_bytes, false};
-    if (run->status == 0)
-        run->status = run->engine->fast(&job);
-}
-
 static void color_prepared(struct color_run *run)
 {
     const struct color_options *options = &run->job.options;
     struct color_arena before = run->job.scratch;
-    if (options->algorithm == COLOR_FEWEST)
+    if (run->job.sequence)
+        color_first_fit_by(run, color_keys_of_sequence(run));
+    else if (options->algorithm == COLOR_FEWEST)
         color_fewest(run);
-    else if (options->algorithm == COLOR_FAST && color_suits_fast(run))
-        color_fast(run);
-    else if (options->algorithm == COLOR_TWO_STAGE && run->reach.rule == COLOR_ADJACENT)
+    else if (options->algorithm == COLOR_FAST)
+        color_by_default(run, !options->balance);
+    else if (color_is_plain(run))
         color_two_stage(run);
     else
-        color_first_fit_by(run, options->order);
+        color_first_fit_by(run, color_keys_by(run, options->order));
     run->job.scratch = before;
     if (options->balance)
         color_balance(run);
 }
 
-static struct outcome check_and_color(struct color_run *run, int32_t columns)
+/* Gives whether the graph, which is then square, is symmetric. */
+static bool check_input(struct color_run *run, struct color_shape *shape)
+{
+    bool symmetric = color_check(run, shape->columns);
+    color_check_preset(run);
+    if (shape->ghosts == 0 || run->owned == 0 || run->status != 0)
+        return symmetric;
+    color_take_in_ghosts(run, shape->columns);
+    shape->columns = run->vertices;
+    return run->vertices == run->owned && color_check(run, shape->columns);
+}
+
+/* Only validation finds presets that clash, so with those it is never left out. */
+static bool validates(const struct color_run *run)
+{
+    return run->job.options.validate || run->job.preset;
+}
+
+static struct outcome check_and_color(struct color_run *run, struct color_shape shape)
 {
     struct outcome outcome = {0};
+    int32_t *output = run->job.colors;
     run->engine->start_clock(run);
-    bool symmetric = color_check(run, columns);
+    bool symmetric = check_input(run, &shape);
     outcome.check_ms = run->engine->stop_clock(run);
     if (run->status != 0 || run->vertices == 0)
         return outcome;
     run->engine->start_clock(run);
-    color_prepare(run, columns, symmetric);
+    color_prepare(run, shape.columns, symmetric);
     if (run->status == 0)
         color_prepared(run);
     outcome.color_ms = run->engine->stop_clock(run);
     run->job.done_event = NULL;
     free(run->mirror);
-    if (run->job.options.validate && run->status == 0) {
+    if (validates(run) && run->status == 0) {
         run->engine->start_clock(run);
         color_validate(run);
         outcome.validate_ms = run->engine->stop_clock(run);
     }
-    outcome.colors = color_count(run, run->job.colors);
+    if (run->job.colors != output)
+        run->engine->copy(run, output, run->job.colors, run->owned * sizeof *output);
+    run->vertices = run->owned;
+    outcome.colors = color_count(run, output);
     return outcome;
 }
 
@@ -132,8 +128,9 @@ static void report_trace(const struct color_run *run)
 static unsigned long long memory_bytes(const struct mc_call *call)
 {
     unsigned long long bytes = call->scratch_bytes;
-    for (int port = COLOR_PORT_OFFSETS; port <= COLOR_PORT_COLORS; port++)
-        bytes += call->ports[port]->length * mc_type_size(call->ports[port]->type);
+    for (int port = COLOR_PORT_OFFSETS; port < COLOR_PORTS; port++)
+        if (call->ports[port]->length > 0)
+            bytes += call->ports[port]->length * mc_type_size(call->ports[port]->type);
     return bytes;
 }
 
@@ -145,7 +142,7 @@ static void report(const struct color_run *run, const struct outcome *outcome)
     call->host->report(call, "algorithm", "%s", names[run->job.options.algorithm]);
     call->host->report(call, "check_ms", "%.4f", outcome->check_ms);
     call->host->report(call, "color_ms", "%.4f", outcome->color_ms);
-    if (run->job.options.validate)
+    if (validates(run))
         call->host->report(call, "validate_ms", "%.4f", outcome->validate_ms);
     call->host->report(call, "memory_bytes", "%llu", memory_bytes(call));
     if (run->job.options.verbose)
@@ -155,17 +152,18 @@ static void report(const struct color_run *run, const struct outcome *outcome)
 int color_task(const struct mc_call *call, const struct color_options *options,
                const struct color_engine *engine)
 {
-    int status = check_shape(call, options);
+    int status = color_check_call(call, options);
     if (status != 0)
         return status;
     struct color_trace trace = {0};
     struct color_run run = {.job = make_job(call, options), .engine = engine};
-    int32_t columns = options->columns >= 0 ? (int32_t)options->columns : run.job.graph.vertices;
+    struct color_shape shape = color_shape_of(call, options);
     run.job.trace = &trace;
-    run.vertices = options->partial == COLOR_COLUMNS ? columns : run.job.graph.vertices;
+    run.vertices = run.owned = shape.owned;
     run.waves = color_allocate(&run, COLOR_WAVES, sizeof *run.waves);
+    run.whole = run.job.scratch;
     call->ports[COLOR_PORT_COLORS]->length = run.vertices;
-    struct outcome outcome = check_and_color(&run, columns);
+    struct outcome outcome = check_and_color(&run, shape);
     if (run.status == 0)
         report(&run, &outcome);
     return run.status;

@@ -27,6 +27,14 @@ static void validate_groups(struct color_run *run, struct color_validation *vali
 
 #define WAY_OUT "; please report this fault, and try another algorithm"
 
+static bool is_preset(struct color_run *run, int32_t vertex, int32_t color)
+{
+    int32_t preset = -1;
+    if (run->job.preset)
+        run->engine->fetch(run, &preset, run->job.preset + vertex, sizeof preset);
+    return preset == color;
+}
+
 static void refuse(struct color_run *run, int32_t one, int32_t other)
 {
     static const char *const kinds[] = {"vertices", "rows", "columns"};
@@ -35,6 +43,11 @@ static void refuse(struct color_run *run, int32_t one, int32_t other)
     if (one == other)
         color_fail(run, MC_ERR_FAILED, "the colouring is not valid: colors[%d] = %d" WAY_OUT, one,
                    color);
+    else if (is_preset(run, one, color) && is_preset(run, other, color))
+        color_fail(run, MC_ERR_INVALID,
+                   "%s %d and %d must differ, and preset gives both colour %d; change one, or free "
+                   "it with -1",
+                   kinds[run->job.options.partial], one, other, color);
     else
         color_fail(
             run, MC_ERR_FAILED,
@@ -42,10 +55,48 @@ static void refuse(struct color_run *run, int32_t one, int32_t other)
             kinds[run->job.options.partial], one, other, color);
 }
 
+static void tally_stars(struct color_run *run, struct color_pairs *pairs, int64_t cells)
+{
+    pairs->shared = color_allocate(run, cells, 1);
+    run->engine->fill(run, pairs->shared, 0, cells);
+    color_each(run, STEP_find_hubs, pairs, color_pieces(run, &pairs->graph));
+    color_tally(run, STEP_validate_stars, pairs, color_pieces(run, &pairs->graph));
+}
+
+static void tally_trees(struct color_run *run, struct color_pairs *pairs, int64_t cells)
+{
+    pairs->distinct = color_allocate(run, pairs->graph.arcs, 1);
+    pairs->parents = color_allocate(run, cells, sizeof *pairs->parents);
+    color_each(run, STEP_find_distinct, pairs, color_pieces(run, &pairs->graph));
+    run->engine->fill(run, pairs->cells, COLOR_EMPTY_CELL, cells * sizeof *pairs->cells);
+    run->engine->fill(run, pairs->parents, COLOR_EMPTY_CELL, cells * sizeof *pairs->parents);
+    color_tally(run, STEP_validate_trees, pairs, color_pieces(run, &pairs->graph));
+}
+
+static void validate_pairs(struct color_run *run)
+{
+    bool star = run->job.options.kind == COLOR_STAR;
+    struct color_pairs pairs = {
+        .graph = run->job.graph, .groups = run->reach, .colors = run->job.colors};
+    int64_t cells = COLOR_CELLS_PER_ARC * pairs.graph.arcs * pairs.groups.side_count;
+    run->job.scratch = run->spare;
+    pairs.cells = color_allocate(run, cells, sizeof *pairs.cells);
+    run->engine->fill(run, pairs.cells, COLOR_EMPTY_CELL, cells * sizeof *pairs.cells);
+    (star ? tally_stars : tally_trees)(run, &pairs, cells);
+    if (run->status == 0 && run->wave.peak != 0)
+        color_fail(
+            run, MC_ERR_FAILED,
+            "the colouring is not valid: vertices %d and %d lie on a %s of two colours" WAY_OUT,
+            (int32_t)(~run->wave.peak >> 32), (int32_t)~run->wave.peak,
+            star ? "path of four vertices" : "cycle");
+}
+
 void color_validate(struct color_run *run)
 {
-    struct color_validation validation = {
-        .graph = run->job.graph, .colors = run->job.colors, .vertices = run->vertices};
+    struct color_validation validation = {.graph = run->job.graph,
+                                          .colors = run->job.colors,
+                                          .preset = run->job.preset,
+                                          .vertices = run->vertices};
     color_clear(run);
     color_each(run, STEP_validate_range, &validation, run->vertices);
     if (run->reach.rule != COLOR_SHARING)
@@ -54,4 +105,6 @@ void color_validate(struct color_run *run)
         validate_groups(run, &validation);
     if (color_read(run) == 0 && run->wave.peak != 0)
         refuse(run, (int32_t)(~run->wave.peak >> 32), (int32_t)~run->wave.peak);
+    if (run->job.options.kind != COLOR_PLAIN)
+        validate_pairs(run);
 }

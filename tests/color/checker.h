@@ -4,12 +4,12 @@
 
 #include "tests/color/session.h"
 
-/* Fails unless the colours obey the `distance` or `partial` of the settings, and count from 0 up to
- * the reported number with none left out. `name` is for the message. */
+/* Fails unless the colours obey the `kind`, `distance` or `partial` of the settings, and count from
+ * 0 up to the reported number with none left out. `name` is for the message. */
 void check_coloring(const char *name, const struct pattern *pattern, const char *settings,
                     const struct coloring *coloring);
 
-/* Whether two that must differ under those settings share a colour. */
+/* Whether the colours break the rule of those settings. */
 bool colors_clash(const struct pattern *pattern, const char *settings, const int32_t *colors);
 
 struct class_sizes {

@@ -248,7 +248,7 @@ TEST(bad_csr_is_refused_with_its_first_fault)
         {{0, 1, 2}, 3, {1, 2}, 2, "algorithm=two-stage", "neighbors[1] = 2; use 0 to 1"},
         {{0, 1, 2}, 3, {-1, INT32_MAX}, 2, "algorithm=fewest", "neighbors[0] = -1"},
         {{0, 1, 2}, 3, {4, 5}, 2, "partial=rows columns=5", "neighbors[1] = 5; use 0 to 4"},
-        {{0, 1, 2}, 3, {1, 0}, 2, "columns=5", "set partial"},
+        {{0, 1, 2}, 3, {1, 0}, 2, "columns=1", "set partial"},
     };
     for (const struct bad_csr *bad = cases; bad < cases + MC_COUNT(cases); bad++) {
         struct mc_task *task = test_task(test_queue, "color.graph", bad->settings);

@@ -24,6 +24,10 @@ static const char *const variants[] = {
     "partial=rows algorithm=fewest passes=1",
     "partial=columns",
     "partial=columns algorithm=two-stage balance=yes",
+    "kind=star",
+    "kind=star algorithm=fewest passes=1",
+    "kind=acyclic",
+    "kind=acyclic order=hashed",
 };
 
 enum { FAMILIES_MAX = 32, VARIANTS = MC_COUNT(variants) };
@@ -35,7 +39,8 @@ static uint64_t digests[FAMILIES_MAX][VARIANTS];
 static struct pattern make_case(size_t family, size_t variant)
 {
     bool partial = strstr(variants[variant], "partial=");
-    bool at_two = partial || strstr(variants[variant], "distance=2");
+    bool at_two =
+        partial || strstr(variants[variant], "distance=2") || strstr(variants[variant], "kind=");
     uint64_t state = family * VARIANTS + variant;
     struct pattern pattern = families[family].make(
         at_two ? families[family].size_at_two : families[family].size, &state);

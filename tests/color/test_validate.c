@@ -4,8 +4,10 @@
 #include "tests/color/families.h"
 
 #include <stdio.h>
+#include <string.h>
 
-static const char *const rules[] = {"distance=1", "distance=2", "partial=rows", "partial=columns"};
+static const char *const rules[] = {"distance=1",      "distance=2", "partial=rows",
+                                    "partial=columns", "kind=star",  "kind=acyclic"};
 
 static void spoil(struct mc_task *task, int32_t vertex, int32_t color, const char *validate)
 {
@@ -33,7 +35,7 @@ static bool compare_verdicts(struct mc_task *task, const struct pattern *pattern
     coloring_free(&coloring);
     test_configure(task, "validate=yes");
     if (clash) {
-        expect_refusal(task, "must differ");
+        expect_refusal(task, strstr(rule, "kind=") ? "is not valid: vertices" : "must differ");
         return true;
     }
     coloring = session_run(task);
@@ -99,6 +101,27 @@ TEST(one_clash_is_found_wherever_it_lies)
     }
 }
 
+/* By id, a ring of an even length gets 0 and 1 in turn, but for its last vertex. */
+TEST(long_cycle_and_short_path_of_two_colors_are_found)
+{
+    enum { RING = 600000 };
+    struct pattern ring = make_path(RING, NULL), path = make_path(4, NULL);
+    pattern_join(&ring, 0, RING - 1);
+    pattern_join(&ring, 7, 8);
+    struct mc_task *task = session_task(&ring, MC_I32, "kind=acyclic order=natural");
+    spoil(task, RING - 1, 2, "");
+    test_expect(test_queue, test_submit(task), MC_OK);
+    spoil(task, RING - 1, 1, "");
+    expect_refusal(task, "lie on a cycle of two colours");
+    mc_task_destroy(task);
+    task = session_task(&path, MC_I32, "kind=star order=natural");
+    spoil(task, 3, 1, "");
+    expect_refusal(task, "vertices 1 and 2 lie on a path of four vertices");
+    mc_task_destroy(task);
+    pattern_free(&ring);
+    pattern_free(&path);
+}
+
 TEST(color_out_of_range_is_refused)
 {
     struct mc_task *task = session_task(&(struct pattern){.rows = 9, .columns = 9}, MC_I32, "");
@@ -123,6 +146,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(check_agrees_with_the_checker),
         DAEMON_TEST(one_clash_is_found_wherever_it_lies),
+        DAEMON_TEST(long_cycle_and_short_path_of_two_colors_are_found),
         DAEMON_TEST(color_out_of_range_is_refused),
     };
     return cmocka_run_group_tests(tests, start, test_daemon_stop);

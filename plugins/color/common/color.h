@@ -56,17 +56,25 @@ COLOR_INLINE uint64_t color_bit(int32_t color, int32_t base)
     return (uint64_t)(bit < 64) << (bit & 63);
 }
 
+/* A cell of a hash table. Multiples of the golden ratio spread a range of keys more evenly than
+ * chance would. */
+COLOR_INLINE uint64_t color_spread(int32_t key, uint64_t cells)
+{
+    return (uint32_t)((uint32_t)key * UINT32_C(0x9e3779b9)) * cells >> 32;
+}
+
 /* In the order of the parameters' choices. */
 enum color_algorithm { COLOR_FAST, COLOR_TWO_STAGE, COLOR_FEWEST };
 enum color_order { COLOR_BY_DEGREE, COLOR_HASHED, COLOR_NATURAL };
 enum color_partial { COLOR_WHOLE, COLOR_ROWS, COLOR_COLUMNS };
+enum color_kind { COLOR_PLAIN, COLOR_STAR, COLOR_ACYCLIC };
 
 /* The parameters, as the call holds them: a union mc_value each. */
 struct color_options {
     int64_t algorithm, order;
     double serial_below;
     int64_t seed, passes, distance, partial, columns;
-    int64_t balance, verbose, validate;
+    int64_t balance, verbose, validate, kind;
 };
 
 /* Declared memory, not cleared, handed out from the front. To give memory back, take it from a copy
@@ -115,6 +123,7 @@ struct color_trace {
 struct color_job {
     const struct mc_call *call; /* the stream, the stop flags and the host's services */
     struct color_graph graph;
+    const int32_t *preset, *sequence; /* NULL if they are not given */
     struct color_options options;
     struct color_arena scratch;
     struct color_arena pinned;

@@ -5,9 +5,10 @@
 #include "balance.h"
 #include "bipartite.h"
 #include "first_fit.h"
+#include "given.h"
 #include "input.h"
 #include "two_stage.h"
-#include "validate.h"
+#include "validate_pairs.h"
 
 /* One thread runs these on each number of a range. */
 #define COLOR_ITEM_STEPS(X)                                                                        \
@@ -16,6 +17,11 @@
     X(count_colors, color_survey, false)                                                           \
     X(check_offsets, color_check, false)                                                           \
     X(check_arcs, color_check, false)                                                              \
+    X(check_preset, color_given, false)                                                            \
+    X(place_sequence, color_given, false)                                                          \
+    X(put_ghosts_last, color_given, false)                                                         \
+    X(drop_ghosts, color_ghosts, false)                                                            \
+    X(adopt_ghosts, color_ghosts, false)                                                           \
     X(transpose, color_transpose, false)                                                           \
     X(weigh, color_reach, false)                                                                   \
     X(gather, color_rounds, true)                                                                  \
@@ -36,7 +42,11 @@
     X(admit, color_balance, false)                                                                 \
     X(validate_range, color_validation, false)                                                     \
     X(validate_arcs, color_validation, false)                                                      \
-    X(validate_groups, color_validation, false)
+    X(validate_groups, color_validation, false)                                                    \
+    X(find_hubs, color_pairs, false)                                                               \
+    X(validate_stars, color_pairs, false)                                                          \
+    X(find_distinct, color_pairs, false)                                                           \
+    X(validate_trees, color_pairs, false)
 
 /* A team runs these on each vertex of a wave. */
 #define COLOR_TEAM_STEPS(X)                                                                        \

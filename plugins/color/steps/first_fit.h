@@ -13,9 +13,11 @@ struct color_fit {
     struct color_reach reach;
     struct color_numbering numbering;
     int32_t *colors;
+    const int32_t *preset; /* or NULL. Nobody waits for a vertex that has one. */
 };
 
 struct color_counting {
+    const int32_t *preset;
     uint32_t seed;
     uint64_t number;
     uint64_t count;
@@ -26,20 +28,22 @@ COLOR_STEP void color_count_lower(void *context, struct color_team *team, int32_
 {
     (void)team;
     struct color_counting *counting = (struct color_counting *)context;
-    counting->count += color_number_by(key, other, counting->seed) < counting->number;
+    if (!counting->preset || counting->preset[other] < 0)
+        counting->count += color_number_by(key, other, counting->seed) < counting->number;
 }
 
 /* A team for each vertex. */
 COLOR_STEP void color_step_count_waits(const struct color_fit *fit, struct color_team *team,
                                        int32_t vertex)
 {
-    struct color_counting counting = {fit->numbering.seed, color_number(&fit->numbering, vertex),
-                                      0};
+    struct color_counting counting = {fit->preset, fit->numbering.seed,
+                                      color_number(&fit->numbering, vertex), 0};
     color_visit(team, &fit->reach, vertex, (const int32_t *)fit->numbering.keys, color_count_lower,
                 &counting);
     uint64_t waits = color_team_add(team, counting.count);
     if (color_team_rank(team) == 0)
-        fit->colors[vertex] = ~(int32_t)waits;
+        fit->colors[vertex] =
+            fit->preset && fit->preset[vertex] >= 0 ? fit->preset[vertex] : ~(int32_t)waits;
 }
 
 /* For each vertex. */

@@ -1,7 +1,7 @@
 /* Steps that check the colours against the input's own arcs, straight from the definitions. They
  * use none of the visits by which the colours were chosen, and do a fixed amount of work for an
  * arc, whatever the degrees. The peak is the complement of a pair of vertices that clash, or of one
- * vertex twice if its colour is out of range. */
+ * vertex twice if its colour is out of range or not its preset. */
 #ifndef COLOR_STEPS_VALIDATE_H
 #define COLOR_STEPS_VALIDATE_H
 
@@ -16,6 +16,7 @@ enum { COLOR_CELLS_PER_ARC = 2, COLOR_EMPTY_CELL = -1 };
 struct color_validation {
     struct color_graph graph;
     const int32_t *colors;
+    const int32_t *preset; /* or NULL */
     int32_t vertices;
     bool by_row, by_column;    /* which end of an arc names a group; the other is its member */
     struct color_reach groups; /* only its offsets, which place the tables */
@@ -33,7 +34,9 @@ COLOR_STEP void color_note_clash(struct color_team *team, int32_t one, int32_t o
 COLOR_STEP void color_step_validate_range(const struct color_validation *validation,
                                           struct color_team *team, int64_t vertex)
 {
-    if ((uint32_t)validation->colors[vertex] >= (uint32_t)validation->vertices)
+    int32_t color = validation->colors[vertex];
+    int32_t preset = validation->preset ? validation->preset[vertex] : -1;
+    if (preset >= 0 ? color != preset : (uint32_t)color >= (uint32_t)validation->vertices)
         color_note_clash(team, (int32_t)vertex, (int32_t)vertex);
 }
 
@@ -48,8 +51,25 @@ COLOR_STEP void color_step_validate_arcs(const struct color_validation *validati
             color_note_clash(team, walk.row, walk.neighbor);
 }
 
-/* A cell is written once, so two members of one colour meet whichever comes first. A repeated entry
- * meets itself. No table is more than half full, unless the offsets are wrong: that fails too. */
+/* Enter a member by its key, or with no `keys` by its id. Gives the cell, and what it held: a
+ * member with that key, or COLOR_EMPTY_CELL. A cell is written once, so two members with one key
+ * meet whichever comes first. No table is more than half full, unless the offsets are wrong: then
+ * the holder may be anyone. */
+COLOR_STEP uint64_t color_enter_table(int32_t *cells, uint64_t size, const int32_t *keys,
+                                      int32_t member, int32_t *holder)
+{
+    int32_t key = keys ? keys[member] : member;
+    uint64_t cell = color_spread(key, size);
+    *holder = ~COLOR_EMPTY_CELL;
+    for (uint64_t tries = 0; tries < size; tries++, cell = cell + 1 < size ? cell + 1 : 0) {
+        *holder = color_swap_if(&cells[cell], COLOR_EMPTY_CELL, member);
+        if (*holder == COLOR_EMPTY_CELL || *holder == member || (keys && keys[*holder] == key))
+            break;
+    }
+    return cell;
+}
+
+/* A repeated entry meets itself. */
 COLOR_STEP void color_enter_group(const struct color_validation *validation,
                                   struct color_team *team, int32_t group, int32_t member)
 {
@@ -59,20 +79,11 @@ COLOR_STEP void color_enter_group(const struct color_validation *validation,
     int64_t arcs = color_joint_degree(&validation->groups, group);
     uint64_t size =
         COLOR_CELLS_PER_ARC * (arcs < validation->vertices ? arcs : validation->vertices);
-    int32_t *cells = validation->cells + (start - validation->span_begin);
-    int32_t color = validation->colors[member];
-    /* Multiples of the golden ratio spread a range of colours more evenly than chance would. */
-    uint64_t cell = (uint32_t)((uint32_t)color * UINT32_C(0x9e3779b9)) * size >> 32;
-    for (uint64_t tries = 0; tries < size; tries++, cell = cell + 1 < size ? cell + 1 : 0) {
-        int32_t holder = color_swap_if(&cells[cell], COLOR_EMPTY_CELL, member);
-        if (holder == COLOR_EMPTY_CELL || holder == member)
-            return;
-        if (validation->colors[holder] == color) {
-            color_note_clash(team, holder, member);
-            return;
-        }
-    }
-    color_note_clash(team, member, member);
+    int32_t holder;
+    color_enter_table(validation->cells + (start - validation->span_begin), size,
+                      validation->colors, member, &holder);
+    if (holder != COLOR_EMPTY_CELL && holder != member)
+        color_note_clash(team, holder, member);
 }
 
 /* For each piece of the arcs. */
