@@ -18,7 +18,7 @@ void color_check_preset(struct color_run *run)
     int64_t length = (int64_t)run->job.call->ports[COLOR_PORT_PRESET]->length;
     if (!given.values || color_tally(run, STEP_check_preset, &given, length) != 0)
         return;
-    long long place = (long long)~run->wave.peak;
+    long long place = (long long)(UINT64_MAX - run->wave.peak);
     if (run->wave.peak <= INT32_MAX)
         run->preset_colors = (int32_t)run->wave.peak;
     else
@@ -34,7 +34,7 @@ uint32_t *color_keys_of_sequence(struct color_run *run)
     run->engine->fill(run, given.keys, COLOR_NO_KEY, run->vertices * sizeof *given.keys);
     if (color_tally(run, STEP_place_sequence, &given, run->owned) != 0 || run->wave.peak == 0)
         return given.keys;
-    long long place = (long long)~run->wave.peak;
+    long long place = (long long)(UINT64_MAX - run->wave.peak);
     if (place < run->owned)
         color_fail(run, MC_ERR_INVALID, "sequence[%lld] = %d; use 0 to %d", place,
                    fetch_entry(run, given.values, place), run->owned - 1);
