@@ -63,3 +63,21 @@ def test_parameters_change_between_batches(gateway):
         result = gateway.ask("GET", f"{url}/results/{number}?wait=60s")
         assert np.frombuffer(result, np.float32) == pytest.approx([expected])
     gateway.ask("DELETE", url)
+
+
+def test_pipeline_is_opened_for_a_shape(gateway):
+    stereo, legend = np.float32([[1, 10], [10, 100], [100, 1]]), "rate=48e3&columns=channels"
+    url = gateway.ask("POST", "/v1/pipelines?type=f32&shape=3x2&function=signal.power")["url"]
+    gateway.ask("PUT", f"{url}/batches/0?shape=4x2", bytes(32), status=400)
+    gateway.ask("PUT", f"{url}/batches/0?rate=-1", bytes(8), status=400)
+    gateway.ask("PUT", f"{url}/batches/0?shape=3x2&{legend}", stereo.tobytes())
+    target = f"/v1/tasks?function=signal.power&input.in=f32:3x2&{legend}"
+    task = gateway.ask("POST", target, stereo.tobytes())["url"]
+    outputs = [
+        gateway.array(each + "?wait=60s") for each in (url + "/results/0", task + "/outputs/out")
+    ]
+    for work in (url, task):
+        gateway.ask("DELETE", work)
+    for data, header in outputs:
+        assert np.frombuffer(data, np.float32) == pytest.approx([0, 20, 20, 40, 40, 0], abs=1e-4)
+        assert header["shape"] == [3, 2]

@@ -106,6 +106,9 @@ int gw_exchange_try_part(struct gw_exchange *exchange, const struct gw_array *ar
     if (rc)
         return rc;
     exchange->parts[exchange->part_count++] = buffer;
+    if (exchange->part_count == 1 &&
+        (rc = mc_buffer_set_legend(buffer, &exchange->request.legend, err)))
+        return rc;
     return array->rank ? mc_buffer_set_shape(buffer, array->rank, array->shape, err)
                        : mc_buffer_reshape(buffer, array->length, exchange->request.width, err);
 }

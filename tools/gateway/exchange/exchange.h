@@ -86,6 +86,9 @@ static inline uint64_t gw_array_bytes(const struct mc_buffer *buffer)
     return buffer ? mc_buffer_length(buffer) * mc_type_size(mc_buffer_type(buffer)) : 0;
 }
 
+/* An object with the fields of its legend that are known. */
+json_t *gw_reply_legend(const struct mc_buffer *buffer);
+
 /* Make the reply word the exchange's error, with this status or, for 0, the one that suits it. */
 void gw_reply_fail(struct gw_exchange *exchange, unsigned status);
 /* The reply must outlast the sending. */

@@ -2,6 +2,7 @@
 #include "tools/gateway/exchange/exchange.h"
 
 #include "shm/base/json.h"
+#include "shm/base/value.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -42,6 +43,22 @@ void gw_reply_fail(struct gw_exchange *exchange, unsigned status)
     gw_reply_clear(&exchange->reply);
     exchange->reply.status = status ? status : status_of(exchange->err.code);
     exchange->reply.json = mc_json_from_error(&exchange->err);
+}
+
+static json_t *known_word(const char *choices, uint32_t index)
+{
+    char word[32];
+    return index && mc_value_choice_name(choices, index, word, sizeof word) ? json_string(word)
+                                                                            : NULL;
+}
+
+json_t *gw_reply_legend(const struct mc_buffer *buffer)
+{
+    struct mc_legend legend = mc_buffer_legend(buffer);
+    return json_pack("{so* so* so* so*}", "rate", legend.rate ? json_real(legend.rate) : NULL,
+                     "unit", known_word(GW_UNIT_CHOICES, legend.unit), "columns",
+                     known_word(GW_COLUMNS_CHOICES, legend.columns), "spacing",
+                     legend.spacing ? json_real(legend.spacing) : NULL);
 }
 
 static struct MHD_Response *create_body(struct gw_reply *reply)

@@ -2,6 +2,7 @@
 
 #include "shm/base/value.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <microhttpd.h>
 #include <stdlib.h>
@@ -149,8 +150,10 @@ static int take_term(struct gw_request *request, const char *key, char *value, s
         return mc_value_duration(key, value, &request->wait_ns, err);
     if (is(key, "type"))
         return read_type(key, value, &request->batch.type, err);
-    if (is(key, "batch"))
+    if (is(key, "batch")) {
+        request->has_batch = true;
         return read_number(key, value, 1, INT32_MAX, &request->batch.length, err);
+    }
     if (is(key, "shape"))
         return read_shape(key, value, &request->batch, err);
     if (is(key, "width"))
@@ -159,6 +162,14 @@ static int take_term(struct gw_request *request, const char *key, char *value, s
         return read_number(key, value, 0, INT64_MAX, &request->time_ns, err);
     if (is(key, "step"))
         return read_number(key, value, 0, MC_TASKFILE_STEPS_MAX - 1, &request->step, err);
+    if (is(key, "rate") || is(key, "spacing"))
+        return mc_value_real(key, value, 0, DBL_MAX,
+                             is(key, "rate") ? &request->legend.rate : &request->legend.spacing,
+                             err);
+    if (is(key, "unit"))
+        return mc_value_choice(key, value, GW_UNIT_CHOICES, &request->legend.unit, err);
+    if (is(key, "columns"))
+        return mc_value_choice(key, value, GW_COLUMNS_CHOICES, &request->legend.columns, err);
     /* The gateway has a say in two of the terms, and passes the others on. */
     if (is(key, "max_memory"))
         return mc_value_size(key, value, &request->max_memory, err);
@@ -260,6 +271,8 @@ int gw_request_parse(const struct gw_route *routes, const char *method, const ch
     if (request->creates && request->route->kind == GW_PIPELINE && !request->batch.type)
         return mc_fail(err, MC_ERR_INVALID, "add the batches' type, such as type=f32");
     const struct gw_array *batch = &request->batch;
+    if (batch->rank && request->has_batch)
+        return mc_fail(err, MC_ERR_INVALID, "shape says how long a batch is; leave batch out");
     if (batch->rank && request->width && request->width != batch->shape[batch->rank - 1])
         return mc_fail(err, MC_ERR_INVALID, "width is not the last of shape; give only one");
     return is(method, "PUT") ? 0 : share_out_body(request, err);

@@ -8,6 +8,9 @@
 
 enum { GW_TARGET_MAX = 8192, GW_FIELDS_MAX = 256, GW_INPUTS_MAX = 64 };
 
+#define GW_UNIT_CHOICES "unknown|amplitude|power|db"
+#define GW_COLUMNS_CHOICES "unknown|channels|samples|bins|centered_bins"
+
 /* A view asks the daemon, and is tried again if that has been restarted; GW_OWN does without. */
 enum gw_kind { GW_OWN, GW_VIEW, GW_TASK, GW_PIPELINE };
 
@@ -46,13 +49,14 @@ struct gw_request {
     const char *output;  /* the key of the one to send */
     uint64_t number;     /* of a batch or a result; the id to cancel */
     uint64_t body_bytes;
-    bool creates;
+    bool creates, has_batch;
 
     const char *functions[MC_TASKFILE_STEPS_MAX];
     struct mc_text names[MC_TASKFILE_STEPS_MAX]; /* or numbers */
     uint32_t named;                              /* a bit for each step that was given one */
     struct gw_field fields[GW_FIELDS_MAX];
-    struct gw_array batch; /* a pipeline's largest, or the shape of one */
+    struct gw_array batch;   /* a pipeline's largest, or the shape of one */
+    struct mc_legend legend; /* of the body's first array */
     uint32_t field_count, input_count, step_count;
     uint64_t step; /* which one the next fields are for */
     uint64_t wait_ns, time_ns, width, max_memory;

@@ -216,7 +216,11 @@ int gw_flow_begin(struct gw_exchange *exchange)
 static int start(struct gw_work *work, struct mc_error *err)
 {
     if (work->pipeline) {
-        int rc = mc_pipeline_open(work->pipeline, work->largest.type, work->largest.length, err);
+        const struct gw_array *largest = &work->largest;
+        int rc = largest->rank
+                     ? mc_pipeline_open_shaped(work->pipeline, largest->type, largest->rank,
+                                               largest->shape, err)
+                     : mc_pipeline_open(work->pipeline, largest->type, largest->length, err);
         work->id = mc_pipeline_id(work->pipeline);
         return rc;
     }

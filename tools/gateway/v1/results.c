@@ -13,9 +13,11 @@ static json_t *describe_array(const struct mc_buffer *buffer)
     json_t *shape = json_array();
     for (uint32_t i = 0, rank = mc_buffer_shape(buffer, extents); i < rank; i++)
         json_array_append_new(shape, json_integer((json_int_t)extents[i]));
-    return json_pack("{ss sI sI so}", "type", mc_type_name(mc_buffer_type(buffer)), "length",
-                     (json_int_t)mc_buffer_length(buffer), "width",
-                     (json_int_t)mc_buffer_width(buffer), "shape", shape);
+    json_t *array = json_pack("{ss sI sI so}", "type", mc_type_name(mc_buffer_type(buffer)),
+                              "length", (json_int_t)mc_buffer_length(buffer), "width",
+                              (json_int_t)mc_buffer_width(buffer), "shape", shape);
+    json_object_update_new(array, gw_reply_legend(buffer));
+    return array;
 }
 
 static json_t *describe_result(const struct mc_result *result, bool is_batch, json_t *outputs)
