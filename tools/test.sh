@@ -8,7 +8,7 @@ cd "$root"
 steps=(install format scripts release tidy tsan fuzz wheel gpu async asan)
 venv=$build/venv
 PATH=$PATH:$build/promtool
-python_packages=(pytest numpy scipy networkx distributed ml_dtypes 'ruff==0.17.*' mypy)
+python_packages=(pytest numpy scipy networkx distributed ml_dtypes onnx onnxruntime 'ruff==0.17.*' mypy)
 ctest=(ctest --output-on-failure --no-tests=error)
 
 usage() {

@@ -61,3 +61,14 @@ def test_an_ordinary_user_runs_the_main_job(venv, at_home, short_path):
     colors = dict(map(str.split, (short_path / "colors.tsv").read_text().splitlines()))
     assert sorted(colors) == ["a", "b", "c"]
     assert sorted(colors.values()) == ["0", "1", "2"]
+
+
+def test_a_python_plugin_runs_in_the_environments_interpreter(venv, at_home):
+    at_home(venv / "bin/manycore", "plugin", "new", "--python", "gain")
+    assert "0 faults, 0 warnings" in at_home(
+        venv / "bin/manycore", "plugin", "check", "gain/gain.py"
+    )
+    code = """import manycore
+with manycore.Client(plugins="gain") as client:
+    print(client.submit("gain.scale", [1, 2], factor=3).result())"""
+    assert at_home(venv / "bin/python", "-c", code) == "[3. 6.]\n"

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import time
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -83,10 +82,8 @@ def wrong(x, how: Literal["no", "shape", "type", "none", "many", "exit", "refuse
 
 
 @manycore.function(inputs={"x": "f32[n]"}, outputs={"y": "f32[n]", "rows": "i32[]"}, batch=8)
-def stacked(x, add: float = 0.0, gate: str = ""):
+def stacked(x, add: float = 0.0):
     """A row that starts with a negative number misbehaves."""
-    while gate and not Path(gate).exists():
-        time.sleep(0.002)
     for first in x[:, :1].ravel():
         if first == -1:
             raise ValueError(f"these rows are bad: {x.tolist()}")

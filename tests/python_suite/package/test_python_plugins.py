@@ -280,3 +280,12 @@ def test_a_new_plugin_passes_its_check_and_a_flawed_one_does_not(manycore_alone,
     }
     assert "5 of 5" in checks["gain.shaped"]["detail"]
     assert "NameError at gain.py" in checks["gain.typo"]["detail"]
+
+
+def test_an_installation_brings_the_package_for_its_plugins(install, start_daemon, tmp_path):
+    install(prefix := tmp_path / "prefix")
+    daemon = start_daemon(SETTINGS, prefix=prefix, env={"PYTHONPATH": ""})
+    daemon.cli("plugin", "new", "--python", "gain", cwd=tmp_path)
+    daemon.cli("plugin", "load", tmp_path / "gain/gain.py")
+    daemon.cli("submit", tmp_path / "gain/task.conf")
+    assert np.fromfile(tmp_path / "gain/output.f32", "f4").tolist() == [10, 20, 30, 40]
