@@ -54,6 +54,9 @@ struct mc_port {
     /* Outputs: a formula for PORT.channels, by which later steps are sized. Without it, the output
      * is taken to differ from the first input only in its first and its last dimension. */
     const char *channels;
+    /* Outputs: a formula that picks one of `types`, counting from 1 in the order of enum mc_type.
+     * Any other result leaves the choice to the first input. */
+    const char *type_number;
 };
 
 enum mc_param_type {

@@ -63,8 +63,11 @@ static int fill_values(const struct mc_signature *signature, struct mc_payload *
     return 0;
 }
 
-static uint32_t output_type(uint32_t types, uint32_t input_type)
+static uint32_t output_type(uint32_t types, uint64_t number, uint32_t input_type)
 {
+    for (uint32_t rest = types; number && rest; rest &= rest - 1)
+        if (--number == 0)
+            return __builtin_ctz(rest);
     if (types >> input_type & 1)
         return input_type;
     for (uint32_t rest = types; rest; rest &= rest - 1)
@@ -100,7 +103,8 @@ int mc_signature_plan(const struct mc_signature *signature, struct mc_payload *p
         if (spec->output && spec->optional && ports[i].type == MC_NO_TYPE) {
             ports[i] = (struct mc_payload){0};
         } else if (spec->output) {
-            ports[i].type = output_type(spec->types, input_type);
+            ports[i].type = output_type(spec->types, mc_formula_evaluate(spec->type_number, values),
+                                        input_type);
             ports[i].length = mc_formula_evaluate(spec->max_length, values);
             ports[i].width = width;
             if (channels)

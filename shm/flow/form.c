@@ -14,7 +14,7 @@ int mc_legend_check(const struct mc_legend *legend, struct mc_error *err)
         return mc_fail(err, MC_ERR_INVALID, "rate = %g; use a number of Hz above 0", legend->rate);
     if (!(legend->spacing >= 0 && legend->spacing <= DBL_MAX))
         return mc_fail(err, MC_ERR_INVALID, "spacing = %g; use a number above 0", legend->spacing);
-    if (legend->unit > MC_UNIT_DB || legend->columns > MC_COLUMNS_CENTERED_BINS)
+    if (legend->unit > MC_UNIT_DB || legend->columns > MC_COLUMNS_ONESIDED_BINS)
         return mc_fail(err, MC_ERR_INVALID,
                        "unit = %u and columns = %u; use MC_UNIT_ and MC_COLUMNS_ constants",
                        legend->unit, legend->columns);

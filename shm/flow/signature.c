@@ -115,6 +115,8 @@ static int read_formulas(struct mc_signature *signature, struct mc_error *err)
             rc = compile(port, "width", &names, &signature->ports[i].width, err);
         if (rc == 0)
             rc = compile(port, "channels", &names, &signature->ports[i].channels, err);
+        if (rc == 0)
+            rc = compile(port, "type_number", &names, &signature->ports[i].type_number, err);
     }
     return rc;
 }
@@ -177,6 +179,7 @@ void mc_signature_destroy(struct mc_signature *signature)
         mc_formula_destroy(signature->ports[i].max_length);
         mc_formula_destroy(signature->ports[i].width);
         mc_formula_destroy(signature->ports[i].channels);
+        mc_formula_destroy(signature->ports[i].type_number);
     }
     for (uint32_t i = 0; i < signature->param_count; i++)
         free(signature->params[i].choices);

@@ -79,6 +79,7 @@ struct mc_port_spec {
     struct mc_formula *max_length;
     struct mc_formula *width;
     struct mc_formula *channels;
+    struct mc_formula *type_number;
 };
 
 enum mc_param_kind { MC_INTEGER, MC_REAL, MC_BOOLEAN, MC_CHOICE, MC_TEXT };

@@ -27,8 +27,8 @@ static bool same_list(const struct mc_signature *a, const struct mc_signature *b
 
 const char *work_obstacle(const struct mc_signature *from, const struct function *to)
 {
-    static const char *const ports[] = {"name",       "output", "optional", "types",
-                                        "max_length", "width",  "channels", NULL};
+    static const char *const ports[] = {"name",  "output",   "optional",    "types", "max_length",
+                                        "width", "channels", "type_number", NULL};
     static const char *const params[] = {"name", "type", "min", "max", "choices", NULL};
     static const char *const state[] = {"state_bytes", "host_state_bytes", "state_version", NULL};
     if (!to || !to->signature->runnable)

@@ -27,12 +27,13 @@ static json_t *describe_types(uint32_t types)
 static json_t *describe_port(const struct mc_port *port)
 {
     static const char *const kinds[] = {"raw", "samples", "graph", "colors"};
-    return json_pack("{ss so sb sb ss so so so so}", "name", port->name, "help",
+    return json_pack("{ss so sb sb ss so so so so so}", "name", port->name, "help",
                      mc_json_printable(port->help), "output", port->flags & MC_PORT_OUTPUT,
                      "optional", port->flags & MC_PORT_OPTIONAL, "kind", kinds[port->kind], "types",
                      describe_types(port->types), "max_length", mc_json_printable(port->max_length),
                      "width", mc_json_printable(port->width), "channels",
-                     mc_json_printable(port->channels));
+                     mc_json_printable(port->channels), "type_number",
+                     mc_json_printable(port->type_number));
 }
 
 static json_t *describe_choices(const char *choices)

@@ -39,14 +39,15 @@ extern "C" {
 /* What an array's numbers measure. */
 enum mc_unit { MC_UNIT_UNKNOWN, MC_UNIT_AMPLITUDE, MC_UNIT_POWER, MC_UNIT_DB };
 
-/* What lies side by side along the last axis: channels, a frame's samples, or a spectrum's bins,
- * which rise from 0 Hz or have it in the middle. */
+/* What lies side by side along the last axis: channels, a frame's samples, or a spectrum's bins:
+ * all from 0 Hz, all with 0 Hz in the middle, or those up to half the sample rate. */
 enum mc_columns {
     MC_COLUMNS_UNKNOWN,
     MC_COLUMNS_CHANNELS,
     MC_COLUMNS_SAMPLES,
     MC_COLUMNS_BINS,
     MC_COLUMNS_CENTERED_BINS,
+    MC_COLUMNS_ONESIDED_BINS,
 };
 
 /* How to read an array. It travels with the array, and a field that is 0 is unknown. Time runs

@@ -36,7 +36,7 @@ class Legend(NamedTuple):
     rate: float | None
     """Steps along the first axis in a second."""
     unit: Literal["amplitude", "power", "db"] | None
-    columns: Literal["channels", "samples", "bins", "centered bins"] | None
+    columns: Literal["channels", "samples", "bins", "centered bins", "onesided bins"] | None
     """What lies side by side along the last axis."""
     spacing: float | None
     """From one column to the next: seconds for samples, Hz for bins."""
@@ -46,7 +46,7 @@ def legend(array: Array) -> Legend:
     """The legend that came with an output. It is lost in a copy, or in a view of a part."""
     rate, spacing, unit, columns = _native.legend(array)
     units: Any = (None, "amplitude", "power", "db")
-    kinds: Any = (None, "channels", "samples", "bins", "centered bins")
+    kinds: Any = (None, "channels", "samples", "bins", "centered bins", "onesided bins")
     return Legend(rate or None, units[unit], kinds[columns], spacing or None)
 
 
