@@ -142,10 +142,8 @@ struct mc_limits mc_settings_limits(const struct mc_settings *settings, uid_t us
                                     const gid_t *groups, size_t group_count)
 {
     struct mc_limits limits = settings->default_limits;
-    if (user == geteuid()) {
+    if (user == geteuid())
         limits.max_priority = MC_URGENT;
-        limits.max_runtime_ns = UINT64_MAX;
-    }
     for (enum scope scope = EVERYONE; scope < SCOPE_COUNT; scope++) {
         for (const struct mc_limit_rule *rule = settings->rules; rule; rule = rule->next) {
             size_t offset = rule->setting->offset;

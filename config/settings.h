@@ -12,7 +12,10 @@
 /* What one user may do: [users], then each [group NAME] that holds them, then [user NAME]. */
 struct mc_limits {
     uint32_t max_priority;      /* normal; urgent for the daemon's own user */
-    uint64_t max_runtime_ns;    /* 1 min; never for the daemon's own user */
+    uint64_t max_runtime_ns;    /* never */
+    uint64_t max_hold_ns;       /* 1 min */
+    uint32_t weight;            /* 1 */
+    bool preempt_others;        /* no */
     uint32_t max_slots;         /* 32 */
     uint64_t max_memory;        /* of the pool; 0 is a quarter of the machine's (or cgroup's) */
     uint64_t max_device_memory; /* 0 is all of device_memory */
@@ -33,6 +36,7 @@ struct mc_settings {
     char admin_group[64];     /* empty: none */
     char plugins[PATH_MAX];   /* empty: the installation's folder */
     char python[PATH_MAX];    /* empty: the wheel's interpreter, or python3 */
+    char usage_log[PATH_MAX]; /* empty: none */
     uint32_t backend;         /* enum mc_backend_kind */
     uint32_t device;          /* CUDA's number for the GPU: 0 */
     uint32_t log_level;       /* error|warning|info|debug: info */
@@ -46,6 +50,7 @@ struct mc_settings {
     /* [switching] */
     uint64_t quantum_ns;                 /* 5 ms */
     uint64_t wait_ns[MC_PRIORITY_COUNT]; /* wait_low...: never, 30 s, 100 ms, 1 ms */
+    uint64_t wait_share_ns;              /* 1.25 s */
     uint64_t grace_ns;                   /* 20 ms */
     uint64_t cpu_grace_ns;               /* 250 ms */
     uint64_t linger_ns;                  /* an empty pipeline keeps its mode: 1 s */
@@ -56,7 +61,8 @@ struct mc_settings {
     /* [memory] */
     uint64_t pool_memory;   /* all users' pools; 0 is half of the machine's (or cgroup's) */
     uint64_t pool_floor;    /* what each queue can always have: 1 MiB */
-    uint64_t device_memory; /* 0 is 90% of what is free at start, less room for executors */
+    uint64_t user_floor;    /* what each user can always have: 16 MiB */
+    uint64_t device_memory; /* 0 is 90% of what other programs leave, less room for executors */
     uint64_t mapped_below;  /* tasks of fewer bytes may stay in mapped memory: 1 MiB */
 
     /* [faults] */

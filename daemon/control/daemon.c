@@ -1,19 +1,20 @@
 #include "daemon/control/daemon.h"
 
 #include "daemon/control/clients/queue.h"
-#include "daemon/control/work/work.h"
+#include "daemon/control/work/usage.h"
 #include "shm/base/fail.h"
 #include "shm/base/machine.h"
 
+#include <stdlib.h>
 #include <sys/random.h>
 #include <systemd/sd-daemon.h>
 
 int daemon_open(struct daemon *daemon, struct mc_error *err)
 {
-    struct mc_link *lists[] = {&daemon->fleet.swaps,    &daemon->roster.users,
-                               &daemon->roster.clients, &daemon->roster.queues,
-                               &daemon->roster.awake,   &daemon->roster.unflushed,
-                               &daemon->roster.leasing, &daemon->fleet.children};
+    struct mc_link *lists[] = {
+        &daemon->fleet.swaps,    &daemon->roster.users,   &daemon->roster.clients,
+        &daemon->roster.queues,  &daemon->roster.awake,   &daemon->roster.unflushed,
+        &daemon->roster.leasing, &daemon->fleet.children, &daemon->roster.guests};
     for (size_t i = 0; i < MC_COUNT(lists); i++)
         mc_list_init(lists[i]);
     for (size_t i = 0; i < JOB_BUCKETS; i++)
@@ -32,6 +33,7 @@ int daemon_open(struct daemon *daemon, struct mc_error *err)
     if (getrandom(&daemon->shell.hash_seed, sizeof daemon->shell.hash_seed, GRND_NONBLOCK) < 0)
         daemon->shell.hash_seed = daemon->shell.start_ns * UINT64_C(0x9e3779b97f4a7c15);
     daemon->shell.hash_seed |= 1;
+    sockets_prepare(&daemon->roster);
     service_apply_settings(daemon);
     if ((errno = -sd_event_new(&daemon->shell.event)) > 0 ||
         (daemon->roster.bells = epoll_create1(EPOLL_CLOEXEC)) < 0 ||
@@ -48,9 +50,11 @@ void daemon_close(struct daemon *daemon)
         client_close(client);
     }
     intake_sweep(&daemon->roster);
+    guests_sweep(&daemon->roster);
     clients_sweep(&daemon->roster);
     quarantine_lift(&daemon->roster, NULL);
-    users_sweep(&daemon->roster, true);
+    users_free(&daemon->roster);
+    free(daemon->roster.usage_log.gathered.bytes);
     catalog_free(&daemon->fleet.catalog);
     json_decref(daemon->fleet.device);
     blocks_free(&daemon->shell.blocks);

@@ -2,7 +2,7 @@
 
 #include "daemon/control/clients/queue.h"
 #include "daemon/control/executors/fleet.h"
-#include "daemon/control/work/work.h"
+#include "daemon/control/work/usage.h"
 #include "shm/base/fail.h"
 
 #define TICK_NS (250 * MC_MS)
@@ -76,6 +76,7 @@ static void tidy(struct daemon *daemon)
     daemon->shell.untidy = false;
     if (daemon->roster.has_closed) {
         intake_sweep(&daemon->roster);
+        guests_sweep(&daemon->roster);
         clients_sweep(&daemon->roster);
         daemon->roster.has_closed = false;
         if (daemon->options.private_fd >= 0 && daemon->roster.client_count == 0)
@@ -91,7 +92,10 @@ static void tick(struct loop *loop)
     loop->tick_ns = shell_now(&daemon->shell) + TICK_NS;
     fleet_tick(&daemon->fleet, TICK_NS);
     users_sweep(&daemon->roster, false);
-    leases_check_pools(&daemon->roster);
+    backing_check(&daemon->roster);
+    backing_shed_idle(&daemon->roster);
+    backing_free_left(&daemon->roster);
+    usage_flush_log(&daemon->roster);
     listener_resume(&daemon->listener);
     service_tick(daemon);
     daemon->shell.untidy = true;

@@ -3,6 +3,7 @@
 #include "daemon/control/clients/client.h"
 #include "daemon/control/executors/fleet.h"
 #include "daemon/control/reports/reports.h"
+#include "daemon/control/work/guest.h"
 #include "daemon/control/work/work.h"
 #include "shm/base/fail.h"
 #include "shm/wire/channel.h"
@@ -39,7 +40,7 @@ static int describe(struct client *client, struct mc_message *request, struct mc
 static int cancel(struct client *client, struct mc_message *request, struct mc_error *err)
 {
     uint64_t id = mc_json_count(request->json, "id");
-    intake_catch_up(client->roster, id);
+    intake_catch_up(queues_find(client->roster, id));
     struct job *job = jobs_find(client->roster, id);
     if (!job)
         return mc_fail(err, MC_ERR_NOT_FOUND, "no unfinished task has the id %ju", (uintmax_t)id);
@@ -48,6 +49,51 @@ static int cancel(struct client *client, struct mc_message *request, struct mc_e
     core_cancel(&client->roster->shell->core, job, MC_ERR_CANCELLED);
     client_reply(client, json_object(), -1);
     return 0;
+}
+
+/* By name or number. A user who has never been here has no work, and is NULL. */
+static int find_user(const struct client *client, const char *name, struct user **user_out,
+                     struct mc_error *err)
+{
+    *user_out = NULL;
+    MC_LIST_EACH (struct user, user, &client->roster->users, link) {
+        char number[16];
+        snprintf(number, sizeof number, "%u", user->account.uid);
+        if (strcmp(name, user->name) == 0 || strcmp(name, number) == 0)
+            *user_out = user;
+    }
+    if (*user_out != client->user && !client->is_admin)
+        return mc_fail(err, MC_ERR_DENIED,
+                       "only the daemon's user and its admin_group may name another user");
+    return 0;
+}
+
+static int list_tasks(struct client *client, struct mc_message *request, struct mc_error *err)
+{
+    struct user *user = NULL;
+    const char *name = json_string_value(json_object_get(request->json, "user"));
+    int rc = name ? find_user(client, name, &user, err) : 0;
+    if (rc == 0)
+        client_reply(client,
+                     name && !user ? json_pack("{s[] si}", "tasks", "total", 0)
+                                   : report_tasks(client, user),
+                     -1);
+    return rc;
+}
+
+static int cancel_user(struct client *client, struct mc_message *request, struct mc_error *err)
+{
+    struct user *user;
+    int rc = find_user(client, mc_json_text(request->json, "user"), &user, err);
+    json_int_t count = rc == 0 && user ? (json_int_t)jobs_cancel_user(client->roster, user) : 0;
+    if (rc == 0)
+        client_reply(client, json_pack("{sI}", "cancelled", count), -1);
+    return rc;
+}
+
+static int open_guest(struct client *client, struct mc_message *request, struct mc_error *err)
+{
+    return guest_open(client, request->json, err);
 }
 
 static int check_admin(const struct client *client, struct mc_error *err)
@@ -100,11 +146,12 @@ static const struct {
     int (*handle)(struct client *client, struct mc_message *request, struct mc_error *err);
     json_t *(*report)(const struct client *client);
 } requests[] = {
-    {"describe", describe, NULL},      {"queue", open_queue, NULL},
-    {"cancel", cancel, NULL},          {"load", load, NULL},
-    {"unload", unload, NULL},          {"trace", trace, NULL},
-    {"status", NULL, report_status},   {"tasks", NULL, report_tasks},
-    {"plugins", NULL, report_plugins}, {"echo", NULL, report_nothing},
+    {"describe", describe, NULL},       {"queue", open_queue, NULL},
+    {"cancel", cancel, NULL},           {"load", load, NULL},
+    {"unload", unload, NULL},           {"trace", trace, NULL},
+    {"status", NULL, report_status},    {"tasks", list_tasks, NULL},
+    {"cancel_user", cancel_user, NULL}, {"guest", open_guest, NULL},
+    {"plugins", NULL, report_plugins},  {"echo", NULL, report_nothing},
 };
 
 static int dispatch(struct client *client, const char *op, struct mc_message *request,
@@ -144,6 +191,8 @@ static void handle(struct client *client, struct mc_message *request)
         rc = mc_fail(&err, MC_ERR_PROTOCOL, "a message is no JSON object");
     else if (strcmp(op, "forget") == 0)
         resident_forget(client, mc_json_count(request->json, "resident"));
+    else if (strcmp(op, "leave") == 0)
+        guest_leave(client, mc_json_count(request->json, "id"));
     else if (strcmp(op, "ping") == 0)
         answer_ping(client);
     else
@@ -159,7 +208,7 @@ static void read_socket(struct client *client)
     for (int turn = 0; turn < PACKETS_A_TURN && client->socket >= 0; turn++) {
         struct mc_message request;
         struct mc_error err;
-        int rc = mc_channel_receive(client->socket, 0, &request, &err);
+        int rc = socket_receive(client->roster, client->socket, client->is_admin, &request, &err);
         if (rc == MC_ERR_AGAIN)
             break;
         if (rc == MC_ERR_DISCONNECTED)

@@ -4,6 +4,7 @@
 #include "daemon/control/executors/fleet.h"
 #include "daemon/control/reports/reports.h"
 #include "daemon/control/work/feed.h"
+#include "daemon/control/work/usage.h"
 #include "shm/base/json.h"
 #include "shm/base/log.h"
 
@@ -159,22 +160,20 @@ static void on_swapped(struct fleet *fleet, void *client, const struct library *
 
 const struct swap_hooks service_swap_hooks = {check_swap, on_swap_failed, on_swapped};
 
-static void end_running(struct core *core)
+/* Guests go on by themselves, so nothing waits for them. */
+static void end_running(struct core *core, bool is_late)
 {
-    for (uint32_t heads = core->heads; heads; heads &= heads - 1) {
-        const struct stay *stay = core->slots[__builtin_ctz(heads)];
-        for (uint32_t i = 0; i < stay->job_count; i++)
+    CORE_EACH_STAY (stay, core)
+        for (uint32_t i = 0; (is_late || !stay->executor) && i < stay->job_count; i++)
             if (stay->jobs[i])
                 core_cancel(core, stay->jobs[i], MC_ERR_SHUTDOWN);
-    }
 }
 
 bool service_wind_down(struct daemon *daemon)
 {
     struct core *core = &daemon->shell.core;
     bool late = shell_now(&daemon->shell) >= daemon->shell.stop_by_ns;
-    if (late)
-        end_running(core);
+    end_running(core, late);
     MC_LIST_EACH (struct child, child, &daemon->fleet.children, link) {
         struct executor *executor = &child->executor;
         if (executor->state == EXECUTOR_STARTING || (late && executor->stay_count))
@@ -183,6 +182,7 @@ bool service_wind_down(struct daemon *daemon)
             core_retire(core, executor);
     }
     daemon->fleet.next_spare = NULL;
+    usage_flush_log(&daemon->roster);
     return !daemon->fleet.count && !daemon->shell.errand_count &&
            mc_list_is_empty(&daemon->fleet.swaps) && !core->dirty &&
            mc_list_is_empty(&daemon->roster.unflushed);

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { MC_SLOTS_MAX = 32, MC_DEPTH_MAX = 262144 };
+enum { MC_SLOTS_MAX = 32, MC_DEPTH_MAX = 262144, MC_WEIGHT_MAX = 1000 };
 
 enum mc_mode { MC_MODE_SINGLE, MC_MODE_MULTI, MC_MODE_STREAM, MC_MODE_COUNT };
 #define MC_MODE_CHOICES "single|multi|stream"

@@ -13,9 +13,9 @@ static int attach(struct mc_queue *queue, const struct mc_queue_options *options
                   struct mc_error *err)
 {
     struct mc_message reply;
-    json_t *request =
-        json_pack("{ss sI ss sI}", "op", "queue", "depth", (json_int_t)options->depth, "tenant",
-                  options->tenant, "max_memory", (json_int_t)options->max_memory);
+    json_t *request = json_pack("{ss si sI ss sI}", "op", "queue", "weight", options->weight,
+                                "depth", (json_int_t)options->depth, "tenant", options->tenant,
+                                "max_memory", (json_int_t)options->max_memory);
     int rc = mc_client_request(queue->client, request, -1, &reply, err);
     if (rc < 0)
         return rc;

@@ -143,7 +143,8 @@ int mc_channel_receive(int socket, unsigned flags, struct mc_message *message, s
     struct msghdr packet = {.msg_iov = &part,
                             .msg_iovlen = 1,
                             .msg_control = space.bytes,
-                            .msg_controllen = sizeof space.bytes};
+                            .msg_controllen =
+                                flags & MC_CHANNEL_TEXT_ONLY ? 0 : sizeof space.bytes};
     *message = (struct mc_message){.fd = -1};
     int how = MSG_CMSG_CLOEXEC | (flags & MC_CHANNEL_WAIT ? 0 : MSG_DONTWAIT);
     ssize_t size = TEMP_FAILURE_RETRY(recvmsg(socket, &packet, how));
@@ -153,7 +154,7 @@ int mc_channel_receive(int socket, unsigned flags, struct mc_message *message, s
     int rc = 0;
     if (size == 0) {
         rc = mc_fail(err, MC_ERR_DISCONNECTED, "the connection is closed");
-    } else if (packet.msg_flags & MSG_CTRUNC) {
+    } else if (packet.msg_flags & MSG_CTRUNC && !(flags & MC_CHANNEL_TEXT_ONLY)) {
         rc = mc_fail(err, MC_ERR_IO, "a message brought more descriptors than can be taken");
     } else if (size > 1) {
         bool is_long = (flags & MC_CHANNEL_LONG) && text[0] == long_mark[0];

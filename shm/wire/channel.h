@@ -17,6 +17,7 @@ enum mc_channel_flags {
     MC_CHANNEL_WAIT = 1 << 0,
     /* Accept a message too long for a packet, which comes in a memfd: from a trusted peer only. */
     MC_CHANNEL_LONG = 1 << 1,
+    MC_CHANNEL_TEXT_ONLY = 1 << 2, /* the kernel drops the descriptors that a message brings */
 };
 
 /* Takes over `json`; NULL there means that building it ran out of memory. `fd` stays the caller's.

@@ -36,8 +36,12 @@ struct mc_executor_page {
     alignas(MC_CACHE_LINE) _Atomic uint64_t heartbeat;
     /* The command ring's position when the executor last had no pool left to pin. */
     _Atomic uint32_t settled;
-    /* What it still pins of pools that have been unmapped. */
+    /* What it still pins of unmapped pools and of chunks that were given up. */
     _Atomic uint64_t stale_bytes;
+    /* The latest `job` of an MC_COMMAND_SHRINK, once all before it count in `stale_bytes`. */
+    _Atomic uint64_t shrinks;
+    /* Device memory that is free or its own, looked at every second; 0 if it is not known. */
+    _Atomic uint64_t room_bytes;
     /* Each slot's busy time, doubled. While a task runs, bit 0 is set and its start is subtracted,
      * so one load tells the time so far. */
     _Atomic uint64_t busy[MC_SLOTS_MAX];
@@ -63,7 +67,8 @@ enum mc_command_kind {
     MC_COMMAND_DROP,       /* free the pipeline, which has nothing in flight */
     MC_COMMAND_FORGET,     /* free resident `subject` */
     MC_COMMAND_POOL,       /* map pool `subject`, whose descriptor waits on the channel */
-    MC_COMMAND_GROW,       /* it now has `count` chunks */
+    MC_COMMAND_GROW,       /* it now has `count` chunks from `first_chunk` on */
+    MC_COMMAND_SHRINK,     /* it gives those up */
     MC_COMMAND_UNMAP,      /* nothing uses it any more */
     MC_COMMAND_DRAIN,      /* no new work will come: keep no memory in reserve */
     MC_COMMAND_QUIT,
@@ -92,6 +97,7 @@ struct mc_command {
             uint64_t sequence;
             uint64_t time_ns;
         };
+        uint64_t first_chunk;
     };
 };
 

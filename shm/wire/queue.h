@@ -47,7 +47,12 @@ enum mc_submission_kind {
     MC_SUBMIT_BATCH,
 };
 
-enum { MC_NO_RESTART = 1 << 0, MC_PREEMPT_EQUAL = 1 << 1, MC_LAST_BATCH = 1 << 2 };
+enum {
+    MC_NO_RESTART = 1 << 0,
+    MC_PREEMPT_EQUAL = 1 << 1,
+    MC_LAST_BATCH = 1 << 2,
+    MC_PREEMPT_OTHERS = 1 << 3, /* the control unit's: its equals of any user or tenant */
+};
 enum { MC_DEFAULT_MODE = 0xff };
 
 struct mc_terms {

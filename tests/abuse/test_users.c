@@ -1,5 +1,6 @@
 /* Two ordinary Unix users on one daemon with the default limits. It needs root, to become them. */
 #include "tests/abuse/rogue.h"
+#include "tests/abuse/visitor.h"
 #include "tests/support/crew.h"
 
 #include <grp.h>
@@ -9,44 +10,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { ANN = 61001, BOB = 61002, OUTSIDER = 61003, GUEST = 61004, SKIPPED = 77 };
-
-static gid_t group;
-static char config[256]; /* it ends in [daemon] */
-static struct visitor {
-    struct mc_client *client;
-    struct mc_queue *queue;
-} ann, bob;
-
-/* The daemon knows a client by who it was when it connected. */
-static void become(uid_t user)
-{
-    require(seteuid(0) == 0 && setegid(user && user != OUTSIDER ? group : user) == 0 &&
-            seteuid(user) == 0);
-}
-
-static struct visitor arrive(uid_t user)
-{
-    struct visitor visitor;
-    become(user);
-    visitor.client = test_connect();
-    become(0);
-    assert_ok(mc_queue_open(visitor.client, NULL, &visitor.queue, ERR));
-    return visitor;
-}
-
-static void leave(struct visitor visitor)
-{
-    mc_queue_close(visitor.queue);
-    mc_client_close(visitor.client);
-}
-
-static json_t *ask_as(struct visitor visitor, test_query *query)
-{
-    char *text;
-    assert_ok(query(visitor.client, &text, ERR));
-    return test_parse(text);
-}
+static char config[256];
+static struct visitor ann, bob;
 
 TEST(user_outside_the_sockets_group_cannot_connect)
 {
@@ -129,7 +94,7 @@ static void reload_with(const char *more)
 TEST(admin_group_comes_and_goes_with_a_reload_also_for_open_connections)
 {
     char more[128];
-    snprintf(more, sizeof more, "admin_group = %s\n", getgrgid(group)->gr_name);
+    snprintf(more, sizeof more, "admin_group = %s\n", getgrgid(visitors_group)->gr_name);
     reload_with(more);
     await(mc_client_unload_plugin(bob.client, "absent", ERR) == MC_ERR_NOT_FOUND);
     reload_with("");
@@ -253,7 +218,7 @@ static size_t count_mapped_pools(void)
 /* On a GPU, unpinning waits for every kernel. */
 TEST(closed_pool_is_let_go_while_tasks_keep_running)
 {
-    struct visitor guest = arrive(GUEST);
+    struct visitor guest = arrive(DAN);
     test_round_trip(guest.queue, 100);
     size_t pools = count_mapped_pools();
     struct test_crew *crew = test_crew_start(4, "20", NULL);
@@ -295,15 +260,9 @@ TEST(full_pool_of_one_user_leaves_the_other_theirs)
 
 static int start(void **state)
 {
-    const struct group *entry = getgrnam("nogroup") ?: getgrnam("nobody");
-    require(entry && setgroups(0, NULL) == 0);
-    group = entry->gr_gid;
-    snprintf(config, sizeof config,
-             "[users]\nmax_memory = 64M\n"
-             "[memory]\npool_memory = 192M\ndevice_memory = 256M\n[daemon]\nsocket_group = %s\n",
-             entry->gr_name);
-    test_daemon_start(config);
-    require(chmod(test_daemon.folder, 0711) == 0);
+    visitors_start_daemon(
+        "[users]\nmax_memory = 64M\n[memory]\npool_memory = 192M\ndevice_memory = 256M\n", config,
+        sizeof config);
     ann = arrive(ANN);
     bob = arrive(BOB);
     return test_enter(state);
@@ -319,10 +278,7 @@ static int stop(void **state)
 
 int main(void)
 {
-    if (geteuid() != 0) {
-        puts("skipped: only root can act as two users");
-        return SKIPPED;
-    }
+    visitors_need_root();
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(user_outside_the_sockets_group_cannot_connect),
         cmocka_unit_test(user_neither_sees_nor_cancels_anothers_work),

@@ -16,10 +16,17 @@ static void crash(struct mc_queue *queue, const char *settings, const char *caus
     assert_in_range(test_settle(result, 0), 1, 3);
 }
 
+/* A function that has crashed runs alone for its user, until its plugin is loaded again. */
+static void pardon(void)
+{
+    assert_ok(mc_client_load_plugin(test_client, test_built("plugins/probe.so").text, NULL, ERR));
+}
+
 /* Each kind has a tenant of its own, so that none meets the quarantine. */
 static void crash_among_clients(const char *tenant, const char *settings, const char *cause)
 {
     struct mc_queue *queue = test_open_queue(OPTIONS(tenant));
+    pardon();
     struct test_crew *crew = test_crew_start(CLIENTS, "2", NULL);
     int64_t crashes = test_status("crashes"), failed = test_status("tasks.failed");
     crash(queue, settings, cause);
@@ -53,6 +60,7 @@ TEST(illegal_access_harms_no_other_client)
 /* On a GPU the body hangs on a thread that others share, so the watchdog has to end it. */
 TEST(hang_harms_no_other_client)
 {
+    pardon();
     struct test_crew *crew = test_crew_start(CLIENTS, "2", NULL);
     test_launch(test_queue, "probe.crash", "kind=hang timeout=50ms");
     test_expect(test_queue, 0, MC_ERR_TIMEOUT);
@@ -63,6 +71,7 @@ TEST(hang_harms_no_other_client)
 TEST(innocent_neighbour_of_a_crash_runs_again)
 {
     struct mc_queue *guilty = test_open_queue(OPTIONS("tenant=neighbour"));
+    pardon();
     uint64_t fragile = test_launch(test_queue, "probe.spin", "restart=no " ENDLESS);
     uint64_t innocent = test_launch(test_queue, "probe.spin", ENDLESS);
     await_running(innocent);
@@ -91,7 +100,7 @@ TEST(repeated_crashes_are_refused_to_that_tenant_until_a_reload)
     assert_int_equal(test_expect(culprit, 0, MC_ERR_QUARANTINED), 0);
     test_round_trip(culprit, 10);
     crash(other, "kind=exit", "");
-    assert_ok(mc_client_load_plugin(test_client, test_built("plugins/probe.so").text, NULL, ERR));
+    pardon();
     crash(culprit, "kind=exit", "");
     mc_queue_close(culprit);
     mc_queue_close(other);
@@ -102,13 +111,13 @@ TEST(repeated_crashes_are_refused_to_that_tenant_until_a_reload)
 TEST(crashes_side_by_side_count_though_none_runs_again)
 {
     struct mc_queue *culprit = test_open_queue(OPTIONS("tenant=hasty"));
-    for (int i = 0; i < CRASH_LIMIT; i++) {
-        uint64_t slow = test_launch(culprit, "probe.crash", "kind=device restart=no " ENDLESS);
-        await_running(slow);
-        test_launch(culprit, "probe.crash", "kind=exit restart=no");
-        test_expect(culprit, 0, MC_ERR_PREEMPTED);
-        test_expect(culprit, 0, MC_ERR_PREEMPTED);
-    }
+    pardon();
+    await_running(test_launch(culprit, "probe.crash", "kind=device restart=no " ENDLESS));
+    test_launch(culprit, "probe.crash", "kind=exit restart=no");
+    test_expect(culprit, 0, MC_ERR_PREEMPTED);
+    test_expect(culprit, 0, MC_ERR_PREEMPTED);
+    for (int i = 1; i < CRASH_LIMIT; i++)
+        crash(culprit, "kind=exit restart=no", "status 3");
     test_launch(culprit, "probe.crash", "kind=exit");
     assert_int_equal(test_expect(culprit, 0, MC_ERR_QUARANTINED), 0);
     mc_queue_close(culprit);

@@ -183,9 +183,11 @@ TEST(killed_daemon_ends_each_task_once_and_restarts_without_cleaning)
     test_daemon_launch();
 }
 
-TEST(max_runtime_caps_a_tasks_own_timeout)
+TEST(max_runtime_ends_a_task_and_refuses_a_longer_timeout)
 {
     test_launch(test_queue, "probe.spin", "timeout=1h " ENDLESS);
+    assert_int_equal(test_expect(test_queue, 0, MC_ERR_DENIED), 0);
+    test_launch(test_queue, "probe.spin", ENDLESS);
     test_expect(test_queue, 0, MC_ERR_TIMEOUT);
 }
 
@@ -259,7 +261,7 @@ int main(void)
         DAEMON_TEST(task_beyond_the_users_device_memory_is_refused_with_both_sizes),
         DAEMON_TEST(connections_are_limited),
         DAEMON_TEST(killed_daemon_ends_each_task_once_and_restarts_without_cleaning),
-        DAEMON_TEST(max_runtime_caps_a_tasks_own_timeout),
+        DAEMON_TEST(max_runtime_ends_a_task_and_refuses_a_longer_timeout),
         cmocka_unit_test_setup(stopped_daemon_gives_each_task_a_named_error, test_enter),
         cmocka_unit_test(private_daemon_lives_as_long_as_its_client),
         cmocka_unit_test(private_daemon_that_cannot_start_says_why),

@@ -3,10 +3,13 @@
 MANYCORE_ALLOCATION_TRIALS sets how many of each program's allocations are made to fail in turn.
 """
 
+import contextlib
 import json
 import os
 import shlex
+import signal
 import socket
+import struct
 import subprocess
 
 import numpy as np
@@ -80,6 +83,42 @@ def test_slow_name_service_delays_only_the_newcomer(plain_build, start_daemon, t
             assert [pool["user"] for pool in daemon.status()["pools"]] == ["root"]
         assert "pool_bytes" in json.loads(newcomer.recv(4096))
         assert [pool["user"] for pool in daemon.status()["pools"]] == ["root", "late"]
+
+
+def lingering_socket(server):
+    """Its last close waits for ten minutes, since the server reads nothing."""
+    sender = socket.create_connection(server.getsockname())
+    sender.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 600))
+    sender.setblocking(False)
+    with contextlib.suppress(BlockingIOError):
+        while True:
+            sender.send(bytes(1 << 16))
+    return sender
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can connect as another user")
+@pytest.mark.parametrize("first", [b'{"op": "forget"}', b"no JSON, so the rest stays unread"])
+def test_descriptor_that_is_slow_to_close_stalls_no_older_kernel(plain_build, start_daemon, first):
+    env = {"LD_PRELOAD": str(plain_build / "tests/old_kernel.so")}
+    daemon = start_daemon(backend="cpu", prefix=plain_build, env=env)
+    daemon.socket.parent.chmod(0o711)
+    daemon.socket.chmod(0o666)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as user,
+    ):
+        daemon.process.send_signal(signal.SIGSTOP)  # so that the last reference is the daemon's
+        os.seteuid(61000)
+        try:
+            user.connect(str(daemon.socket))
+        finally:
+            os.seteuid(0)
+        user.send(first)
+        with lingering_socket(server) as slow:
+            socket.send_fds(user, [b'{"op": "forget"}'], [slow.fileno()])
+        daemon.process.send_signal(signal.SIGCONT)
+        for _ in range(3):
+            assert daemon.status()["state"] == "ready"
 
 
 @pytest.mark.parametrize(

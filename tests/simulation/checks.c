@@ -2,17 +2,8 @@
 #include "tests/simulation/sim.h"
 
 /* More than any fair wait here: a full round of every mode, user and queue. */
-#define STALL_NS (80 * LONGEST_NS)
-
-static bool is_running(struct order *order)
-{
-    return order->open && order->process && !order->process->dead && job_of(order)->stay;
-}
-
-static bool is_waiting(struct order *order)
-{
-    return order->open && job_of(order)->state == JOB_WAITING;
-}
+#define STALL_NS (160 * LONGEST_NS)
+#define HOLD_MAX_NS (100 * MC_MS)
 
 static bool is_express(struct sim *sim, struct order *order)
 {
@@ -22,13 +13,19 @@ static bool is_express(struct sim *sim, struct order *order)
 static void check_slots(struct sim *sim)
 {
     const struct core *core = &sim->core;
-    uint32_t tickets[MC_SLOTS_MAX], used = 0, shared_stays = 0, held[USERS] = {0};
+    uint32_t tickets[MC_SLOTS_MAX], used = 0, shared_stays = 0, aside = 0, held[USERS] = {0};
     bool exclusive = false;
     EACH_ORDER (sim, order) {
         if (!is_running(order))
             continue;
         const struct job *job = job_of(order);
         uint32_t first = __builtin_ctz(order->slots);
+        if (job->stay->is_aside) {
+            CHECK(sim, &order->process->executor != core->live && core->mode == MC_MODE_MULTI,
+                  "two modes run at once, or a task is aside in the live executor");
+            aside++;
+            continue;
+        }
         CHECK(sim, (order->slots & ~core->valid) == 0, "a task is on an invalid slot");
         CHECK(sim, !(order->slots & used) || tickets[first] == order->token >> 32,
               "two tasks share a slot");
@@ -45,9 +42,10 @@ static void check_slots(struct sim *sim)
         CHECK(sim, mode != MC_MODE_MULTI || !job->terms.slots || first < job->terms.slots,
               "a task is beyond the slots that it asked for");
         shared_stays += is_new;
+        CHECK(sim, job->crashes < 2 || !(core->busy & core->reserved), "a last try has company");
         exclusive |= mode == MC_MODE_SINGLE || order->was_alone;
     }
-    CHECK(sim, !exclusive || shared_stays == 1, "a task that must be alone has company");
+    CHECK(sim, !exclusive || shared_stays + aside == 1, "a task that must be alone has company");
     CHECK(sim, used == core->busy, "a slot is busy with nothing");
     CHECK(sim, core->mode != MC_MODE_SINGLE || (core->valid & core->shared) == 1,
           "single has more than one valid slot");
@@ -57,11 +55,15 @@ static void check_slots(struct sim *sim)
 
 static void check_memory(struct sim *sim)
 {
-    uint64_t bytes = sim->core.resident_bytes;
+    uint64_t bytes = sim->core.resident_bytes, pinned[USERS] = {0};
     EACH_ORDER (sim, order) {
         if (!order->open || !(order->length ? order->built_in : order->process))
             continue;
         bytes += job_of(order)->device_bytes;
+        uint64_t *own = &pinned[job_of(order)->account - sim->accounts];
+        CHECK(sim,
+              (*own += job_of(order)->pinned_bytes) <= job_of(order)->account->max_pinned_bytes,
+              "a user pins more than max_memory");
         if (order->use.resident && !order->use.copy)
             bytes += order->use.resident->size_bytes;
     }
@@ -81,17 +83,24 @@ static bool is_condemned(struct sim *sim, struct order *order)
 void check_forced_end(struct sim *sim, struct order *victim, const char *how)
 {
     uint32_t priority = job_of(victim)->terms.priority;
+    const struct stay *stay = job_of(victim)->stay;
     bool by_equal = false;
     /* The members of a group share their fate, and the innocent ones run again. */
-    if (is_condemned(sim, victim) || (victim->is_grouped && job_of(victim)->stay->condemned))
+    if (is_condemned(sim, victim) || (stay->condemned && (victim->is_grouped || stay->is_evicted)))
         return;
     EACH_ORDER (sim, waiter) {
         const struct mc_terms *terms = &job_of(waiter)->terms;
         if (!is_waiting(waiter))
             continue;
-        if (terms->priority > priority)
+        bool is_own = job_of(waiter)->queue->parent == stay->tenant;
+        uint64_t waited_ns = sim->now_ns - mc_max(job_of(waiter)->since_ns, stay->start_ns);
+        if (terms->priority > priority ||
+            (terms->priority == priority &&
+             (stay->is_provisional || (!is_own && waited_ns >= sim->settings.wait_share_ns)) &&
+             (stay->is_provisional || stay->is_evicted)))
             return;
-        by_equal |= terms->priority == priority && terms->flags & MC_PREEMPT_EQUAL;
+        by_equal |= terms->priority == priority && terms->flags & MC_PREEMPT_EQUAL &&
+                    (is_own || terms->flags & MC_PREEMPT_OTHERS);
     }
     CHECK(sim, by_equal, "task %ju is %s by a lower priority", (uintmax_t)job_of(victim)->id, how);
     CHECK(sim, !victim->ended_by_equal, "a task is ended by its equals twice");
@@ -112,10 +121,10 @@ static struct survey survey(struct sim *sim)
         int priority = job->terms.priority;
         if (is_running(order)) {
             seen.top_running = priority > seen.top_running ? priority : seen.top_running;
-            seen.runs_in_live |= &order->process->executor == sim->core.live;
+            seen.runs_in_live |= job->stay->executor == sim->core.live;
         }
         seen.has_doomed |= order->open && job->stay && !is_running(order);
-        if (!is_waiting(order) || priority < seen.top_waiting)
+        if (!is_waiting(order) || job->is_guest || priority < seen.top_waiting)
             continue;
         if (priority > seen.top_waiting) {
             seen.top_waiting = priority;
@@ -123,7 +132,7 @@ static struct survey survey(struct sim *sim)
             seen.needs_memory = false;
         }
         seen.oldest_ns = mc_min(seen.oldest_ns, job->since_ns);
-        seen.needs_memory |= job->device_bytes || job->use_count;
+        seen.needs_memory |= job->device_bytes || job->use_count || job->pinned_bytes;
     }
     return seen;
 }
@@ -135,6 +144,7 @@ static void check_bound(struct sim *sim, const struct survey *seen)
 {
     const struct core *core = &sim->core;
     bool is_clear = seen->top_waiting > seen->top_running && core->live &&
+                    !core->awaited.keeps_idle &&
                     (core->spare || core->is_alone || !seen->runs_in_live);
     if (!is_clear || sim->clear_for != seen->top_waiting) {
         sim->clear_since_ns = sim->now_ns;
@@ -149,13 +159,19 @@ static void check_bound(struct sim *sim, const struct survey *seen)
 
 static void check_progress(struct sim *sim, const struct survey *seen)
 {
+    const struct awaited *awaited = &sim->core.awaited;
     CHECK(sim,
-          seen->top_waiting < 0 || seen->top_running >= 0 || seen->has_doomed || !sim->core.live,
+          seen->top_waiting < 0 || seen->top_running >= 0 || seen->has_doomed || !sim->core.live ||
+              (awaited->keeps_idle && sim->now_ns - awaited->left_ns <= HOLD_MAX_NS),
           "tasks wait while the GPU is idle");
     EACH_ORDER (sim, order) {
         const struct job *job = job_of(order);
         int priority = job->terms.priority;
-        bool is_next = is_waiting(order) && job->queue->waiting[job->line].next == &job->link;
+        CHECK(sim,
+              !order->has_turn || (priority >= seen->top_waiting && priority >= seen->top_running),
+              "a guest runs beside more important work");
+        bool is_next = is_waiting(order) && !job->is_guest &&
+                       job->queue->waiting[job->line].next == &job->link;
         if (!is_next || priority < seen->top_waiting || priority < seen->top_running)
             order->stalled_since_ns = sim->now_ns;
         CHECK(sim, sim->now_ns - order->stalled_since_ns < STALL_NS,
@@ -174,6 +190,7 @@ void check_all(struct sim *sim)
     check_memory(sim);
     check_bound(sim, &seen);
     check_progress(sim, &seen);
+    fairness_check(sim);
 }
 
 void check_nothing_left(struct sim *sim)
@@ -182,7 +199,8 @@ void check_nothing_left(struct sim *sim)
     for (uint32_t i = 0; i < RESIDENTS; i++)
         core_forget_resident(core, &sim->residents[i]);
     CHECK(sim, sim->ended == sim->submitted, "a task never ends");
-    CHECK(sim, !core->busy && !core->root.slots, "a slot is lost");
+    CHECK(sim, !core->busy && !core->root.slots && !core->payers && !core->aside && !core->guests,
+          "a slot is lost");
     CHECK(sim, !core->device_bytes && !core->resident_bytes && !core->doomed_bytes,
           "device memory is lost");
     for (uint32_t line = 0; line < LINE_COUNT; line++)

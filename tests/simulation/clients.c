@@ -27,10 +27,22 @@ void clients_open(struct sim *sim)
         sim->most_orders = ORDERS_MAX;
         sim->gap_ns = gaps_ns[1];
     }
+    sim->guest_percent = sim_chance(sim, 25) ? 2 : 0;
+    if ((sim->is_crowded = sim->seed % 4 == 1)) {
+        sim->priorities = 1 << MC_NORMAL;
+        sim->most_orders = ORDERS_MAX;
+        sim->gap_ns = gaps_ns[1];
+    }
     for (uint32_t i = 0; i < USERS; i++) {
+        sim->weights[i] = 1 + sim_random(sim, 4);
+        sim->favorite_modes[i] = 1 + sim_random(sim, 7);
         share_init(&sim->accounts[i].share, &sim->core.root);
-        sim->accounts[i].max_slots = sim_chance(sim, 20) ? 5 : MC_SLOTS_MAX;
-        sim->accounts[i].max_device_bytes = sim_chance(sim, 20) ? 700 : UINT64_MAX;
+        sim->accounts[i].share.cost = 1.0 / sim->weights[i];
+        sim->accounts[i].max_hold_ns = LONGEST_NS / 2;
+        sim->accounts[i].max_pinned_bytes = sim->is_crowded ? UINT64_MAX : 300;
+        sim->accounts[i].max_slots = !sim->is_crowded && sim_chance(sim, 20) ? 5 : MC_SLOTS_MAX;
+        sim->accounts[i].max_device_bytes =
+            !sim->is_crowded && sim_chance(sim, 20) ? 700 : UINT64_MAX;
     }
     for (uint32_t i = 0; i < TENANTS; i++)
         share_init(&sim->tenants[i], &sim->accounts[i % USERS].share);
@@ -40,15 +52,17 @@ void clients_open(struct sim *sim)
         sim->residents[i].size_bytes = 50 + sim_random(sim, 150);
 }
 
-static struct mc_terms random_terms(struct sim *sim)
+static struct mc_terms random_terms(struct sim *sim, uint32_t user)
 {
+    uint32_t modes = sim->is_crowded ? sim->favorite_modes[user] : sim->modes;
     return (struct mc_terms){
         .timeout_ns = sim_chance(sim, 10) ? MC_MS + sim_random(sim, LONGEST_NS) : MC_NEVER,
-        .mode = sim_chance(sim, sim->single_percent) ? MC_MODE_SINGLE : member_of(sim, sim->modes),
+        .mode = sim_chance(sim, sim->single_percent) ? MC_MODE_SINGLE : member_of(sim, modes),
         .priority = member_of(sim, sim->priorities),
-        .slots = sim_chance(sim, 15) ? 1 + sim_random(sim, 8) : 0,
+        .slots = !sim->is_crowded && sim_chance(sim, 15) ? 1 + sim_random(sim, 8) : 0,
         .flags = (sim_chance(sim, 10) ? MC_NO_RESTART : 0) |
-                 (sim_chance(sim, 10) ? MC_PREEMPT_EQUAL : 0),
+                 (sim_chance(sim, 10) ? MC_PREEMPT_EQUAL : 0) |
+                 (sim_chance(sim, 30) ? MC_PREEMPT_OTHERS : 0),
         .function = sim_random(sim, 2),
     };
 }
@@ -61,7 +75,16 @@ static void choose_work(struct sim *sim, struct order *order, uint32_t user)
     order->stoppable = !sim_chance(sim, sim->unstoppable_percent);
     order->crashes = sim_random(sim, 1000) < sim->crash_permille;
     job->device_bytes = sim_chance(sim, 50) ? sim_random(sim, is_long ? 500 : 100) : 0;
-    if (job->terms.mode == MC_MODE_STREAM) {
+    job->pinned_bytes = job->device_bytes && sim_chance(sim, 20) ? sim_random(sim, 300) : 0;
+    if (job->terms.mode != MC_MODE_STREAM && sim_chance(sim, sim->guest_percent)) {
+        share_init(&order->guest_share, job->queue->parent);
+        *job = (struct job){job->id,
+                            &order->guest_share,
+                            job->account,
+                            .is_guest = true,
+                            .epoch = job->epoch,
+                            .terms = {MC_NEVER, job->terms.mode, job->terms.priority}};
+    } else if (job->terms.mode == MC_MODE_STREAM) {
         job->pipeline = &order->pipeline;
         order->pipeline.job = job;
         order->pipeline.step_count = 1 + sim_random(sim, 3);
@@ -77,6 +100,17 @@ static void choose_work(struct sim *sim, struct order *order, uint32_t user)
     }
 }
 
+static uint32_t neediest_user(struct sim *sim)
+{
+    uint32_t counts[USERS] = {0}, user = 0;
+    EACH_ORDER (sim, order)
+        if (order->open)
+            counts[job_of(order)->account - sim->accounts]++;
+    for (uint32_t i = 1; i < USERS; i++)
+        user = counts[i] < counts[user] ? i : user;
+    return user;
+}
+
 static void submit(struct sim *sim)
 {
     struct order *order = sim->orders;
@@ -84,10 +118,12 @@ static void submit(struct sim *sim)
         order++;
     memset(order, 0, sizeof *order);
     uint32_t queue = sim_random(sim, QUEUES);
+    if (sim->is_crowded)
+        queue += neediest_user(sim) - queue % USERS;
     *job_of(order) = (struct job){.id = ++sim->next_id,
                                   .queue = &sim->queues[queue],
                                   .account = &sim->accounts[queue % USERS],
-                                  .terms = random_terms(sim),
+                                  .terms = random_terms(sim, queue % USERS),
                                   .epoch = sim->core.epoch};
     choose_work(sim, order, queue % USERS);
     CHECK(sim, core_check(&sim->core, job_of(order), NULL) == 0, "a task that fits is refused");
@@ -109,10 +145,19 @@ static void push(struct sim *sim, struct order *order, uint64_t count)
     }
 }
 
+static void cancel(struct sim *sim, struct order *order)
+{
+    order->cancelled = true;
+    core_cancel(&sim->core, job_of(order), MC_ERR_CANCELLED);
+}
+
 void clients_finish_pipelines(struct sim *sim)
 {
-    EACH_ORDER (sim, order)
+    EACH_ORDER (sim, order) {
         push(sim, order, BATCHES_MAX);
+        if (order->open && job_of(order)->is_guest)
+            cancel(sim, order);
+    }
 }
 
 static struct order *random_order(struct sim *sim)
@@ -139,11 +184,13 @@ void clients_act(struct sim *sim)
     if (dice < 500 && sim->open_count < sim->most_orders) {
         for (uint64_t burst = dice < 50 ? 6 : 1; burst && sim->open_count < ORDERS_MAX; burst--)
             submit(sim);
+    } else if (dice < 950 && order && job_of(order)->is_guest) {
+        if (dice % 8 == 0)
+            cancel(sim, order);
     } else if (dice < 950 && order) {
         push(sim, order, 1 + sim_random(sim, 12));
     } else if (dice >= 950 && dice < 965 && order) {
-        order->cancelled = true;
-        core_cancel(&sim->core, job_of(order), MC_ERR_CANCELLED);
+        cancel(sim, order);
     } else if (dice >= 965 && dice < 980 && order && job_of(order)->pipeline) {
         core_request_checkpoint(&sim->core, &order->pipeline);
     } else if (dice >= 980 && dice < 994) {

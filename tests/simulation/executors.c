@@ -36,7 +36,8 @@ static void check_status(struct sim *sim, struct order *order, int status)
                   (status == MC_ERR_END && order->length && order->delivered == order->length) ||
                   (status == MC_ERR_CANCELLED && order->cancelled) ||
                   (status == MC_ERR_TIMEOUT && terms->timeout_ns != MC_NEVER) ||
-                  (status == MC_ERR_PREEMPTED && terms->flags & MC_NO_RESTART) ||
+                  (status == MC_ERR_PREEMPTED &&
+                   (terms->flags & MC_NO_RESTART || job_of(order)->evictions > 8)) ||
                   (status == MC_ERR_CRASHED && (order->crashes || job_of(order)->crashes == 3));
     CHECK(sim, is_due && !(status == MC_OK && order->crashes), "task %ju wrongly ends as %s",
           (uintmax_t)job_of(order)->id, mc_error_name(status));
@@ -63,7 +64,7 @@ static void finish(struct core *core, struct job *job, const struct ending *endi
               !process_of(ending->executor)->by_fault,
           "a crash counts against nobody");
     check_status(sim, order, ending->status);
-    order->open = false;
+    order->open = order->has_turn = false;
     order->process = NULL;
     sim->open_count--;
     sim->ended++;
@@ -131,6 +132,17 @@ static void start(struct core *core, const struct stay *stay)
     }
 }
 
+static void turn(struct core *core, struct job *guest, bool has_turn)
+{
+    struct sim *sim = sim_of(core);
+    struct order *order = order_of(guest);
+    CHECK(sim, order->open && order->has_turn != has_turn, "a guest is told the same twice");
+    order->has_turn = has_turn;
+    order->slots = has_turn ? guest->stay->slots : 0;
+    order->token = has_turn ? core_token(guest->stay, 0) : 0;
+    sim->guest_turns++;
+}
+
 static void stop(struct core *core, const struct stay *stay)
 {
     struct sim *sim = sim_of(core);
@@ -139,6 +151,8 @@ static void stop(struct core *core, const struct stay *stay)
             continue;
         check_forced_end(sim, order, "stopped");
         order->stop_raised = true;
+        sim->evictions += stay->is_evicted;
+        sim->loans += stay->is_provisional;
         if (order->stoppable)
             order->due_ns = mc_min(order->due_ns, sim->now_ns + 30 * MC_US);
     }
@@ -273,6 +287,7 @@ const struct core_ops sim_commands = {
     .checkpoint = checkpoint,
     .drop = drop,
     .forget = forget,
+    .turn = turn,
     .promote = ignore,
     .drain = ignore,
     .end = end,
@@ -316,6 +331,7 @@ static void complete(struct sim *sim, struct order *order)
         crash(sim, process, true);
         return;
     }
+    sim->asides += job_of(order)->stay->is_aside;
     int status = stopped ? MC_ERR_STOPPED : 0;
     if (order->length) {
         status = run_flight(sim, order, stopped);

@@ -57,13 +57,14 @@ static void begin(struct sim *sim, uint64_t seed)
         .default_mode = sim_random(sim, 2),
         .quantum_ns = 5 * MC_MS,
         .wait_ns = {MC_NEVER, 40 * MC_MS, 10 * MC_MS, MC_MS},
+        .wait_share_ns = 15 * MC_MS,
         .linger_ns = 30 * MC_MS,
         .backoff_ns = 2 * MC_MS,
         .max_backoff_ns = 50 * MC_MS,
         .checkpoint_batches = 1 + sim_random(sim, seed % 2 ? 12 : BATCHES_MAX),
     };
     core_init(&sim->core, &sim_commands, &sim->settings);
-    sim->core.device_limit = DEVICE_BYTES;
+    sim->core.device_limit = sim->core.device_room = DEVICE_BYTES;
     sim->core.grace_ns = 4 * MC_MS;
     pool_init(&sim->pool);
     clients_open(sim);
@@ -76,6 +77,7 @@ static void advance(struct sim *sim, uint64_t *client_ns)
     CHECK(sim, next_ns != MC_NEVER, "%u tasks never end", sim->open_count);
     sim->now_ns = mc_max(sim->now_ns, next_ns);
     core_set_time(&sim->core, sim->now_ns);
+    fairness_account(sim);
     if (!executors_act(sim) && sim->now_ns >= *client_ns) {
         clients_act(sim);
         nodes_act(sim);
@@ -97,7 +99,8 @@ static void run_seed(struct sim *sim, uint64_t seed)
     client_ns = MC_NEVER;
     for (clients_finish_pipelines(sim); sim->open_count; clients_finish_pipelines(sim)) {
         core_step(&sim->core);
-        advance(sim, &client_ns);
+        if (sim->open_count)
+            advance(sim, &client_ns);
         CHECK(sim, sim->events < 100 * EVENTS_A_SEED, "%u tasks never end", sim->open_count);
     }
     check_nothing_left(sim);
@@ -110,12 +113,18 @@ int main(int argc, char **argv)
     uint64_t wanted = argc > 1 ? strtoull(argv[1], NULL, 10) : 1000000;
     uint64_t seed = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
     uint64_t events = 0, jobs = 0, grants = 0, slides = 0, notes[NOTE_KINDS] = {0};
+    uint64_t asides = 0, evictions = 0, loans = 0, guest_turns = 0, longest_wait_ns = 0;
     for (; events < wanted; seed++) {
         run_seed(&sim, seed);
         events += sim.events;
         jobs += sim.ended;
         grants += sim.grants;
         slides += sim.pool.slides;
+        asides += sim.asides;
+        evictions += sim.evictions;
+        loans += sim.loans;
+        guest_turns += sim.guest_turns;
+        longest_wait_ns = mc_max(longest_wait_ns, sim.longest_wait_ns);
         pool_free(&sim.pool);
         for (int kind = 0; kind < NOTE_KINDS; kind++)
             notes[kind] += sim.core.notes[kind];
@@ -125,6 +134,12 @@ int main(int argc, char **argv)
            (uintmax_t)events, (uintmax_t)jobs, (uintmax_t)notes[NOTE_SWITCH],
            (uintmax_t)notes[NOTE_STOP], (uintmax_t)notes[NOTE_KILL], (uintmax_t)notes[NOTE_CRASH],
            (uintmax_t)grants, (uintmax_t)slides);
+    printf("%ju tasks aside, %ju evicted, %ju lent slots taken back, %ju turns of guests; a user "
+           "waited for %ju s on end\n",
+           (uintmax_t)asides, (uintmax_t)evictions, (uintmax_t)loans, (uintmax_t)guest_turns,
+           (uintmax_t)(longest_wait_ns / MC_SECOND));
+    CHECK(&sim, asides && evictions && loans && guest_turns && longest_wait_ns > 5 * MC_SECOND,
+          "the users were too few to prove anything");
     for (int kind = 0; kind < NOTE_KINDS; kind++)
         CHECK(&sim, notes[kind] > 0 && slides > 0, "the events were too tame to prove anything");
     return EXIT_SUCCESS;

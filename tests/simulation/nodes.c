@@ -41,9 +41,11 @@ static void lease(struct sim *sim, struct pool_client *client)
     uint32_t used = mark_in_use(sim, in_use);
     enum pool_answer answer = pool_lease(pool, &client->list, &lease);
     if (answer == POOL_GROW) {
-        CHECK(sim, lease.grow_to > pool->node_count && lease.grow_to <= POOL_NODES,
-              "the pool is told to grow wrongly");
-        CHECK(sim, pool_grow(pool, lease.grow_to), "out of memory");
+        CHECK(sim, lease.grow_to <= POOL_NODES, "the pool is told to grow wrongly");
+        CHECK(sim, lease.grow_to <= pool->node_count || pool_grow(pool, lease.grow_to),
+              "out of memory");
+        for (uint32_t i = 0; i < lease.count; i++)
+            pool_refill(pool, lease.starts[i], lease.node_counts[i]);
         answer = pool_lease(pool, &client->list, &lease);
         CHECK(sim, answer == POOL_GRANTED, "the pool grew for nothing");
     }
@@ -93,6 +95,8 @@ void nodes_act(struct sim *sim)
     } else if (sim_chance(sim, 2)) {
         pool_close_list(&sim->pool, &client->list);
         client->open = false;
+    } else if (sim_chance(sim, 5)) {
+        pool_hollow(&sim->pool, sim_random(sim, POOL_NODES), 8);
     } else {
         (sim_chance(sim, 35) ? lease : use_runs)(sim, client);
     }
@@ -103,6 +107,7 @@ static void claim(struct sim *sim, const struct pool_run *run, const struct pool
     CHECK(sim, run->node + run->node_count <= sim->pool.node_count, "a run is beyond the pool");
     for (uint32_t node = run->node; node < run->node + run->node_count; node++) {
         CHECK(sim, !owners[node] || (owners[node] == run && !run->list), "a node is in two lists");
+        CHECK(sim, !sim->pool.is_hollow[node], "a run has no memory");
         owners[node] = run;
     }
 }

@@ -28,6 +28,8 @@ struct order {
     struct job job;
     struct pipeline pipeline;
     struct use use;
+    struct share guest_share;
+    bool has_turn;
     bool open, stoppable, crashes, cancelled;
     bool equal_is_ending, ended_by_equal;
     uint64_t duration_ns;
@@ -74,8 +76,11 @@ struct sim {
 
     /* What kind of day this seed is. */
     uint32_t priorities, modes, most_orders, single_percent, unstoppable_percent, crash_permille;
+    uint32_t guest_percent, weights[USERS], favorite_modes[USERS];
     uint64_t gap_ns;
     bool is_exclusive; /* the card takes one executor at a time */
+
+    bool is_crowded; /* every user always has work, at one priority */
 
     struct account accounts[USERS];
     struct share tenants[TENANTS], queues[QUEUES];
@@ -86,6 +91,12 @@ struct sim {
     struct process processes[EXECUTORS_MAX];
     uint64_t clear_since_ns; /* since then, all that runs may be ended by the top waiter */
     int clear_for;           /* that waiter's priority */
+
+    /* Each user's GPU time over their weight; and the least by which the second user has been ahead
+     * of the first, since the first has waited. */
+    double served_ns[USERS], least_lead_ns[USERS][USERS];
+    uint64_t served_until_ns, waits_since_ns[USERS], longest_wait_ns;
+    uint64_t asides, evictions, loans, guest_turns;
 
     struct pool pool;
     struct pool_client clients[LISTS];
@@ -107,6 +118,17 @@ static inline bool sim_chance(struct sim *sim, uint32_t percent)
 static inline struct job *job_of(struct order *order)
 {
     return &order->job;
+}
+
+static inline bool is_running(struct order *order)
+{
+    return order->open && job_of(order)->stay &&
+           (order->has_turn || (order->process && !order->process->dead));
+}
+
+static inline bool is_waiting(struct order *order)
+{
+    return order->open && job_of(order)->state == JOB_WAITING;
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared here */
@@ -132,6 +154,11 @@ void clients_finish_pipelines(struct sim *sim);
 void check_all(struct sim *sim);
 void check_forced_end(struct sim *sim, struct order *victim, const char *how);
 void check_nothing_left(struct sim *sim);
+
+/* fairness.c */
+/* Before anything happens at the present time; and after it has. */
+void fairness_account(struct sim *sim);
+void fairness_check(struct sim *sim);
 
 /* nodes.c */
 void nodes_act(struct sim *sim);

@@ -5,6 +5,13 @@
 
 struct mc_error test_error;
 
+/* MANYCORE_TEST_ONLY is a pattern such as "*swap*". */
+__attribute__((constructor)) static void choose_tests(void)
+{
+    if (getenv("MANYCORE_TEST_ONLY"))
+        cmocka_set_test_filter(getenv("MANYCORE_TEST_ONLY"));
+}
+
 void test_fail_at(const char *file, int line, const char *format, ...)
 {
     char text[2 * sizeof test_error.message];

@@ -6,21 +6,13 @@
 #include "shm/base/log.h"
 #include "shm/wire/channel.h"
 
-#include <linux/sockios.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 enum { LOG_BURST = 1000 };
 #define LOG_INTERVAL_NS (100 * MC_MS)
-
-bool socket_is_drained(int socket)
-{
-    int unread = 0;
-    return ioctl(socket, SIOCOUTQ, &unread) < 0 || unread == 0;
-}
 
 void client_close(struct client *client)
 {
@@ -28,7 +20,7 @@ void client_close(struct client *client)
     if (client->socket < 0)
         return;
     epoll_ctl(roster->requests, EPOLL_CTL_DEL, client->socket, NULL);
-    close(client->socket);
+    socket_close(roster, client->socket);
     client->socket = -1;
     roster->client_count--;
     roster_note_closing(roster);
@@ -85,7 +77,7 @@ int client_greet(struct client *client, struct mc_error *err)
         return mc_fail(err, roster->shell->failure.code, "%s", roster->shell->failure.message);
     if (!roster->shell->was_ready || user->is_naming)
         return 0;
-    int rc = leases_open_pool(roster, user, err);
+    int rc = backing_open(roster, user, err);
     if (rc < 0)
         return rc;
     client->greeted = true;
@@ -182,8 +174,10 @@ void client_accept(struct roster *roster, int socket)
     /* With nothing of the client's left unread, it gets our answer and not a reset. */
     mc_channel_send(socket, mc_json_from_error(&err), -1, 0, NULL);
     shutdown(socket, SHUT_RD);
-    recv(socket, NULL, 0, MSG_DONTWAIT);
-    close(socket);
+    struct mc_message unread;
+    if (socket_receive(roster, socket, false, &unread, NULL) == 0)
+        mc_message_free(&unread);
+    socket_close(roster, socket);
 }
 
 void clients_sweep(struct roster *roster)

@@ -3,6 +3,7 @@
 #define MC_CONTROL_CLIENT_H
 
 #include "daemon/control/clients/user.h"
+#include "shm/wire/channel.h"
 
 struct client {
     struct roster *roster;
@@ -16,7 +17,7 @@ struct client {
     bool awaits_reply;
     bool is_traced;       /* an errand writes its trace */
     bool dropped;         /* it broke the protocol, so its queues go with it */
-    uint32_t queue_count; /* it is freed after the last */
+    uint32_t queue_count; /* and guests; it is freed after the last */
     struct mc_link residents;
     uint32_t resident_count;
 };
@@ -37,6 +38,13 @@ int client_greet(struct client *client, struct mc_error *err);
 void clients_greet(struct roster *roster);
 void clients_sweep(struct roster *roster);
 
+/* sockets.c: clients' sockets. Letting go of a descriptor that came over one can block for as long
+ * as its sender likes, so these see to it that it does not. */
+void sockets_prepare(struct roster *roster);
+/* As mc_channel_receive(). Only a peer that `is_trusted` can bring a descriptor. */
+int socket_receive(const struct roster *roster, int socket, bool is_trusted,
+                   struct mc_message *message, struct mc_error *err);
+void socket_close(const struct roster *roster, int socket);
 /* Whether the other end has read all that we sent. */
 bool socket_is_drained(int socket);
 

@@ -1,87 +1,19 @@
+/* The leases that queues ask for. */
 #include "daemon/control/clients/queue.h"
 
 #include "shm/base/fail.h"
 #include "shm/base/text.h"
 #include "shm/wire/channel.h"
-#include "shm/wire/segment.h"
-
-#include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
 #define RETRY_NS MC_MS
-#define HEADROOM_MAX (64 * MC_MIB)
-
-static uint64_t limit_bytes(const struct roster *roster, const struct user *user)
-{
-    return mc_min(user->limits.max_memory, roster->shell->settings.pool_memory);
-}
-
-int leases_open_pool(struct roster *roster, struct user *user, struct mc_error *err)
-{
-    if (user->segment.fd >= 0)
-        return 0;
-    /* A later connection may be in a group that allows more than the first one's. */
-    uint64_t most = mc_min(mc_settings_most_memory(&roster->shell->settings, user->account.uid),
-                           (uint64_t)INT32_MAX * MC_NODE_BYTES);
-    user->segment.mapped_bytes = mc_round_up(most, MC_POOL_CHUNK_BYTES);
-    int fd =
-        mc_segment_create_pool(user->segment.mapped_bytes, user->account.uid == geteuid(), err);
-    if (fd < 0)
-        return fd;
-    user->segment.fd = fd;
-    int rc = fleet_add_pool(roster->fleet, &user->segment, err);
-    if (rc < 0) {
-        close(fd);
-        user->segment.fd = -1;
-    }
-    return rc;
-}
-
-void leases_close_pool(struct roster *roster, struct user *user)
-{
-    if (user->segment.fd < 0)
-        return;
-    fleet_remove_pool(roster->fleet, &user->segment);
-    close(user->segment.fd);
-    pool_free(&user->pool);
-    roster->pool_bytes -= user->segment.size_bytes;
-    user->segment.size_bytes = 0;
-    user->segment.fd = -1;
-}
-
-void leases_check_pools(struct roster *roster)
-{
-    MC_LIST_EACH (struct user, user, &roster->users, link) {
-        struct stat file;
-        if (user->account.uid != geteuid() || user->segment.fd < 0 ||
-            fstat(user->segment.fd, &file) < 0 ||
-            (uint64_t)file.st_size >= user->segment.size_bytes ||
-            ftruncate(user->segment.fd, (off_t)user->segment.size_bytes) < 0)
-            continue;
-        MC_LIST_EACH (struct client, client, &roster->clients, link)
-            if (client->user == user && client->queue_count)
-                client_drop(client, "its user's pool has been shrunk");
-        /* Executors have pinned the pages that are gone. */
-        MC_LIST_EACH (struct child, child, &roster->fleet->children, link)
-            if (child->stage == CHILD_READY)
-                child_fail(child, false, "a pool that the executor had mapped was shrunk");
-    }
-}
 
 void leases_refresh(struct roster *roster, struct user *user)
 {
     struct pool *pool = &user->pool;
-    uint64_t all_bytes = roster->shell->settings.pool_memory;
-    uint64_t left_bytes = all_bytes - mc_min(all_bytes, roster->pool_bytes);
-    uint64_t most = mc_min(mc_min(limit_bytes(roster, user), user->segment.mapped_bytes),
-                           mc_max(user->segment.size_bytes, user->growing_bytes) + left_bytes);
+    uint64_t most = mc_min(user->limits.max_memory, user->segment.mapped_bytes);
     pool->ceiling = mc_max(most / MC_NODE_BYTES, pool->node_count);
     pool->floor = mc_round_up(roster->shell->settings.pool_floor, MC_NODE_BYTES) / MC_NODE_BYTES;
     pool->mode = roster->shell->core.mode;
-    uint32_t backed = mc_min(user->segment.size_bytes / MC_NODE_BYTES, pool->ceiling);
-    if (backed > pool->node_count)
-        pool_grow(pool, backed);
 }
 
 static void answer(struct queue *queue, json_t *reply)
@@ -96,58 +28,11 @@ static void refuse(struct queue *queue, const struct mc_error *err)
     answer(queue, mc_json_from_error(err));
 }
 
-static void reserve_pages(struct errand *errand)
+void leases_refuse_growth(struct user *user, const struct mc_error *why)
 {
-    struct user *user = MC_CONTAINER(errand, struct user, growth);
-    user->growth_errno = posix_fallocate(user->segment.fd, (off_t)user->segment.size_bytes,
-                                         (off_t)(user->growing_bytes - user->segment.size_bytes));
-}
-
-static void on_grown(struct errand *errand)
-{
-    struct user *user = MC_CONTAINER(errand, struct user, growth);
-    struct roster *roster = user->roster;
-    uint64_t goal_bytes = user->growing_bytes;
-    user->growing_bytes = 0;
-    roster->retry_leases_ns = 0;
-    if (!user->growth_errno) {
-        user->segment.size_bytes = goal_bytes;
-        fleet_grow_pool(roster->fleet, &user->segment);
-        return;
-    }
-    struct mc_error err;
-    roster->pool_bytes -= goal_bytes - user->segment.size_bytes;
-    errno = user->growth_errno;
-    mc_error_set_errno(&err, "the pool cannot grow to %s", mc_text_bytes(goal_bytes).text);
-    err.code = MC_ERR_NO_MEMORY;
-    MC_LIST_EACH (struct queue, queue, &roster->leasing, leasing)
+    MC_LIST_EACH (struct queue, queue, &user->roster->leasing, leasing)
         if (queue->client->user == user && queue->lease.grow_to)
-            refuse(queue, &err);
-}
-
-static int grow(const struct queue *queue, struct mc_error *err)
-{
-    struct roster *roster = queue->roster;
-    struct user *user = queue->client->user;
-    if (user->growing_bytes)
-        return 0;
-    uint64_t needed = (uint64_t)queue->lease.grow_to * MC_NODE_BYTES;
-    if (needed <= user->segment.size_bytes)
-        return mc_fail_memory(err);
-    uint64_t stale = fleet_stale_bytes(roster->fleet);
-    if (stale && roster->pool_bytes + stale + needed - user->segment.size_bytes >
-                     roster->shell->settings.pool_memory)
-        return queue->lease_waits ? 0 : mc_fail(err, MC_ERR_AGAIN, "a closed pool is still pinned");
-    uint64_t roomy = user->segment.size_bytes + mc_min(user->segment.size_bytes / 4, HEADROOM_MAX);
-    uint64_t goal = mc_min(mc_max(needed, roomy), (uint64_t)user->pool.ceiling * MC_NODE_BYTES);
-    user->growing_bytes = mc_round_up(goal, MC_POOL_CHUNK_BYTES);
-    user->growth = (struct errand){.run = reserve_pages, .done = on_grown};
-    int rc = errand_start(roster->shell, &user->growth, err);
-    if (rc < 0)
-        user->growing_bytes = 0;
-    else
-        roster->pool_bytes += user->growing_bytes - user->segment.size_bytes;
-    return rc;
+            refuse(queue, why);
 }
 
 static json_t *list_runs(const struct pool_lease *lease)
@@ -167,13 +52,19 @@ static int word_too_large(const struct queue *queue, struct mc_error *err)
     for (uint32_t i = 0; i < queue->lease.count; i++)
         needed += (uint64_t)queue->lease.node_counts[i] * MC_NODE_BYTES;
     uint64_t limit = (uint64_t)pool_list_limit(&user->pool, &queue->list) * MC_NODE_BYTES;
-    bool crowded = user->pool.ceiling < limit_bytes(queue->roster, user) / MC_NODE_BYTES;
+    bool crowded = user->limits.max_memory == queue->roster->shell->settings.pool_memory;
     return mc_fail(
         err, MC_ERR_TOO_LARGE, "it needs %s of the pool, and a queue may hold %s; raise %s",
         mc_text_bytes(needed).text, mc_text_bytes(limit).text,
         limit == (uint64_t)queue->list.max_nodes * MC_NODE_BYTES ? "the queue's max_memory"
         : crowded                                                ? "the daemon's pool_memory"
                   : "max_memory in the daemon's settings");
+}
+
+static const char *shortage_of(const struct queue *queue)
+{
+    return queue->is_starved ? "other users' buffers fill the daemon's pool_memory"
+                             : "other queues hold the pool";
 }
 
 static int word_refusal(const struct queue *queue, enum pool_answer verdict, struct mc_error *err)
@@ -183,31 +74,36 @@ static int word_refusal(const struct queue *queue, enum pool_answer verdict, str
     if (verdict == POOL_FULL)
         return mc_fail(err, MC_ERR_FULL, "the pool is full; take a result or release a buffer");
     if (verdict == POOL_WAIT)
-        return queue->lease_waits ? 0 : mc_fail(err, MC_ERR_AGAIN, "other queues hold the pool");
+        return mc_fail(err, MC_ERR_AGAIN, "%s", shortage_of(queue));
     return mc_fail_memory(err);
 }
 
 static void try_lease(struct queue *queue)
 {
     struct roster *roster = queue->roster;
-    struct user *user = queue->client->user;
+    struct pool *pool = &queue->client->user->pool;
+    struct mc_error err;
+    leases_refresh(roster, queue->client->user);
+    queue->client->user->active_ns = shell_now(roster->shell);
     queue->lease.grow_to = 0;
-    leases_refresh(roster, user);
-    enum pool_answer verdict = pool_lease(&user->pool, &queue->list, &queue->lease);
-    if (verdict != POOL_GRANTED && verdict != POOL_GROW) {
-        users_sweep(roster, true);
-        leases_refresh(roster, user);
-        verdict = pool_lease(&user->pool, &queue->list, &queue->lease);
+    enum pool_answer verdict = pool_lease(pool, &queue->list, &queue->lease);
+    int rc = verdict == POOL_GROW ? backing_grow(queue, &err) : 0;
+    queue->is_starved = rc == MC_ERR_AGAIN;
+    if (queue->is_starved) {
+        queue->lease.grow_to = 0;
+        pool->is_capped = true;
+        verdict = pool_lease(pool, &queue->list, &queue->lease);
+        pool->is_capped = false;
     }
     if (verdict == POOL_GRANTED) {
         answer(queue, list_runs(&queue->lease));
         return;
     }
+    queue->list.waiting = verdict == POOL_WAIT;
     if (verdict != POOL_GROW && queue->pipeline)
         core_request_checkpoint(&roster->shell->core, queue->pipeline);
-    struct mc_error err;
-    queue->list.waiting = verdict == POOL_WAIT;
-    int rc = verdict == POOL_GROW ? grow(queue, &err) : word_refusal(queue, verdict, &err);
+    if (verdict != POOL_GROW)
+        rc = verdict == POOL_WAIT && queue->lease_waits ? 0 : word_refusal(queue, verdict, &err);
     if (rc < 0)
         refuse(queue, &err);
 }
@@ -234,7 +130,8 @@ int lease_request(struct queue *queue, const json_t *request, struct mc_error *e
 void lease_abandon(struct queue *queue)
 {
     struct mc_error err;
-    mc_error_set(&err, MC_ERR_AGAIN, "no room came free in the pool in time");
+    mc_error_set(&err, MC_ERR_AGAIN, "no room came free in the pool in time: %s",
+                 shortage_of(queue));
     if (!mc_list_is_empty(&queue->leasing))
         refuse(queue, &err);
 }
@@ -244,8 +141,9 @@ void leases_retry(struct roster *roster)
     uint64_t start_ns = shell_now(roster->shell);
     if (mc_list_is_empty(&roster->leasing) || start_ns < roster->retry_leases_ns)
         return;
+    backing_free_left(roster);
     MC_LIST_EACH (struct queue, queue, &roster->leasing, leasing)
-        if (!queue->lease.grow_to || !queue->client->user->growing_bytes)
+        if (!queue->lease.grow_to || !queue->client->user->is_backing)
             try_lease(queue);
     /* However many wait, they get a tenth of the loop's time at most. */
     roster->retry_leases_ns = start_ns + mc_max(RETRY_NS, 10 * (mc_clock_ns() - start_ns));

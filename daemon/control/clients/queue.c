@@ -20,7 +20,7 @@ void queue_hang_up(struct queue *queue)
 {
     if (queue->socket >= 0) {
         epoll_ctl(queue->roster->bells, EPOLL_CTL_DEL, queue->socket, NULL);
-        close(queue->socket);
+        socket_close(queue->roster, queue->socket);
     }
     queue->socket = -1;
     queue_close(queue);
@@ -46,6 +46,7 @@ void queue_destroy(struct queue *queue)
     queue_hang_up(queue);
     if (queue->page)
         munmap(queue->page, sizeof *queue->page);
+    core_forget_queue(&queue->roster->shell->core, &queue->share);
     if (queue->tenant)
         tenant_release(queue->tenant);
     mc_list_remove(&queue->link);
@@ -164,6 +165,9 @@ int queue_open(struct client *client, const json_t *request, struct mc_error *er
         queue_destroy(queue);
         return socket;
     }
+    uint64_t weight = mc_min(mc_json_count(request, "weight"), MC_WEIGHT_MAX);
+    if (weight)
+        queue->tenant->share.cost = 1.0 / (double)weight;
     attach(queue, mc_json_count(request, "max_memory"));
     client_reply(client, json_pack("{sI}", "number", (json_int_t)(queue->first_id / MC_ID_STRIDE)),
                  socket);

@@ -28,6 +28,7 @@ struct queue {
 
     struct pool_lease lease;
     bool lease_waits;
+    bool is_starved; /* its lease needs memory that other users hold */
     struct pool_list list;
 };
 
@@ -53,26 +54,39 @@ void queue_destroy(struct queue *queue);
 /* Let clients see that the functions have changed. */
 void queues_announce_catalog(struct roster *roster);
 
-/* quarantine.c: a function that keeps crashing for a tenant is refused to that tenant until it is
- * loaded again. */
-/* Which of several steps crashed is not known, so that does not count against any of them alone. */
-void quarantine_strike(const struct queue *queue, const char *name, bool in_company);
+/* quarantine.c: a function that has crashed for a user runs alone for a while, and one that keeps
+ * crashing for a tenant is refused to that tenant until it is loaded again. */
+/* Which of several steps crashed is not known, so that does not count against any of them alone.
+ * Unless it `is_proven`, a strike counts only once another of that function is. */
+void quarantine_strike(const struct queue *queue, const char *name, bool in_company,
+                       bool is_proven);
+/* Gives 1 if it must run alone. */
 int quarantine_check(const struct queue *queue, const char *name, bool in_company,
                      struct mc_error *err);
+/* It has run alone, and all went well. */
+void quarantine_note_pass(const struct queue *queue, const char *name);
 /* For one plugin's functions, or with NULL for all. */
 void quarantine_lift(struct roster *roster, const char *plugin);
 
-/* leases.c: users' pools as shared memory, and the leases that queues ask for. */
+/* backing.c: users' pools as shared memory. */
 /* Both do nothing if it is so already. */
-int leases_open_pool(struct roster *roster, struct user *user, struct mc_error *err);
-void leases_close_pool(struct roster *roster, struct user *user);
-
+int backing_open(struct roster *roster, struct user *user, struct mc_error *err);
+void backing_close(struct roster *roster, struct user *user);
 /* The daemon's own user can shrink their pool, which would crash any executor that reads it. Drop
  * their clients, and mend it. */
-void leases_check_pools(struct roster *roster);
+void backing_check(struct roster *roster);
+/* Start to get memory for the places that the queue's lease has chosen. MC_ERR_AGAIN if other users
+ * hold it, who then give back what they do not use. */
+int backing_grow(const struct queue *queue, struct mc_error *err);
+/* Have idle users give up their free chunks; and free those that no executor pins any more. */
+void backing_shed_idle(struct roster *roster);
+void backing_free_left(struct roster *roster);
 
+/* leases.c: the leases that queues ask for. */
 /* Bring the pool's ceiling, floor and mode up to date. */
 void leases_refresh(struct roster *roster, struct user *user);
+/* Answer those that wait for the user's pool to grow. */
+void leases_refuse_growth(struct user *user, const struct mc_error *why);
 
 /* Answers the queue, now or later. Fails if the request breaks the protocol. */
 int lease_request(struct queue *queue, const json_t *request, struct mc_error *err);

@@ -3,8 +3,21 @@
 #define MC_CONTROL_ROSTER_H
 
 #include "daemon/control/executors/fleet.h"
+#include "daemon/control/shell/errand.h"
 
 enum { JOB_BUCKETS = 65536 };
+
+struct usage_log {
+    struct log_lines {
+        char *bytes;
+        size_t size_bytes;
+    } gathered, written; /* the second is the errand's, and NULL while none runs */
+    size_t room_bytes;
+    uint64_t lost;
+    struct errand errand;
+    char path[PATH_MAX];
+    int failure, told_failure;
+};
 
 struct roster {
     struct shell *shell;
@@ -12,11 +25,12 @@ struct roster {
     /* Epolls of the queues' and the clients' sockets. The event loop serves one descriptor a call,
      * at a cost that grows with the number that are ready, so it sees only these two. */
     int bells, requests;
-    bool has_closed;         /* a queue or a client awaits the sweep */
-    gid_t admin_group;       /* or -1 */
-    uint64_t quiet_until_ns; /* each line about a bad client moves it on */
+    bool has_closed;          /* a queue or a client awaits the sweep */
+    bool refuses_descriptors; /* the kernel does, on a socket that asks for it */
+    gid_t admin_group;        /* or -1 */
+    uint64_t quiet_until_ns;  /* each line about a bad client moves it on */
 
-    struct mc_link users, clients, queues;
+    struct mc_link users, clients, queues, guests;
     struct mc_link awake;     /* queues whose rings are polled */
     struct mc_link unflushed; /* queues with results to publish */
     struct mc_link leasing;   /* queues that wait for a lease, oldest first */
@@ -25,6 +39,7 @@ struct roster {
     uint64_t next_queue;
     uint64_t retry_leases_ns;
     uint64_t pool_bytes;
+    struct usage_log usage_log;
     struct mc_link buckets[JOB_BUCKETS]; /* unfinished jobs by id */
 };
 

@@ -16,12 +16,15 @@
 /* A pool outlives its last client for this long, so a script's next command finds it pinned. */
 #define POOL_LINGER_NS (10 * MC_SECOND)
 
+enum { COUNTED_TENANTS_MAX = 64 };
+
 /* The limits on what all of a user's clients hold together. */
 static bool same_shares(const struct mc_limits *a, const struct mc_limits *b)
 {
     return a->max_slots == b->max_slots && a->max_memory == b->max_memory &&
            (a->max_device_memory ?: UINT64_MAX) == (b->max_device_memory ?: UINT64_MAX) &&
-           a->max_connections == b->max_connections && a->max_tasks == b->max_tasks;
+           a->max_connections == b->max_connections && a->max_tasks == b->max_tasks &&
+           a->weight == b->weight && a->max_hold_ns == b->max_hold_ns;
 }
 
 void user_widen_limits(struct user *user, const struct mc_limits *limits, bool first)
@@ -36,6 +39,11 @@ void user_widen_limits(struct user *user, const struct mc_limits *limits, bool f
         mc_max(own->max_device_memory ?: UINT64_MAX, limits->max_device_memory ?: UINT64_MAX);
     own->max_connections = mc_max(own->max_connections, limits->max_connections);
     own->max_tasks = mc_max(own->max_tasks, limits->max_tasks);
+    own->weight = mc_max(own->weight, limits->weight);
+    own->max_hold_ns = mc_max(own->max_hold_ns, limits->max_hold_ns);
+    user->account.share.cost = 1.0 / own->weight;
+    user->account.max_hold_ns = own->max_hold_ns;
+    user->account.max_pinned_bytes = own->max_memory;
     user->account.max_slots = own->max_slots;
     user->account.max_device_bytes = own->max_device_memory;
 }
@@ -75,6 +83,7 @@ struct user *user_find_or_create(struct roster *roster, uid_t uid)
     user->naming = (struct errand){.run = look_up_name, .done = on_named};
     user->is_naming = errand_start(roster->shell, &user->naming, NULL) == 0;
     share_init(&user->account.share, &roster->shell->core.root);
+    user->account.share.tally = &user->usage.time;
     mc_list_init(&user->tenants);
     mc_list_init(&user->strikes);
     pool_init(&user->pool);
@@ -124,18 +133,32 @@ void user_release(struct roster *roster, struct user *user)
     user->idle_since_ns = shell_now(roster->shell);
 }
 
+static void destroy(struct user *user)
+{
+    MC_LIST_EACH (struct tenant, tenant, &user->tenants, link)
+        free(tenant);
+    mc_list_remove(&user->link);
+    free(user->functions);
+    free(user);
+}
+
 void users_sweep(struct roster *roster, bool at_once)
 {
     MC_LIST_EACH (struct user, user, &roster->users, link) {
-        if (user->connections || user->growing_bytes || user->tracing || user->is_naming ||
+        if (user->connections || user->is_backing || user->tracing || user->is_naming ||
             (!at_once && shell_now(roster->shell) - user->idle_since_ns < POOL_LINGER_NS))
             continue;
-        leases_close_pool(roster, user);
-        /* A quarantine outlasts the connections. */
-        if (!mc_list_is_empty(&user->strikes))
-            continue;
-        mc_list_remove(&user->link);
-        free(user);
+        backing_close(roster, user);
+        if (!user->usage.tasks && !user->usage.batches && mc_list_is_empty(&user->strikes))
+            destroy(user);
+    }
+}
+
+void users_free(struct roster *roster)
+{
+    MC_LIST_EACH (struct user, user, &roster->users, link) {
+        backing_close(roster, user);
+        destroy(user);
     }
 }
 
@@ -151,6 +174,10 @@ struct tenant *tenant_acquire(const struct roster *roster, struct user *user, co
     if (!tenant)
         return NULL;
     share_init(&tenant->share, &user->account.share);
+    bool is_counted = user->counted_tenants < COUNTED_TENANTS_MAX;
+    user->counted_tenants += is_counted;
+    tenant->usage = is_counted ? &tenant->own_usage : &user->other_tenants;
+    tenant->share.tally = &tenant->usage->time;
     tenant->references = 1;
     tenant->key = XXH64(label, strlen(label), roster->shell->hash_seed + user->account.uid) | 1;
     mc_text_copy(tenant->label, sizeof tenant->label, label);
@@ -160,7 +187,7 @@ struct tenant *tenant_acquire(const struct roster *roster, struct user *user, co
 
 void tenant_release(struct tenant *tenant)
 {
-    if (--tenant->references == 0) {
+    if (--tenant->references == 0 && tenant->usage != &tenant->own_usage) {
         mc_list_remove(&tenant->link);
         free(tenant);
     }

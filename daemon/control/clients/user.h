@@ -6,8 +6,16 @@
 #include "daemon/control/core/pool.h"
 #include "daemon/control/shell/errand.h"
 
+/* What a user, a tenant or a user's calls of a function have had, since the daemon's start. */
+struct usage {
+    struct tally time;
+    uint64_t tasks, failed, batches; /* that have ended */
+};
+
 struct tenant {
     struct share share;
+    struct usage *usage; /* its own, or once its user has very many, their `other_tenants` */
+    struct usage own_usage;
     struct mc_link link;
     uint32_t references;
     uint64_t key; /* the same whenever this user comes with this label, and never 0 */
@@ -27,14 +35,21 @@ struct user {
     uint32_t connections; /* clients and queues */
     uint64_t load;        /* unfinished tasks, and results that wait for room */
     uint64_t idle_since_ns;
+    uint64_t active_ns; /* of their latest result or lease */
     bool tracing;
     struct mc_link tenants, strikes;
 
     struct pool pool;
     struct segment segment;
-    struct errand growth;
-    uint64_t growing_bytes; /* the errand's goal, or 0 */
-    int growth_errno;       /* the errand's */
+    struct errand backing; /* gets or frees the pages of chunks */
+    bool is_backing;
+    uint32_t growth_end; /* the chunk after the last that is coming */
+    int backing_errno;   /* the errand's */
+
+    struct usage usage, other_tenants;
+    uint32_t counted_tenants;
+    struct usage *functions; /* by id */
+    uint32_t function_count;
 };
 
 /* Who a connection was when it was made. */
@@ -56,9 +71,13 @@ void user_widen_limits(struct user *user, const struct mc_limits *limits, bool f
 int user_add_connection(struct user *user, struct mc_error *err);
 void user_release(struct roster *roster, struct user *user);
 
-/* Forget users that have been gone for a while, or with `at_once` all that are gone. */
+/* Free the pools of users that have been gone for a while, or with `at_once` of all that are gone.
+ * Those who have had no work are forgotten. */
 void users_sweep(struct roster *roster, bool at_once);
+/* They have no clients. */
+void users_free(struct roster *roster);
 
+/* A tenant with a usage of its own outlasts its queues. */
 struct tenant *tenant_acquire(const struct roster *roster, struct user *user, const char *label);
 void tenant_release(struct tenant *tenant);
 

@@ -5,6 +5,8 @@
 
 /* How many queues that ask for a narrow table are skipped in search of one that can start. */
 enum { SKIPS_MAX = 8 };
+/* Once a task has kept a waiter's place for this many, the idle slots beside it are lent out. */
+enum { BACKFILL_QUANTA = 8 };
 
 void core_init(struct core *core, const struct core_ops *ops, const struct mc_settings *settings)
 {
@@ -13,6 +15,7 @@ void core_init(struct core *core, const struct core_ops *ops, const struct mc_se
     core->settings = settings;
     core->deadline_ns = MC_NEVER;
     core->pass = 1;
+    core->slot_price_ns = (double)settings->quantum_ns;
     core->next_ticket = MC_NEAR_WRAP;
     core->shared = slots_first(settings->slots - (settings->reserve_sms ? MC_RESERVED_SLOTS : 0));
     core->reserved = slots_first(settings->slots) & ~core->shared;
@@ -26,6 +29,7 @@ void core_init(struct core *core, const struct core_ops *ops, const struct mc_se
     mc_list_init(&core->backing_off);
     mc_list_init(&core->idle_copies);
     mc_list_init(&core->paused);
+    mc_list_init(&core->draining);
     mc_list_init(&core->spare_stays);
     for (size_t i = 0; i < MC_COUNT(core->stays); i++)
         mc_list_append(&core->spare_stays, &core->stays[i].link);
@@ -36,7 +40,7 @@ static struct job *first_in(struct core *core, uint32_t priority, enum lane lane
     uint32_t line = priority * LANE_COUNT + lane;
     if (mc_list_is_empty(&core->root.waiting[line]))
         return NULL;
-    return share_pick(&core->root, line, core->pass);
+    return share_pick(core, &core->root, line);
 }
 
 /* While a more important pipeline keeps the mode, draining for a switch would gain nothing. */
@@ -44,28 +48,85 @@ static bool mode_is_kept(const struct core *core, uint32_t priority)
 {
     if (core->lane != LANE_STREAM)
         return false;
-    uint32_t heads = core->heads;
-    for (const struct stay *stay; (stay = core_next_stay(core, &heads));)
+    CORE_EACH_STAY (stay, core)
         if (stay->pipeline && stay->priority > priority)
             return true;
     return false;
 }
 
-/* The current lane goes on until another has waited for a quantum. */
+static bool goes_before(const struct core *core, const struct job *a, const struct job *b)
+{
+    double lead_ns = share_lead_ns(a->queue, b->queue, a->terms.priority, 0);
+    return lead_ns != 0 ? lead_ns < 0 : core->line_since_ns[a->line] < core->line_since_ns[b->line];
+}
+
+/* The current lane goes on while it is behind in time. Level with another, it has a quantum. */
 static struct job *choose(struct core *core, uint32_t priority)
 {
     struct job *own = first_in(core, priority, core->lane);
     struct job *other = NULL;
     for (enum lane lane = 0; lane < LANE_EXPRESS; lane++) {
         struct job *job = lane == core->lane ? NULL : first_in(core, priority, lane);
-        if (job && (!other || core->line_since_ns[job->line] < core->line_since_ns[other->line]))
+        if (job && (!other || goes_before(core, job, other)))
             other = job;
     }
     if (!other || mode_is_kept(core, priority))
         return own;
+    if (!own)
+        return other;
+    double lead_ns = share_lead_ns(own->queue, other->queue, priority, 0);
+    if (lead_ns < 0) {
+        turns_await_lead(core, lead_ns);
+        return own;
+    }
+    uint64_t quantum_ns = core->settings->quantum_ns;
     uint64_t since_ns = mc_max(core->line_since_ns[other->line], core->lane_since_ns);
-    bool due = !own || core_reached(core, mc_time_after(since_ns, core->settings->quantum_ns));
+    bool due =
+        lead_ns > (double)quantum_ns || core_reached(core, mc_time_after(since_ns, quantum_ns));
     return due ? other : own;
+}
+
+static bool drain_is_slow(struct core *core)
+{
+    CORE_EACH_STAY (stay, core)
+        if (stay_is_multi_task(stay) && !stay->is_provisional && stay->stop_ns == MC_NEVER &&
+            core_reached(core, stay->start_ns + BACKFILL_QUANTA * core->settings->quantum_ns))
+            return true;
+    return false;
+}
+
+/* While a waiter stands in front for the mode or for memory, each queue that holds no slot may run
+ * one task, which is ended as soon as it is all that keeps the waiter. */
+static void backfill(struct core *core, const struct job *waiter)
+{
+    uint32_t priority = waiter->terms.priority;
+    struct job *job = core->lane == LANE_MULTI ? first_in(core, priority, LANE_MULTI) : NULL;
+    if (!job || !drain_is_slow(core))
+        return;
+    for (uint32_t skips = 0; job && skips < SKIPS_MAX && !core->dirty;
+         job = first_in(core, priority, LANE_MULTI)) {
+        struct shortage shortage;
+        if (!job_prepare(core, job))
+            continue;
+        bool may = !job->queue->slots && !job->attempts && !job->is_guest &&
+                   job->queue != waiter->queue && !(job->terms.flags & MC_NO_RESTART);
+        if (may && !shortage_measure(core, job, &shortage)) {
+            stay_start(core, job, true);
+            continue;
+        }
+        if (may)
+            ladder_step_aside(core, job, &shortage);
+        job->queue->passed_over = core->pass;
+        skips++;
+    }
+}
+
+/* The share whose own limits hold a job back, so that others go ahead of it; or NULL. */
+static struct share *limited_share(const struct job *job, const struct shortage *shortage)
+{
+    if (shortage->user_slots || shortage->user_bytes || shortage->pinned_bytes)
+        return &job->account->share;
+    return shortage->is_barred ? job_tenant(job) : NULL;
 }
 
 /* Start what can start at one priority. True if lower priorities must wait. */
@@ -78,21 +139,31 @@ static bool serve(struct core *core, uint32_t priority, bool express)
         struct shortage shortage;
         if (!job_prepare(core, job))
             continue;
+        if (job->is_guest && guest_is_outranked(core, priority)) {
+            job->queue->passed_over = core->pass;
+            continue;
+        }
         if (!shortage_measure(core, job, &shortage)) {
-            stay_start(core, job);
+            if (!express && turns_hold_back(core, job))
+                return true;
+            stay_start(core, job, false);
             continue;
         }
         making_room |= ladder_make_room(core, job, &shortage);
         if (core->dirty)
             return true;
-        if (shortage.user_slots || shortage.user_bytes) {
-            job->account->share.passed_over = core->pass;
+        struct share *limited = limited_share(job, &shortage);
+        if (limited) {
+            limited->passed_over = core->pass;
             continue;
         }
         if (express)
             return making_room || shortage.bytes > 0;
-        bool only_narrow = job_lane(job) == LANE_MULTI && !shortage.whole && !shortage.bytes &&
-                           (core->shared & ~core->busy);
+        if (shortage.whole || shortage.bytes) {
+            backfill(core, job);
+            return true;
+        }
+        bool only_narrow = job_lane(job) == LANE_MULTI && (core->shared & ~core->busy);
         if (!only_narrow || ++skips == SKIPS_MAX)
             return true;
         job->queue->passed_over = core->pass;
@@ -116,10 +187,14 @@ void core_step(struct core *core)
     do {
         core->deadline_ns = MC_NEVER;
         core->pass++;
+        turns_sweep(core);
+        if (core->awaited.keeps_idle) {
+            turns_advance(core);
+            core->awaited.keeps_idle = false;
+        }
         jobs_end_backoff(core);
         core->dirty = core->is_closing = false;
-        uint32_t heads = core->heads;
-        for (struct stay *stay; (stay = core_next_stay(core, &heads));)
+        CORE_EACH_STAY (stay, core)
             ladder_watch(core, stay);
         if (core->refusal.code)
             jobs_refuse_waiting(core);

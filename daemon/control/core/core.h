@@ -12,6 +12,8 @@ struct ending {
     const struct executor *executor; /* where it ended, or NULL */
     uint32_t slot;
     bool guilty;               /* a fault counts against its function, for its tenant */
+    bool is_doubted;           /* it was beside a fault, and gets no try alone to clear it */
+    uint8_t company;           /* the tasks that shared its launch, with itself */
     const void *detail;        /* what the shell passed to core_done(), if this is that event */
     uint64_t start_ns, end_ns; /* of its work, whether done or cut short; 0 if there was none */
 };
@@ -39,6 +41,9 @@ struct core_ops {
     void (*drop)(struct core *core, struct pipeline *pipeline);
     void (*forget)(struct core *core, const struct copy *copy);
 
+    /* A guest gets the GPU, or has to pause. */
+    void (*turn)(struct core *core, struct job *guest, bool has_turn);
+
     /* An executor has entered a new state. A dying one is to be killed, or with `gently`, when
      * nothing runs in it, told to quit. */
     void (*promote)(struct core *core, struct executor *executor);
@@ -50,7 +55,27 @@ struct core_ops {
 
 /* `settings` is borrowed. It may change between calls, except for its slots and reserved SMs. */
 void core_init(struct core *core, const struct core_ops *ops, const struct mc_settings *settings);
+/* With a weight of 1. */
 void share_init(struct share *share, struct share *parent);
+/* Before a queue's share is freed. It has no jobs. */
+void core_forget_queue(struct core *core, const struct share *queue);
+/* Bring every share's time and tally up to now. */
+void core_charge(struct core *core);
+
+/* The first stay with slots after `stay`, or after none with NULL. Stays may end during a walk. */
+static inline struct stay *core_next_stay(const struct core *core, const struct stay *stay)
+{
+    for (size_t at = stay ? stay - core->stays + 1 : 0; at < STAYS_MAX; at = (at | 63) + 1)
+        if (core->active[at / 64] >> at % 64)
+            return (struct stay *)&core
+                ->stays[at + __builtin_ctzll(core->active[at / 64] >> at % 64)];
+    return NULL;
+}
+
+/* NOLINTBEGIN(bugprone-macro-parentheses): `each` is declared here */
+#define CORE_EACH_STAY(each, core)                                                                 \
+    for (struct stay *each = core_next_stay(core, NULL); each; each = core_next_stay(core, each))
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* Events happen at the time last set here. */
 static inline void core_set_time(struct core *core, uint64_t now_ns)
@@ -64,7 +89,7 @@ void core_step(struct core *core);
 /* Whether the job could ever start. A job that could not is ended when its turn comes. */
 int core_check(const struct core *core, const struct job *job, struct mc_error *err);
 
-/* A task waits for its turn, and a pipeline for its first batch. */
+/* A task or a guest waits for its turn, and a pipeline for its first batch. */
 void core_submit(struct core *core, struct job *job);
 void core_push(struct core *core, struct pipeline *pipeline, struct batch *batch);
 /* End the job with this code: at once, or when it has left its executor. */
@@ -75,6 +100,15 @@ void core_request_checkpoint(struct core *core, struct pipeline *pipeline);
 void core_forget_resident(struct core *core, struct resident *resident);
 /* Until called again with NULL, end every job that would wait. */
 void core_refuse(struct core *core, const struct mc_error *why);
+
+/* The first that has not finished. */
+static inline struct job *stay_first_job(const struct stay *stay)
+{
+    uint32_t member = 0;
+    while (!stay->jobs[member])
+        member++;
+    return stay->jobs[member];
+}
 
 /* What stands for a stay's job in commands and events. */
 static inline uint64_t core_token(const struct stay *stay, uint32_t member)

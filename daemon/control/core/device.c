@@ -7,8 +7,10 @@ static void take(struct core *core, struct account *account, uint64_t size_bytes
     account->device_bytes += size_bytes;
 }
 
-void device_free(struct core *core, struct account *account, uint64_t size_bytes)
+void device_free(struct core *core, struct account *account, uint64_t size_bytes,
+                 uint64_t pinned_bytes)
 {
+    account->pinned_bytes -= pinned_bytes;
     core->device_bytes -= size_bytes;
     account->device_bytes -= size_bytes;
 }
@@ -26,7 +28,7 @@ static void evict(struct core *core, struct copy *copy)
         core->ops->forget(core, copy);
     detach(copy);
     mc_list_remove(&copy->link);
-    device_free(core, copy->account, copy->size_bytes);
+    device_free(core, copy->account, copy->size_bytes, 0);
     core->resident_bytes -= copy->size_bytes;
     copy->account = NULL;
 }
@@ -73,7 +75,8 @@ static bool is_used_by(const struct copy *copy, const struct job *job)
 static uint64_t excess(const struct core *core, const struct account *account, uint64_t needed)
 {
     uint64_t wanted = needed + (account ? account->device_bytes : core->device_bytes);
-    uint64_t limit = account ? account->max_device_bytes : core->device_limit;
+    /* What other programs leave is measured only now and then, so a job alone may always try. */
+    uint64_t limit = account ? account->max_device_bytes : mc_max(core->device_room, needed);
     return needed && wanted > limit ? wanted - limit : 0;
 }
 
@@ -94,6 +97,36 @@ uint64_t device_shortage(const struct core *core, const struct job *job,
             shortage -= mc_min(shortage, pipeline->built_bytes);
     }
     return shortage;
+}
+
+static uint64_t pinned_excess(const struct job *job)
+{
+    uint64_t needed = job->pipeline && job->pipeline->built_in ? 0 : job->pinned_bytes;
+    uint64_t wanted = job->account->pinned_bytes + needed;
+    return needed ? wanted - mc_min(wanted, job->account->max_pinned_bytes) : 0;
+}
+
+uint64_t device_pinned_shortage(const struct core *core, const struct job *job)
+{
+    uint64_t shortage = pinned_excess(job);
+    MC_LIST_EACH (const struct pipeline, pipeline, &core->paused, paused) {
+        if (!shortage)
+            return 0;
+        if (pipeline->job->account == job->account)
+            shortage -= mc_min(shortage, pipeline->built_pinned_bytes);
+    }
+    return shortage;
+}
+
+static void allot_pinned(struct core *core, const struct job *job)
+{
+    MC_LIST_EACH (struct pipeline, pipeline, &core->paused, paused) {
+        if (!pinned_excess(job))
+            break;
+        if (pipeline->job->account == job->account && pipeline->built_pinned_bytes)
+            pipeline_unbuild(core, pipeline);
+    }
+    job->account->pinned_bytes += job->pinned_bytes;
 }
 
 static void make_space(struct core *core, const struct job *job, const struct account *account)
@@ -144,6 +177,8 @@ static struct copy *create_copy(struct core *core, const struct job *job, struct
 
 uint64_t device_allot(struct core *core, struct job *job)
 {
+    if (job->pinned_bytes)
+        allot_pinned(core, job);
     if (!job->device_bytes && !job->use_count)
         return 0;
     make_space(core, job, job->account);

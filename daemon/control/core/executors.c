@@ -13,6 +13,14 @@ static void promote(struct core *core, struct executor *executor)
 
 static void demote(struct core *core, struct executor *executor, enum executor_state state)
 {
+    if (executor->state == EXECUTOR_DRAINING) {
+        mc_list_remove(&executor->link);
+        core->draining_count--;
+    }
+    if (state == EXECUTOR_DRAINING) {
+        mc_list_append(&core->draining, &executor->link);
+        core->draining_count++;
+    }
     executor->state = state;
     if (core->spare == executor)
         core->spare = NULL;
@@ -40,8 +48,7 @@ static void drain_live(struct core *core)
     demote(core, old, EXECUTOR_DRAINING);
     core->ops->drain(core, old);
     /* Its pipelines move between two batches. */
-    uint32_t heads = core->heads;
-    for (struct stay *stay; (stay = core_next_stay(core, &heads));)
+    CORE_EACH_STAY (stay, core)
         if (stay->pipeline)
             stay->pausing = true;
 }
@@ -95,8 +102,7 @@ void executor_kill(struct core *core, struct executor *executor)
 {
     demote(core, executor, EXECUTOR_DYING);
     core->ops->end(core, executor, false);
-    uint32_t heads = core->heads;
-    for (struct stay *stay; (stay = core_next_stay(core, &heads));)
+    CORE_EACH_STAY (stay, core)
         if (stay->executor == executor)
             doom(core, stay);
 }
@@ -156,9 +162,42 @@ static bool suspects_are_alike(const struct executor *executor)
     return true;
 }
 
+static uint32_t count_kin(const struct executor *executor, const struct stay *stay)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; i < executor->doomed_count; i++)
+        count += executor->doomed[i]->tenant == stay->tenant &&
+                 stay_first_job(executor->doomed[i])->terms.function ==
+                     stay_first_job(stay)->terms.function;
+    return count;
+}
+
+/* The likeliest culprit is settled last, and so stands first in its queue: the one whose function
+ * had the least company of its own kind, and then the youngest. */
+static void order_suspects(struct executor *executor)
+{
+    uint32_t kin[MC_SLOTS_MAX];
+    for (uint32_t i = 0; i < executor->doomed_count; i++)
+        kin[i] = count_kin(executor, executor->doomed[i]);
+    for (uint32_t i = 1; i < executor->doomed_count; i++) {
+        struct stay *stay = executor->doomed[i];
+        uint32_t count = kin[i], at = i;
+        for (; at > 0 && (count != kin[at - 1]
+                              ? count < kin[at - 1]
+                              : (int32_t)(stay->ticket - executor->doomed[at - 1]->ticket) > 0);
+             at--) {
+            executor->doomed[at] = executor->doomed[at - 1];
+            kin[at] = kin[at - 1];
+        }
+        executor->doomed[at] = stay;
+        kin[at] = count;
+    }
+}
+
 void core_reap(struct core *core, struct executor *executor, bool by_fault, const char *cause)
 {
     executor->awaits_blame = suspects_are_alike(executor);
+    order_suspects(executor);
     core->doomed_bytes -= executor->doomed_bytes;
     core->dirty = true;
     while (executor->doomed_count) {

@@ -5,6 +5,12 @@
 #include "daemon/control/core/core.h"
 #include "shm/base/clock.h"
 
+enum { RETRIES_MAX = 2 }; /* after crashes */
+/* Whoever has had no work for longer than this has gone. */
+#define HOLD_MAX_NS (100 * MC_MS)
+/* How long a pipeline expects to be asked for its place again, once it has been. */
+#define CROWDED_NS (60 * MC_SECOND)
+
 /* True once the time has come. Until then, asks for a step at that time. */
 static inline bool core_reached(struct core *core, uint64_t time_ns)
 {
@@ -18,17 +24,6 @@ static inline void core_note(struct core *core, enum note_kind kind, uint64_t id
 {
     core->notes[kind]++;
     core->ops->note(core, kind, id, why);
-}
-
-/* Takes the next stay off a copy of core->heads, skipping those that have ended meanwhile. */
-static inline struct stay *core_next_stay(const struct core *core, uint32_t *heads)
-{
-    *heads &= core->heads;
-    if (!*heads)
-        return NULL;
-    struct stay *stay = core->slots[__builtin_ctz(*heads)];
-    *heads &= *heads - 1;
-    return stay;
 }
 
 static inline uint32_t slots_first(uint32_t count)
@@ -51,13 +46,68 @@ static inline uint32_t job_slot_count(const struct job *job)
     return job->pipeline ? job->pipeline->step_count + 2 : 1;
 }
 
+static inline struct share *job_tenant(const struct job *job)
+{
+    return job->queue->parent;
+}
+
+/* A task's stay, as against a pipeline's or a guest's, which can pause. */
+static inline bool stay_is_task(const struct stay *stay)
+{
+    return stay->executor && !stay->pipeline;
+}
+
+static inline bool stay_is_multi_task(const struct stay *stay)
+{
+    return stay_is_task(stay) && stay->line % LANE_COUNT == LANE_MULTI;
+}
+
 /* share.c */
 void share_add(struct job *job, bool at_front);
 void share_remove(struct job *job);
 /* The job whose turn it is below `share`, leaving out the shares passed over in this pass. */
-struct job *share_pick(struct share *share, uint32_t line, uint64_t pass);
-void share_mark_served(struct share *queue, uint32_t line);
-void share_charge(const struct stay *stay, int slots, uint64_t used_ns);
+struct job *share_pick(const struct core *core, struct share *share, uint32_t line);
+void share_mark_served(const struct core *core, struct share *queue, uint32_t line);
+void share_hold(struct share *queue, int slots, uint64_t now_ns);
+void share_charge(struct share *queue, uint32_t priority, struct tally spent, uint64_t now_ns);
+/* Move two shares up to the siblings that they are below. */
+void share_find_rivals(const struct share **a, const struct share **b);
+/* How far `a` is ahead of `b`, as the GPU time in which the one behind would catch up. Each held
+ * slot counts as `slot_price_ns` more. */
+double share_lead_ns(const struct share *a, const struct share *b, uint32_t priority,
+                     double slot_price_ns);
+
+/* turns.c */
+/* Call it before the count of held slots changes. */
+void turns_advance(struct core *core);
+void turns_charge(struct core *core, struct stay *stay);
+/* Charge every stay, unless that has just been done. */
+void turns_sweep(struct core *core);
+/* Ask for a step when a share that is `lead_ns` behind can have caught up. */
+void turns_await_lead(struct core *core, double lead_ns);
+/* A task's stay has ended; and a queue has new work. */
+void turns_expect(struct core *core, const struct stay *stay);
+void turns_note_return(struct core *core, const struct share *queue);
+/* Whether a job that could start leaves the place to a queue that is expected back. */
+bool turns_hold_back(struct core *core, const struct job *job);
+/* Whether a pipeline or a guest should pause for a waiter of its own priority. */
+bool turns_pause_is_due(struct core *core, struct stay *stay, const struct job *waiter);
+/* Whether the stay has kept another tenant's waiter for as long as it may. With `for_slot`, all
+ * that the waiter lacks is a slot. */
+bool turns_stay_is_over(struct core *core, const struct stay *stay, const struct job *waiter,
+                        bool for_slot);
+/* Whether the stay should leave its slot to the waiter, and go on aside. */
+bool turns_slot_is_due(struct core *core, const struct stay *stay, const struct job *waiter);
+
+/* guests.c */
+/* MC_NEVER while more important work is there, and then `linger` after its end. */
+uint64_t guest_outranked_until_ns(const struct core *core, uint32_t priority);
+static inline bool guest_is_outranked(struct core *core, uint32_t priority)
+{
+    return !core_reached(core, guest_outranked_until_ns(core, priority));
+}
+/* It waits again or, if it has a verdict, ends. */
+void guest_pause(struct core *core, struct stay *stay);
 
 /* jobs.c */
 struct interruption {
@@ -71,36 +121,43 @@ void job_dequeue(struct core *core, struct job *job);
 void job_finish(struct core *core, struct job *job, struct ending ending);
 /* Its stay ended early: queue it again, or end it. */
 void job_interrupt(struct core *core, struct job *job, const struct interruption *how);
-/* False if the job has ended instead. */
+/* False if the job has ended instead, or has moved to another line. */
 bool job_prepare(struct core *core, struct job *job);
+/* A fault's culprit is known, so the other suspects may keep company again. */
+void jobs_acquit(struct core *core);
+/* End a job that has a verdict and no stay. */
+void job_execute_verdict(struct core *core, struct job *job);
 void jobs_end_backoff(struct core *core);
 void jobs_refuse_waiting(struct core *core);
 
 /* modes.c: the slot table */
 struct shortage {
-    bool whole;     /* every stay on the shared slots must end */
-    uint32_t range; /* the slots that the job may use */
+    bool whole;     /* every stay on the slots of `range`, or aside, must end */
+    bool is_barred; /* its tenant has too much left in old executors */
+    uint32_t range; /* otherwise, the slots that the job may use */
     uint32_t slots, user_slots;
-    uint64_t bytes, user_bytes;
+    uint64_t bytes, user_bytes, pinned_bytes;
 };
 /* False if the job can start now. */
 bool shortage_measure(const struct core *core, const struct job *job, struct shortage *shortage);
-uint32_t slots_choose(struct core *core, const struct job *job);
-void slots_take(struct core *core, struct stay *stay, uint32_t slots);
+void slots_take(struct core *core, struct stay *stay, const struct job *job);
 void slots_free(struct core *core, struct stay *stay);
+/* A task of an executor that is not live goes on there, and its slot in the table comes free. */
+void slots_set_aside(struct core *core, struct stay *stay);
 
 /* stays.c */
-void stay_start(struct core *core, struct job *job);
-void stay_charge(struct core *core, struct stay *stay);
+void stay_start(struct core *core, struct job *job, bool is_provisional);
 /* The stay's jobs have left it. */
 void stay_close(struct core *core, struct stay *stay);
 /* Its executor has been reaped. */
 void stay_settle(struct core *core, struct stay *stay, const struct interruption *how);
-uint64_t stay_id(const struct stay *stay);
 
 /* ladder.c */
 /* False if what the waiter may pause or end is not enough. */
 bool ladder_make_room(struct core *core, const struct job *waiter, const struct shortage *shortage);
+/* Free a slot for a waiter that lacks only that, by setting another tenant's task aside. */
+void ladder_step_aside(struct core *core, const struct job *waiter,
+                       const struct shortage *shortage);
 void ladder_condemn(struct core *core, struct stay *stay, const char *reason);
 void ladder_watch(struct core *core, struct stay *stay);
 
@@ -119,9 +176,12 @@ uint64_t device_total(const struct job *job);
 /* What would still be missing after every eviction, of the device or (given one) of an account. */
 uint64_t device_shortage(const struct core *core, const struct job *job,
                          const struct account *account);
-/* Evict what must go, and give what the job takes besides its copies. */
+/* The same for its user's pinned memory. */
+uint64_t device_pinned_shortage(const struct core *core, const struct job *job);
+/* Evict what must go, and give what the job takes besides its copies and its pinned memory. */
 uint64_t device_allot(struct core *core, struct job *job);
-void device_free(struct core *core, struct account *account, uint64_t size_bytes);
+void device_free(struct core *core, struct account *account, uint64_t size_bytes,
+                 uint64_t pinned_bytes);
 void device_end_uses(struct core *core, struct job *job, bool uploaded);
 /* What the stay's end would free. */
 uint64_t device_held(const struct stay *stay);

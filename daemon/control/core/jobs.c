@@ -2,13 +2,13 @@
 #include "daemon/control/core/internal.h"
 #include "shm/base/text.h"
 
-enum { RETRIES_MAX = 2 };
+enum { EVICTIONS_MAX = 8 };
 
 static enum lane lane_for(const struct core *core, const struct job *job)
 {
-    if (job->crashes)
+    if (job->crashes || job->on_probation)
         return LANE_ALONE;
-    if (core->reserved && job->terms.priority == MC_URGENT && !job->pipeline)
+    if (core->reserved && job->terms.priority == MC_URGENT && !job->pipeline && !job->is_guest)
         return LANE_EXPRESS;
     return job->terms.mode;
 }
@@ -20,6 +20,8 @@ void job_enqueue(struct core *core, struct job *job, bool at_front)
     job->line = job->terms.priority * LANE_COUNT + lane_for(core, job);
     if (mc_list_is_empty(&core->root.waiting[job->line]))
         core->line_since_ns[job->line] = core->now_ns;
+    turns_sweep(core);
+    turns_note_return(core, job->queue);
     share_add(job, at_front);
     mc_list_append(&core->by_age[job->terms.priority], &job->by_age);
     core->waiting[job->terms.priority]++;
@@ -64,6 +66,13 @@ static void word_verdict(const struct job *job, struct mc_error *err)
                      job->verdict == MC_ERR_SHUTDOWN ? "the daemon is stopping" : "cancelled");
 }
 
+void job_execute_verdict(struct core *core, struct job *job)
+{
+    struct mc_error err;
+    word_verdict(job, &err);
+    finish_with(core, job, &err);
+}
+
 static void back_off(struct core *core, struct job *job)
 {
     uint64_t longest_ns = core->settings->max_backoff_ns;
@@ -94,6 +103,11 @@ static int judge(struct job *job, const struct interruption *how, bool alone, st
                        how->cause ? how->cause : "was ended to make room for other work");
     if (job->crashes > RETRIES_MAX)
         return mc_fail(err, MC_ERR_CRASHED, "%s, on each of %d tries", how->cause, job->crashes);
+    if (job->evictions > EVICTIONS_MAX)
+        return mc_fail(err, MC_ERR_PREEMPTED,
+                       "it was ended %d times for keeping others waiting beyond its user's "
+                       "max_hold of %s; split it, or have max_hold raised",
+                       job->evictions, mc_text_duration(job->account->max_hold_ns).text);
     return 0;
 }
 
@@ -105,6 +119,7 @@ static struct ending describe_cut(const struct core *core, const struct interrup
     return (struct ending){.status = how->cause ? MC_ERR_CRASHED : MC_ERR_STOPPED,
                            .executor = stay->executor,
                            .slot = stay->first_slot,
+                           .company = stay->job_count,
                            .start_ns = how->since_ns,
                            .end_ns = how->since_ns ? end_ns : 0};
 }
@@ -115,6 +130,7 @@ void job_interrupt(struct core *core, struct job *job, const struct interruption
     bool was_alone = how->by_fault && executor->suspects == 1;
     job->crashes += how->cause != NULL;
     job->ended_by_equal |= how->stay->ended_by_equal;
+    job->evictions += how->stay->is_evicted;
     job->state = JOB_IDLE;
     struct mc_error err;
     struct ending ending = describe_cut(core, how);
@@ -123,13 +139,15 @@ void job_interrupt(struct core *core, struct job *job, const struct interruption
     if (ending.start_ns)
         core->ops->cut(core, job, &ending);
     if (rc < 0) {
-        /* Not every culprit gets a try alone: it may not run again, or urgent tasks on reserved
-         * SMs may keep it company each time. */
+        /* Not every culprit gets a try alone: it may not run again. */
         ending.guilty =
             how->by_fault && (rc == MC_ERR_CRASHED || was_alone || executor->awaits_blame);
+        ending.is_doubted = how->by_fault && !ending.guilty;
         executor->awaits_blame &= !ending.guilty;
         ending.message = err.message;
         job_finish(core, job, ending);
+        if (was_alone)
+            jobs_acquit(core);
         return;
     }
     core->requeued++;
@@ -137,6 +155,24 @@ void job_interrupt(struct core *core, struct job *job, const struct interruption
         job_enqueue(core, job, true);
     else
         back_off(core, job);
+}
+
+void jobs_acquit(struct core *core)
+{
+    struct mc_link found;
+    mc_list_init(&found);
+    core->pass++; /* no share is passed over */
+    for (uint32_t line = LANE_ALONE; line < LINE_COUNT; line += LANE_COUNT) {
+        for (struct job *job; (job = share_pick(core, &core->root, line));) {
+            job_dequeue(core, job);
+            mc_list_append(found.next, &job->link);
+        }
+    }
+    MC_LIST_EACH (struct job, job, &found, link) {
+        mc_list_remove(&job->link);
+        job->crashes = 0;
+        job_enqueue(core, job, true);
+    }
 }
 
 void jobs_end_backoff(struct core *core)
@@ -152,7 +188,7 @@ void jobs_end_backoff(struct core *core)
 void jobs_refuse_waiting(struct core *core)
 {
     for (uint32_t line = 0; line < LINE_COUNT; line++)
-        for (struct job *job; (job = share_pick(&core->root, line, core->pass));)
+        for (struct job *job; (job = share_pick(core, &core->root, line));)
             finish_with(core, job, &core->refusal);
 }
 
@@ -165,6 +201,10 @@ int core_check(const struct core *core, const struct job *job, struct mc_error *
                        mc_text_bytes(needed).text,
                        limit < core->device_limit ? "this user" : "the daemon",
                        mc_text_bytes(limit).text);
+    if (job->pinned_bytes > job->account->max_pinned_bytes)
+        return mc_fail(err, MC_ERR_TOO_LARGE, "it needs %s of pinned memory, and this user has %s",
+                       mc_text_bytes(job->pinned_bytes).text,
+                       mc_text_bytes(job->account->max_pinned_bytes).text);
     uint32_t slots = job->pipeline ? slots_count(core->shared) : 1;
     slots = mc_min(slots, job->account->max_slots);
     if (job_slot_count(job) > slots)
@@ -180,9 +220,14 @@ bool job_prepare(struct core *core, struct job *job)
         return true;
     struct mc_error err;
     job->epoch = core->epoch;
-    if (core->ops->prepare(core, job, &err) == 0 && core_check(core, job, &err) == 0)
+    if (core->ops->prepare(core, job, &err) < 0 || core_check(core, job, &err) < 0) {
+        finish_with(core, job, &err);
+        return false;
+    }
+    if (job_lane(job) == lane_for(core, job))
         return true;
-    finish_with(core, job, &err);
+    job_dequeue(core, job);
+    job_enqueue(core, job, false);
     return false;
 }
 
@@ -203,13 +248,12 @@ void core_cancel(struct core *core, struct job *job, int code)
         return;
     job->verdict = code;
     core->dirty = true;
-    if (job->stay) {
+    if (!job->stay)
+        job_execute_verdict(core, job);
+    else if (job->is_guest)
+        guest_pause(core, job->stay);
+    else
         ladder_condemn(core, job->stay, "cancelled");
-        return;
-    }
-    struct mc_error err;
-    word_verdict(job, &err);
-    finish_with(core, job, &err);
 }
 
 void core_refuse(struct core *core, const struct mc_error *why)

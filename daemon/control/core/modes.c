@@ -18,27 +18,76 @@ static uint32_t lack(uint32_t needed, uint32_t held, uint32_t limit)
     return held + needed > limit ? held + needed - limit : 0;
 }
 
-bool shortage_measure(const struct core *core, const struct job *job, struct shortage *shortage)
+/* Nothing runs beside it, not even on reserved SMs: a crash must be laid at the right door. */
+static bool is_last_try(const struct job *job)
+{
+    return job->crashes >= RETRIES_MAX;
+}
+
+/* The slots that must be idle before the job starts; with any, so must those aside. */
+static uint32_t slots_in_the_way(const struct core *core, const struct job *job)
 {
     enum lane lane = job_lane(job);
+    if (lane == LANE_EXPRESS)
+        return core->sealed ? core->shared : 0;
     bool shares = lane == core->lane && (lane == LANE_MULTI || lane == LANE_STREAM);
-    *shortage = (struct shortage){
-        .whole =
-            lane != LANE_EXPRESS && (!shares || core->is_closing) && (core->busy & core->shared),
-        .range = range_of(core, job),
-    };
-    if (shortage->whole)
+    if (shares && !core->is_closing)
+        return 0;
+    return core->shared | (is_last_try(job) ? core->reserved : 0);
+}
+
+/* A task that was set aside counts as its tenant's slot. A cancelled one that does not stop keeps
+ * its executor from ending, and executors are few. */
+static void count_aside(const struct core *core, const struct job *job, struct shortage *shortage)
+{
+    enum { TENANT_EXECUTORS = 2, USER_EXECUTORS = 4 };
+    uint32_t tenant_slots = 0, user_slots = 0, tenant_executors = 0, user_executors = 0;
+    MC_LIST_EACH (const struct executor, executor, &core->draining, link) {
+        bool by_tenant = false, by_user = false;
+        CORE_EACH_STAY (stay, core) {
+            if (!stay->is_aside || stay->executor != executor || stay->account != job->account)
+                continue;
+            bool is_own = stay->tenant == job_tenant(job);
+            by_user |= stay->condemned;
+            by_tenant |= stay->condemned && is_own;
+            user_slots += !stay->condemned;
+            tenant_slots += !stay->condemned && is_own;
+        }
+        tenant_executors += by_tenant;
+        user_executors += by_user;
+    }
+    const struct account *account = job->account;
+    if (account->max_slots < MC_SLOTS_MAX)
+        shortage->user_slots =
+            lack(job_slot_count(job), account->share.slots + user_slots, account->max_slots);
+    shortage->is_barred =
+        tenant_executors >= TENANT_EXECUTORS || user_executors >= USER_EXECUTORS ||
+        (tenant_slots && job_tenant(job)->slots + tenant_slots >= slots_count(core->shared));
+}
+
+bool shortage_measure(const struct core *core, const struct job *job, struct shortage *shortage)
+{
+    uint32_t in_the_way = slots_in_the_way(core, job);
+    if (in_the_way && (core->aside || core->busy & in_the_way)) {
+        *shortage = (struct shortage){.whole = true, .range = in_the_way};
         return true;
+    }
+    *shortage = (struct shortage){.range = range_of(core, job)};
     const struct account *account = job->account;
     uint32_t needed = job_slot_count(job);
     shortage->slots =
         lack(needed, slots_count(shortage->range & core->busy), slots_count(shortage->range));
     shortage->user_slots = lack(needed, account->share.slots, account->max_slots);
+    if (core->aside && job_lane(job) != LANE_EXPRESS)
+        count_aside(core, job, shortage);
     if (job->device_bytes || job->use_count) {
         shortage->bytes = device_shortage(core, job, NULL);
         shortage->user_bytes = device_shortage(core, job, account);
     }
-    return shortage->slots || shortage->user_slots || shortage->bytes || shortage->user_bytes;
+    if (job->pinned_bytes)
+        shortage->pinned_bytes = device_pinned_shortage(core, job);
+    return shortage->slots || shortage->user_slots || shortage->is_barred || shortage->bytes ||
+           shortage->user_bytes || shortage->pinned_bytes;
 }
 
 static void enter_lane(struct core *core, const struct job *job)
@@ -68,7 +117,7 @@ static void set_table(struct core *core, const struct job *job)
 }
 
 /* Placement reads only the valid bits: a pipeline takes all that are idle, and a task the next. */
-uint32_t slots_choose(struct core *core, const struct job *job)
+static uint32_t choose_slots(struct core *core, const struct job *job)
 {
     bool is_express = job_lane(job) == LANE_EXPRESS;
     if (!is_express)
@@ -87,27 +136,60 @@ uint32_t slots_choose(struct core *core, const struct job *job)
 static void assign(struct core *core, uint32_t slots, struct stay *stay)
 {
     core->busy ^= slots;
-    core->heads ^= slots & -slots;
     core->valid = core->pattern | core->reserved | core->busy;
     for (; slots; slots &= slots - 1)
         core->slots[__builtin_ctz(slots)] = stay;
 }
 
-void slots_take(struct core *core, struct stay *stay, uint32_t slots)
+static void flip_active(struct core *core, const struct stay *stay)
 {
+    size_t index = stay - core->stays;
+    core->active[index / 64] ^= UINT64_C(1) << index % 64;
+}
+
+void slots_take(struct core *core, struct stay *stay, const struct job *job)
+{
+    uint32_t slots = choose_slots(core, job);
+    turns_advance(core);
+    stay->charged_slot_ns = core->slot_ns;
     stay->slots = slots;
     stay->first_slot = __builtin_ctz(slots);
     assign(core, slots, stay);
+    flip_active(core, stay);
+    core->payers += slots_count(slots);
     core->running[stay->priority]++;
-    share_charge(stay, (int)slots_count(slots), 0);
+    core->guests += job->is_guest;
+    core->sealed = is_last_try(job) ? stay : core->sealed;
+    share_hold(stay->queue, (int)slots_count(slots), core->now_ns);
+}
+
+static void leave_table(struct core *core, const struct stay *stay)
+{
+    share_hold(stay->queue, -(int)slots_count(stay->slots), core->now_ns);
+    assign(core, stay->slots, NULL);
+    core->dirty = true;
+}
+
+void slots_set_aside(struct core *core, struct stay *stay)
+{
+    leave_table(core, stay);
+    stay->is_aside = true;
+    core->aside++;
 }
 
 void slots_free(struct core *core, struct stay *stay)
 {
-    stay_charge(core, stay);
-    share_charge(stay, -(int)slots_count(stay->slots), 0);
+    turns_charge(core, stay);
+    if (!stay->is_aside)
+        leave_table(core, stay);
+    flip_active(core, stay);
+    core->aside -= stay->is_aside;
+    core->payers -= slots_count(stay->slots);
     core->running[stay->priority]--;
-    assign(core, stay->slots, NULL);
+    core->guests -= !stay->executor;
+    core->sealed = core->sealed == stay ? NULL : core->sealed;
+    uint64_t *worked_ns = &core->worked_ns[stay->priority];
+    *worked_ns = mc_max(*worked_ns, stay->pipeline ? stay->progress_ns : core->now_ns);
     stay->slots = 0;
     core->dirty = true;
 }
@@ -115,14 +197,16 @@ void slots_free(struct core *core, struct stay *stay)
 const char *core_explain(const struct core *core, const struct job *job)
 {
     static const char *const switches[] = {"a switch to single", "a switch to multi",
-                                           "a switch to stream",
-                                           "the GPU to itself, after a crash"};
+                                           "a switch to stream", "the GPU to itself, after a crash",
+                                           "a suspect's last try to end"};
     if (job->state == JOB_BACKING_OFF)
         return "its back-off after a forced end";
     if (job->stay)
         return "its executor to be reaped";
     if (!core->live)
         return "an executor to start";
+    if (job->is_guest && guest_outranked_until_ns(core, job->terms.priority) > core->now_ns)
+        return "more important work to end";
     struct shortage shortage;
     shortage_measure(core, job, &shortage);
     if (shortage.whole && core->is_closing)
@@ -137,5 +221,9 @@ const char *core_explain(const struct core *core, const struct job *job)
         return "device memory";
     if (shortage.user_slots)
         return "a slot within its user's max_slots";
+    if (shortage.is_barred)
+        return "its own earlier tasks to end";
+    if (shortage.pinned_bytes)
+        return "pinned memory within its user's max_memory";
     return shortage.user_bytes ? "device memory within its user's limit" : "its turn";
 }

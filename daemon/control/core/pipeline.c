@@ -4,11 +4,14 @@
 /* Inputs are held until a checkpoint covers them, so one follows this much input or idleness. */
 #define CHECKPOINT_BYTES (32 * MC_MIB)
 #define CHECKPOINT_IDLE_NS (10 * MC_MS)
+/* While others want turns, no more work than this is sent ahead, or left without a checkpoint. */
+#define CROWDED_WORK_NS (250 * MC_MS)
 
 static void add_flight(struct core *core, struct stay *stay, struct flight flight)
 {
     struct pipeline *pipeline = stay->pipeline;
     if (pipeline->flight_count == 0) {
+        turns_charge(core, stay);
         stay->progress_ns = core->now_ns;
         core_reached(core, mc_time_after(core->now_ns, stay->timeout_ns));
     }
@@ -32,7 +35,7 @@ void pipeline_unbuild(struct core *core, struct pipeline *pipeline)
         return;
     if (pipeline->built_in->state != EXECUTOR_DYING)
         core->ops->drop(core, pipeline);
-    device_free(core, pipeline->job->account, pipeline->built_bytes);
+    device_free(core, pipeline->job->account, pipeline->built_bytes, pipeline->built_pinned_bytes);
     mc_list_remove(&pipeline->paused);
     pipeline->built_in->pipelines[pipeline->index] = NULL;
     pipeline->built_in = NULL;
@@ -62,6 +65,7 @@ static void build(struct core *core, struct stay *stay)
     struct pipeline *pipeline = stay->pipeline;
     struct executor *executor = stay->executor;
     pipeline->built_bytes = device_allot(core, pipeline->job);
+    pipeline->built_pinned_bytes = pipeline->job->pinned_bytes;
     uint32_t index = 0;
     while (index < MC_PIPELINES_MAX && executor->pipelines[index])
         index++;
@@ -82,6 +86,8 @@ void pipeline_start(struct core *core, struct stay *stay)
 {
     bool fresh = !stay->pipeline->built_in;
     mc_list_remove(&stay->pipeline->paused);
+    if (core->waiting[stay->priority])
+        stay->pipeline->crowded_until_ns = core->now_ns + CROWDED_NS;
     if (fresh)
         build(core, stay);
     core->ops->place(core, stay);
@@ -102,6 +108,13 @@ static void send_batch(struct core *core, struct stay *stay)
     core->ops->send(core, stay, batch);
 }
 
+/* Whether so many batches would be more than a crowded pipeline may have at stake. */
+static bool is_too_much(const struct core *core, const struct pipeline *pipeline, uint64_t count)
+{
+    return core->now_ns < pipeline->crowded_until_ns &&
+           count * (pipeline->batch_ns ?: CROWDED_WORK_NS) >= CROWDED_WORK_NS;
+}
+
 static bool checkpoint_is_due(struct core *core, const struct stay *stay)
 {
     const struct pipeline *pipeline = stay->pipeline;
@@ -111,6 +124,7 @@ static bool checkpoint_is_due(struct core *core, const struct stay *stay)
     return stay->pausing || pipeline->wants_checkpoint ||
            pipeline->sent - pipeline->saved >= core->settings->checkpoint_batches ||
            pipeline->unsaved_bytes >= CHECKPOINT_BYTES ||
+           is_too_much(core, pipeline, pipeline->sent - pipeline->saved) ||
            (!pipeline->flight_count && !pipeline->unsent &&
             core_reached(core, stay->progress_ns + CHECKPOINT_IDLE_NS));
 }
@@ -132,7 +146,8 @@ static void feed(struct core *core, struct stay *stay)
     while (pipeline->flight_count < MC_FLIGHT_MAX) {
         if (checkpoint_is_due(core, stay))
             send_checkpoint(core, stay);
-        else if (pipeline->unsent && !stay->pausing)
+        else if (pipeline->unsent && !stay->pausing &&
+                 !is_too_much(core, pipeline, pipeline->flight_count))
             send_batch(core, stay);
         else
             break;
@@ -194,7 +209,7 @@ static void deliver(struct core *core, struct stay *stay, struct batch *batch,
     struct pipeline *pipeline = stay->pipeline;
     pipeline->delivered++;
     pipeline->complete = batch->last;
-    pipeline->job->forced_ends = 0;
+    pipeline->job->forced_ends = pipeline->job->evictions = 0;
     if (!pipeline->has_state)
         pipeline->saved = pipeline->saving = pipeline->delivered;
     core->ops->deliver(core, pipeline, batch, ending);
@@ -215,7 +230,10 @@ int pipeline_done(struct core *core, struct stay *stay, const struct ending *end
     struct pipeline *pipeline = stay->pipeline;
     if (!pipeline->flight_count)
         return MC_ERR_PROTOCOL;
+    turns_charge(core, stay);
     struct flight flight = pipeline->flights[pipeline->first_flight];
+    if (flight.kind == FLIGHT_BATCH && !ending->status)
+        pipeline->batch_ns = mc_max(core->now_ns - stay->progress_ns, pipeline->batch_ns / 2) + 1;
     pipeline->first_flight = (pipeline->first_flight + 1) % MC_FLIGHT_MAX;
     pipeline->flight_count--;
     if (ending->status && !pipeline->failure.code) {
@@ -223,7 +241,6 @@ int pipeline_done(struct core *core, struct stay *stay, const struct ending *end
         pipeline->failed_from_ns = stay->progress_ns;
     }
     stay->progress_ns = core->now_ns;
-    stay_charge(core, stay);
     bool counts = !pipeline->failure.code && !pipeline->job->verdict;
     if (counts && flight.kind == FLIGHT_CHECKPOINT) {
         pipeline->area = !pipeline->area;

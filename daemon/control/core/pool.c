@@ -20,7 +20,6 @@ struct search {
     struct pool_lease *lease;
     uint64_t total;
     uint32_t order[POOL_LEASE_RUNS_MAX]; /* longest first */
-    uint32_t starts[POOL_LEASE_RUNS_MAX];
     uint32_t end;
 };
 
@@ -34,6 +33,7 @@ void pool_free(struct pool *pool)
 {
     free(pool->map);
     free(pool->owners);
+    free(pool->is_hollow);
     pool_init(pool);
 }
 
@@ -42,11 +42,14 @@ bool pool_grow(struct pool *pool, uint32_t node_count)
     struct pool_run **map = reallocarray(pool->map, node_count, sizeof *map);
     pool->map = map ?: pool->map;
     uint64_t *owners = map ? reallocarray(pool->owners, node_count, sizeof *owners) : NULL;
-    if (!owners)
+    pool->owners = owners ?: pool->owners;
+    bool *is_hollow = owners ? realloc(pool->is_hollow, node_count) : NULL;
+    if (!is_hollow)
         return false;
+    memset(is_hollow + pool->node_count, 0, node_count - pool->node_count);
     memset(map + pool->node_count, 0, (node_count - pool->node_count) * sizeof *map);
     memset(owners + pool->node_count, 0, (node_count - pool->node_count) * sizeof *owners);
-    pool->owners = owners;
+    pool->is_hollow = is_hollow;
     pool->node_count = node_count;
     return true;
 }
@@ -140,7 +143,7 @@ static bool within_reach(const struct search *search, const struct pool_run *run
 }
 
 /* False if the client has just put the run to use again. */
-static bool revoke_run(struct search *search, struct pool_run **link)
+static bool revoke_run(struct pool *pool, struct pool_run **link)
 {
     struct pool_run *run = *link;
     _Atomic uint32_t *users = &run->list->users[run->index];
@@ -148,16 +151,46 @@ static bool revoke_run(struct search *search, struct pool_run **link)
     /* Pairs with the client's release of the run's last buffer, so its writes are over. */
     if (run->pins || !atomic_compare_exchange_strong(users, &idle, MC_RUN_REVOKED))
         return false;
-    search->pool->slides += run->list != search->list;
-    unlink_run(search->pool, link);
+    unlink_run(pool, link);
     return true;
+}
+
+bool pool_is_unused(const struct pool *pool, uint32_t first, uint32_t count)
+{
+    for (uint32_t node = first; node < mc_min(first + count, pool->node_count); node++)
+        if (pool->map[node] && !(pool->map[node]->list && is_free(pool->map[node])))
+            return false;
+    return true;
+}
+
+bool pool_hollow(struct pool *pool, uint32_t first, uint32_t count)
+{
+    uint32_t end = mc_min(first + count, pool->node_count);
+    if (!pool_is_unused(pool, first, count))
+        return false;
+    for (uint32_t node = first; node < end; node++) {
+        struct pool_run **link = pool->map[node] ? &pool->map[node]->list->runs : NULL;
+        while (link && *link != pool->map[node])
+            link = &(*link)->next;
+        if (link && !revoke_run(pool, link))
+            return false;
+    }
+    for (uint32_t node = first; node < end; node++)
+        pool->is_hollow[node] = true;
+    return true;
+}
+
+void pool_refill(struct pool *pool, uint32_t first, uint32_t count)
+{
+    for (uint32_t node = first; node < mc_min(first + count, pool->node_count); node++)
+        pool->is_hollow[node] = false;
 }
 
 static bool overlaps_lease(const struct search *search, const struct pool_run *run)
 {
     for (uint32_t i = 0; i < search->lease->count; i++)
-        if (run->node < search->starts[i] + search->lease->node_counts[i] &&
-            search->starts[i] < run->node + run->node_count)
+        if (run->node < search->lease->starts[i] + search->lease->node_counts[i] &&
+            search->lease->starts[i] < run->node + run->node_count)
             return true;
     return false;
 }
@@ -167,15 +200,16 @@ static uint32_t skip_chosen(const struct search *search, uint32_t placed, uint32
 {
     for (uint32_t i = 0; i < placed; i++) {
         uint32_t part = search->order[i];
-        if (node == search->starts[part])
+        if (node == search->lease->starts[part])
             return node + search->lease->node_counts[part];
     }
     return node;
 }
 
-static bool place_part(struct search *search, uint32_t rank, enum reach reach, uint32_t limit)
+static bool place_part(struct search *search, uint32_t rank, enum reach reach, bool may_grow)
 {
     const struct pool *pool = search->pool;
+    uint32_t limit = may_grow ? pool->ceiling : pool->node_count;
     uint32_t part = search->order[rank];
     uint32_t start = 0;
     for (uint32_t node = 0; node < limit;) {
@@ -183,10 +217,11 @@ static bool place_part(struct search *search, uint32_t rank, enum reach reach, u
         uint32_t beyond = skip_chosen(search, rank, node);
         if (beyond == node && run && !within_reach(search, run, reach))
             beyond = run->node + run->node_count;
+        beyond += beyond == node && !may_grow && pool->is_hollow[node];
         if (beyond > node) {
             start = node = beyond;
         } else if (++node - start == search->lease->node_counts[part]) {
-            search->starts[part] = start;
+            search->lease->starts[part] = start;
             search->end = mc_max(search->end, node);
             return true;
         }
@@ -194,12 +229,12 @@ static bool place_part(struct search *search, uint32_t rank, enum reach reach, u
     return false;
 }
 
-/* First fit, below `limit`. */
-static bool place(struct search *search, enum reach reach, uint32_t limit)
+/* First fit. */
+static bool place(struct search *search, enum reach reach, bool may_grow)
 {
     search->end = 0;
     for (uint32_t rank = 0; rank < search->lease->count; rank++)
-        if (!place_part(search, rank, reach, limit))
+        if (!place_part(search, rank, reach, may_grow))
             return false;
     return true;
 }
@@ -257,8 +292,10 @@ static bool clear_places(struct search *search, enum reach reach)
                     (list == own && (own->node_count + search->total > pool_list_limit(pool, own) ||
                                      own->run_count + search->lease->count > MC_RUNS_MAX));
                 bool wanted = must || (trimming && over && within_reach(search, *link, reach));
-                if (wanted && revoke_run(search, link))
+                if (wanted && revoke_run(pool, link)) {
+                    pool->slides += list != own;
                     continue;
+                }
                 if (must)
                     return false;
                 link = &(*link)->next;
@@ -293,7 +330,7 @@ static enum pool_answer grant(struct search *search)
     }
     for (uint32_t i = 0; i < lease->count; i++) {
         struct pool_run *run = lease->runs[i];
-        *run = (struct pool_run){list->runs, list, search->starts[i], lease->node_counts[i],
+        *run = (struct pool_run){list->runs, list, search->lease->starts[i], lease->node_counts[i],
                                  .index = take_index(list)};
         list->runs = run;
         list->run_count++;
@@ -362,14 +399,14 @@ enum pool_answer pool_lease(struct pool *pool, struct pool_list *list, struct po
          reach++) {
         if (!is_affordable(&search, reach))
             continue;
-        if (place(&search, reach, pool->node_count))
+        if (place(&search, reach, false))
             return reach == REACH_NONE || clear_places(&search, reach) ? grant(&search) : POOL_WAIT;
-        if (reach != REACH_NONE && place(&search, reach, pool->ceiling)) {
+        if (reach != REACH_NONE && !pool->is_capped && place(&search, reach, true)) {
             lease->grow_to = search.end;
-            return search.end > pool->node_count ? POOL_GROW : POOL_WAIT;
+            return POOL_GROW;
         }
     }
-    if (!is_affordable(&search, REACH_HOPE) || !place(&search, REACH_HOPE, pool->ceiling))
+    if (!is_affordable(&search, REACH_HOPE) || !place(&search, REACH_HOPE, true))
         return POOL_FULL;
     recall_surplus(&search);
     return POOL_WAIT;

@@ -39,9 +39,11 @@ struct pool {
     uint32_t ceiling; /* the nodes that it could grow to */
     uint32_t floor;
     enum mc_mode mode;
+    bool is_capped; /* it can get no more memory for now */
 
     struct pool_run **map; /* from each node to its run, or NULL */
     uint64_t *owners;      /* of each node's latest lease, or 0 */
+    bool *is_hollow;       /* the node's memory has been given back */
     uint32_t node_count, leased;
     struct mc_link lists;
     uint64_t parallel[MC_MODE_COUNT];
@@ -53,12 +55,13 @@ struct pool_lease {
     uint32_t node_counts[POOL_LEASE_RUNS_MAX];
     /* The answer. */
     struct pool_run *runs[POOL_LEASE_RUNS_MAX];
+    uint32_t starts[POOL_LEASE_RUNS_MAX];
     uint32_t grow_to;
 };
 
 enum pool_answer {
     POOL_GRANTED,
-    POOL_GROW, /* ask again when it has `grow_to` nodes */
+    POOL_GROW, /* ask again when the places at `starts`, which end by `grow_to`, have memory */
     POOL_WAIT,
     POOL_FULL, /* only this list's own releases could help */
     POOL_TOO_LARGE,
@@ -70,6 +73,12 @@ void pool_init(struct pool *pool);
 void pool_free(struct pool *pool);
 /* False if there is no memory for the links. */
 bool pool_grow(struct pool *pool, uint32_t node_count);
+
+/* These take nodes from `first` on, as far as the pool has them. */
+bool pool_is_unused(const struct pool *pool, uint32_t first, uint32_t count);
+/* Take back the free runs on them, and lease them no more. False if one is in use. */
+bool pool_hollow(struct pool *pool, uint32_t first, uint32_t count);
+void pool_refill(struct pool *pool, uint32_t first, uint32_t count);
 
 void pool_open_list(struct pool *pool, struct pool_list *list);
 void pool_close_list(struct pool *pool, struct pool_list *list);

@@ -1,18 +1,23 @@
-/* Fair shares. Users, and tenants within a user, are served by the fewest slots held and then the
- * least time used in that line. Queues take turns. */
+/* The tree of shares. Among siblings, whoever has had the least GPU time for their weight goes
+ * first: users, a user's tenants, and a tenant's queues. */
 #include "daemon/control/core/internal.h"
 
 /* Only the first few in line are compared, and whoever is served goes to the back, so a pick costs
  * the same with any number of waiters. */
-enum { WINDOW = 8 };
+enum { WINDOW = 8, QUEUE_DEPTH = 3 };
 
 void share_init(struct share *share, struct share *parent)
 {
-    *share = (struct share){.parent = parent};
+    *share = (struct share){.parent = parent, .cost = 1, .depth = parent ? parent->depth + 1 : 0};
     for (uint32_t line = 0; line < LINE_COUNT; line++) {
         mc_list_init(&share->waiting[line]);
         mc_list_init(&share->links[line]);
     }
+}
+
+static double greater(double a, double b)
+{
+    return a > b ? a : b;
 }
 
 void share_add(struct job *job, bool at_front)
@@ -21,9 +26,14 @@ void share_add(struct job *job, bool at_front)
     mc_list_append(at_front ? jobs->next : jobs, &job->link);
     for (struct share *share = job->queue;
          share->parent && mc_list_is_empty(&share->links[job->line]); share = share->parent) {
-        /* Time spent away earns no credit. */
-        share->used_ns[job->line] =
-            mc_max(share->used_ns[job->line], share->parent->floor_ns[job->line]);
+        struct standing *own = &share->standings[job->terms.priority];
+        struct standing *above = &share->parent->standings[job->terms.priority];
+        /* Debts lapse once all have been idle, and time spent away earns no credit. */
+        if (!above->listings && job->since_ns - above->charged_ns > HOLD_MAX_NS)
+            above->floor = above->top;
+        if (own->lines++ == 0)
+            own->used = greater(own->used, above->floor);
+        above->listings++;
         mc_list_append(&share->parent->waiting[job->line], &share->links[job->line]);
     }
 }
@@ -32,52 +42,51 @@ void share_remove(struct job *job)
 {
     mc_list_remove(&job->link);
     for (struct share *share = job->queue;
-         share->parent && mc_list_is_empty(&share->waiting[job->line]); share = share->parent)
+         share->parent && mc_list_is_empty(&share->waiting[job->line]); share = share->parent) {
+        share->standings[job->terms.priority].lines--;
+        share->parent->standings[job->terms.priority].listings--;
         mc_list_remove(&share->links[job->line]);
+    }
 }
 
-static uint32_t depth_of(const struct share *share)
+static double rank_of(const struct share *share, uint32_t priority, double slot_price_ns)
 {
-    return share->parent ? depth_of(share->parent) + 1 : 0;
+    return share->standings[priority].used + share->slots * slot_price_ns * share->cost;
 }
 
-static bool comes_before(const struct share *a, const struct share *b, uint32_t line)
+struct job *share_pick(const struct core *core, struct share *share, uint32_t line)
 {
-    return a->slots != b->slots ? a->slots < b->slots : a->used_ns[line] < b->used_ns[line];
-}
-
-static struct job *pick(struct share *share, uint32_t depth, uint32_t line, uint64_t pass)
-{
-    enum { TENANT = 2, QUEUE = 3 };
     struct mc_link *head = &share->waiting[line];
-    if (share->passed_over == pass || mc_list_is_empty(head))
+    if (share->passed_over == core->pass || mc_list_is_empty(head))
         return NULL;
-    if (depth == QUEUE)
+    if (share->depth == QUEUE_DEPTH)
         return MC_CONTAINER(head->next, struct job, link);
-    struct share *best = NULL;
     struct job *job = NULL;
-    uint32_t left = depth == TENANT ? 1 : WINDOW;
+    double least = 0;
+    uint32_t left = WINDOW;
     for (struct mc_link *link = head->next; link != head && left; link = link->next) {
         struct share *child = MC_CONTAINER(link - line, struct share, links);
-        struct job *its = pick(child, depth + 1, line, pass);
-        left -= its != NULL;
-        if (its && (!best || comes_before(child, best, line))) {
-            best = child;
+        double rank = rank_of(child, line / LANE_COUNT, core->slot_price_ns);
+        bool is_better = !job || rank < least;
+        struct job *its = is_better ? share_pick(core, child, line) : NULL;
+        left -= its || !is_better;
+        if (its) {
+            least = rank;
             job = its;
         }
     }
     return job;
 }
 
-struct job *share_pick(struct share *share, uint32_t line, uint64_t pass)
-{
-    return pick(share, depth_of(share), line, pass);
-}
-
-void share_mark_served(struct share *queue, uint32_t line)
+void share_mark_served(const struct core *core, struct share *queue, uint32_t line)
 {
     for (struct share *share = queue; share->parent; share = share->parent) {
-        share->parent->floor_ns[line] = mc_max(share->parent->floor_ns[line], share->used_ns[line]);
+        struct standing *own = &share->standings[line / LANE_COUNT];
+        struct standing *above = &share->parent->standings[line / LANE_COUNT];
+        /* One that cannot use its share, as with a low max_slots, saves up no more than this. */
+        double credit = MC_SLOTS_MAX * core->slot_price_ns;
+        own->used = greater(own->used, above->floor - credit);
+        above->floor = greater(above->floor, own->used);
         if (!mc_list_is_empty(&share->links[line])) {
             mc_list_remove(&share->links[line]);
             mc_list_append(&share->parent->waiting[line], &share->links[line]);
@@ -85,10 +94,44 @@ void share_mark_served(struct share *queue, uint32_t line)
     }
 }
 
-void share_charge(const struct stay *stay, int slots, uint64_t used_ns)
+void share_hold(struct share *queue, int slots, uint64_t now_ns)
 {
-    for (struct share *share = stay->tenant; share; share = share->parent) {
+    for (struct share *share = queue; share; share = share->parent) {
         share->slots += slots;
-        share->used_ns[stay->line] += used_ns;
+        share->left_ns = slots < 0 ? now_ns : share->left_ns;
     }
+}
+
+void share_charge(struct share *queue, uint32_t priority, struct tally spent, uint64_t now_ns)
+{
+    for (struct share *share = queue; share->parent; share = share->parent) {
+        struct standing *own = &share->standings[priority];
+        struct standing *above = &share->parent->standings[priority];
+        own->used += spent.gpu_ns * share->cost;
+        above->charged_ns = now_ns;
+        above->top = greater(above->top, own->used);
+        /* Time that keeps no sibling waiting is owed to nobody. */
+        if (above->listings == own->lines)
+            above->floor = greater(above->floor, own->used);
+        if (share->tally) {
+            share->tally->busy_ns += spent.busy_ns;
+            share->tally->gpu_ns += spent.gpu_ns;
+        }
+    }
+}
+
+void share_find_rivals(const struct share **a, const struct share **b)
+{
+    while ((*a)->parent != (*b)->parent) {
+        const struct share **deeper = (*a)->depth > (*b)->depth ? a : b;
+        *deeper = (*deeper)->parent;
+    }
+}
+
+double share_lead_ns(const struct share *a, const struct share *b, uint32_t priority,
+                     double slot_price_ns)
+{
+    share_find_rivals(&a, &b);
+    double lead = rank_of(a, priority, slot_price_ns) - rank_of(b, priority, slot_price_ns);
+    return lead / (lead > 0 ? b : a)->cost;
 }

@@ -32,7 +32,7 @@ static void gather_group(struct core *core, struct stay *stay, const struct job 
     while (stay->job_count < first->max_group) {
         struct job *job = MC_LIST_FIRST(&queue->waiting[first->line], struct job, link);
         if (!job)
-            job = share_pick(queue->parent, first->line, core->pass);
+            job = share_pick(core, queue->parent, first->line);
         if (!may_join(core, job, first))
             return;
         queue = job->queue;
@@ -44,46 +44,49 @@ static struct stay *stay_open(struct core *core, const struct job *job)
 {
     struct stay *stay = MC_CONTAINER(core->spare_stays.next, struct stay, link);
     mc_list_remove(&stay->link);
-    stay->executor = core->live;
+    stay->executor = job->is_guest ? NULL : core->live;
     stay->pipeline = job->pipeline;
-    stay->tenant = job->queue->parent;
+    stay->queue = job->queue;
+    stay->tenant = job_tenant(job);
     stay->account = job->account;
     stay->start_ns = stay->charged_ns = stay->progress_ns = core->now_ns;
     stay->timeout_ns = job->terms.timeout_ns;
     stay->stop_ns = MC_NEVER;
-    stay->device_bytes = 0;
+    stay->device_bytes = stay->pinned_bytes = 0;
     stay->ticket = core->next_ticket++;
     stay->priority = job->terms.priority;
     stay->line = job->line;
     stay->pausing = stay->condemned = stay->ended_by_equal = false;
+    stay->is_evicted = stay->is_aside = false;
     stay->job_count = stay->unfinished = 0;
-    stay->executor->stay_count++;
+    if (stay->executor)
+        stay->executor->stay_count++;
     return stay;
 }
 
-void stay_start(struct core *core, struct job *job)
+void stay_start(struct core *core, struct job *job, bool is_provisional)
 {
     struct stay *stay = stay_open(core, job);
     bool grouped = may_be_grouped(job);
-    slots_take(core, stay, slots_choose(core, job));
+    stay->is_provisional = is_provisional;
+    slots_take(core, stay, job);
     admit(core, stay, job);
     if (grouped)
         gather_group(core, stay, job);
-    share_mark_served(job->queue, job->line);
-    core->line_since_ns[job->line] = core->now_ns;
+    if (!is_provisional) {
+        share_mark_served(core, job->queue, job->line);
+        core->line_since_ns[job->line] = core->now_ns;
+    }
     core_reached(core, mc_time_after(core->now_ns, stay->timeout_ns));
     if (job->pipeline) {
         pipeline_start(core, stay);
+    } else if (job->is_guest) {
+        core->ops->turn(core, job, true);
     } else {
         stay->device_bytes = device_allot(core, job);
+        stay->pinned_bytes = job->pinned_bytes;
         core->ops->start(core, stay);
     }
-}
-
-void stay_charge(struct core *core, struct stay *stay)
-{
-    share_charge(stay, 0, (core->now_ns - stay->charged_ns + 1) * slots_count(stay->slots));
-    stay->charged_ns = core->now_ns;
 }
 
 void stay_close(struct core *core, struct stay *stay)
@@ -91,9 +94,9 @@ void stay_close(struct core *core, struct stay *stay)
     struct executor *executor = stay->executor;
     if (stay->slots)
         slots_free(core, stay);
-    device_free(core, stay->account, stay->device_bytes);
+    device_free(core, stay->account, stay->device_bytes, stay->pinned_bytes);
     mc_list_append(core->spare_stays.next, &stay->link);
-    if (--executor->stay_count == 0 && executor->state == EXECUTOR_DRAINING)
+    if (executor && --executor->stay_count == 0 && executor->state == EXECUTOR_DRAINING)
         core_retire(core, executor);
 }
 
@@ -117,19 +120,20 @@ void stay_settle(struct core *core, struct stay *stay, const struct interruption
     stay_close(core, stay);
 }
 
-uint64_t stay_id(const struct stay *stay)
+static bool has_token(const struct stay *stay, const struct executor *executor, uint64_t token)
 {
-    for (uint32_t member = 0; member < stay->job_count; member++)
-        if (stay->jobs[member])
-            return stay->jobs[member]->id;
-    return 0;
+    return stay && stay->executor == executor && stay->ticket == token >> 32;
 }
 
 static struct stay *find_stay(const struct core *core, const struct executor *executor,
                               uint64_t token)
 {
-    struct stay *stay = core->slots[token % MC_SLOTS_MAX];
-    return stay && stay->executor == executor && stay->ticket == token >> 32 ? stay : NULL;
+    if (has_token(core->slots[token % MC_SLOTS_MAX], executor, token))
+        return core->slots[token % MC_SLOTS_MAX];
+    CORE_EACH_STAY (stay, core)
+        if (stay->is_aside && has_token(stay, executor, token))
+            return stay;
+    return NULL;
 }
 
 int core_done(struct core *core, struct executor *executor, uint64_t token, struct ending ending)
@@ -140,6 +144,7 @@ int core_done(struct core *core, struct executor *executor, uint64_t token, stru
         return MC_ERR_PROTOCOL;
     ending.executor = executor;
     ending.slot = stay->first_slot;
+    ending.company = stay->job_count;
     if (ending.status == MC_ERR_STOPPED && stay->stop_ns == MC_NEVER) {
         ending.status = MC_ERR_FAILED;
         ending.message = "the function stopped although it was not asked to";
@@ -151,8 +156,10 @@ int core_done(struct core *core, struct executor *executor, uint64_t token, stru
         job_interrupt(core, job, &(struct interruption){.stay = stay, .since_ns = stay->start_ns});
     else
         job_finish(core, job, ending);
-    if (stay->unfinished == 0)
+    if (stay->unfinished == 0) {
+        turns_expect(core, stay);
         stay_close(core, stay);
+    }
     return 0;
 }
 

@@ -14,7 +14,17 @@ struct segment {
     int fd; /* or -1 */
     uint32_t number;
     uint64_t mapped_bytes; /* the most that it can ever have */
-    uint64_t size_bytes;
+    uint64_t size_bytes;   /* of the chunks that have memory */
+    uint8_t *chunks;       /* the state of each */
+    uint32_t chunk_end;    /* the file has none beyond */
+};
+
+enum chunk_state {
+    CHUNK_ABSENT,
+    CHUNK_COMING,
+    CHUNK_HELD,
+    CHUNK_LEAVING, /* executors may still have it pinned */
+    CHUNK_GOING,
 };
 
 /* An executor's event, checked. It is the `detail` of an ending. */

@@ -22,22 +22,32 @@
 #define QUIT_LIMIT_NS (5 * MC_SECOND)
 enum { FAILURES_BORNE = 3, RETRY_DOUBLINGS = 6, CROWD = 5 };
 
+static uint64_t usable_part(const struct fleet *fleet, uint64_t size_bytes)
+{
+    uint64_t usable = size_bytes / 10 * 9;
+    return usable -
+           (fleet->backend == MC_BACKEND_CPU ? 0 : mc_min(usable / 2, EXECUTORS_DEVICE_BYTES));
+}
+
 void fleet_apply_settings(struct fleet *fleet)
 {
     const struct mc_settings *settings = &fleet->shell->settings;
     struct core *core = &fleet->shell->core;
-    core->device_limit = settings->device_memory ?: fleet->usable_bytes;
+    core->device_limit = settings->device_memory ?: usable_part(fleet, fleet->total_bytes);
+    uint64_t room =
+        settings->device_memory ? fleet->room_bytes : usable_part(fleet, fleet->room_bytes);
+    core->device_room = mc_min(core->device_limit, room);
     core->grace_ns = fleet->backend == MC_BACKEND_CPU ? settings->cpu_grace_ns : settings->grace_ns;
 }
 
 void fleet_learn_device(struct fleet *fleet, json_t *description)
 {
-    if (fleet->usable_bytes)
+    if (fleet->device)
         return;
     bool on_cpu = strcmp(mc_json_text(description, "backend"), "cpu") == 0;
-    uint64_t usable = mc_json_count(description, "free_bytes") / 10 * 9;
     fleet->backend = on_cpu ? MC_BACKEND_CPU : MC_BACKEND_CUDA;
-    fleet->usable_bytes = usable - (on_cpu ? 0 : mc_min(usable / 2, EXECUTORS_DEVICE_BYTES));
+    fleet->total_bytes = mc_json_count(description, "total_bytes");
+    fleet->room_bytes = mc_json_count(description, "free_bytes");
     fleet->device = json_incref(description);
     fleet_apply_settings(fleet);
 }
@@ -249,10 +259,23 @@ static void watch(struct fleet *fleet, struct child *child, uint64_t tick_ns)
                    is_stopped(child) ? "was stopped" : "hung", mc_text_duration(hang_ns).text);
 }
 
+/* Guests, and programs that the daemon knows nothing of, take device memory and give it back. */
+static void learn_room(struct fleet *fleet)
+{
+    struct core *core = &fleet->shell->core;
+    uint64_t room_bytes = core->live ? child_of(core->live)->page->room_bytes : 0;
+    if (room_bytes && room_bytes != fleet->room_bytes) {
+        fleet->room_bytes = room_bytes;
+        fleet_apply_settings(fleet);
+        core->dirty = true;
+    }
+}
+
 void fleet_tick(struct fleet *fleet, uint64_t tick_ns)
 {
     fleet->samples[fleet->sample_count++ % BUSY_SAMPLES] = occupancy_measure(fleet);
     fleet_free_stale_pools(fleet, tick_ns);
+    learn_room(fleet);
     MC_LIST_EACH (struct child, child, &fleet->children, link)
         watch(fleet, child, tick_ns);
 }

@@ -29,11 +29,13 @@ struct fleet {
     uint32_t failures;        /* of spares to start, in a row */
 
     enum mc_backend_kind backend; /* auto until the first executor has chosen */
-    json_t *device;        /* what that one said of it; later ones cannot say why it is the CPU */
-    uint64_t usable_bytes; /* of the device, if the settings give no figure */
+    json_t *device;       /* what that one said of it; later ones cannot say why it is the CPU */
+    uint64_t total_bytes; /* of the device */
+    uint64_t room_bytes;  /* what other programs leave of that, at the latest look */
 
     struct segment *pools[MC_POOLS_MAX];
     uint32_t next_pool;
+    uint64_t shrinks;
 
     struct busy_sample folded;                /* of executors that are gone */
     struct busy_sample samples[BUSY_SAMPLES]; /* one a tick, in a ring */
@@ -66,12 +68,16 @@ static inline uint64_t fleet_deadline_ns(const struct fleet *fleet)
 
 void fleet_tick(struct fleet *fleet, uint64_t tick_ns);
 
-/* pools.c: have every executor map a pool, see its new size, and let it go. */
+/* pools.c: have every executor map a pool, take in its coming chunks, unpin its leaving ones, and
+ * let it go. */
 int fleet_add_pool(struct fleet *fleet, struct segment *pool, struct mc_error *err);
 void fleet_grow_pool(struct fleet *fleet, const struct segment *pool);
+void fleet_shrink_pool(struct fleet *fleet, const struct segment *pool);
+/* Whether every leaving chunk is unpinned, so that its pages may be freed. */
+bool fleet_has_unpinned(const struct fleet *fleet);
 void fleet_remove_pool(struct fleet *fleet, const struct segment *pool);
 void fleet_give_pools(const struct fleet *fleet, struct child *child);
-/* The most that any executor still pins of pools that have been closed. */
+/* The most that any executor still pins of what pools have given up. */
 uint64_t fleet_stale_bytes(const struct fleet *fleet);
 void fleet_free_stale_pools(struct fleet *fleet, uint64_t tick_ns);
 

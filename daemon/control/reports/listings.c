@@ -1,6 +1,6 @@
 /* The lists of tasks and of plugins. */
 #include "daemon/control/reports/reports.h"
-#include "daemon/control/work/work.h"
+#include "daemon/control/work/usage.h"
 #include "shm/wire/channel.h"
 
 #include <inttypes.h>
@@ -10,11 +10,9 @@ enum { TASKS_SHOWN = 1000 };
 
 json_t *report_job_name(const struct job *job)
 {
-    const struct work *work = work_of(job);
-    char name[MC_STEPS_MAX * 2 * MC_NAME_MAX], *end = name;
-    for (uint32_t i = 0; i < work->flow->step_count; i++)
-        end += sprintf(end, "%s%.63s", i ? "," : "", work->functions[i]->signature->name);
-    return json_string(name);
+    struct job_facts facts;
+    job_describe(job, &facts);
+    return json_string(facts.name);
 }
 
 static bool is_running(const struct job *job)
@@ -49,41 +47,46 @@ static void add_progress(json_t *entry, const struct stay *stay)
 
 static void add_job(json_t *list, const struct job *job)
 {
-    const struct queue *queue = job_queue(job);
-    const struct roster *roster = queue->roster;
-    json_t *entry = json_pack(
-        "{sI so ss so si ss ss si sf ss}", "id", job->id, "function", report_job_name(job), "user",
-        queue->client->user->name, "tenant", mc_json_printable(queue->tenant->label), "pid",
-        queue->client->who.pid, "mode", mc_mode_name(job->terms.mode), "priority",
-        mc_priority_name(job->terms.priority), "attempts", job->attempts, "age_ms",
-        1e3 * seconds(shell_now(roster->shell) - work_of(job)->submitted_ns), "state",
-        state_of(job));
+    struct job_facts facts;
+    if (json_array_size(list) == TASKS_SHOWN)
+        return;
+    job_describe(job, &facts);
+    const struct shell *shell = facts.client->roster->shell;
+    json_t *entry =
+        json_pack("{sI ss ss so si ss ss si sf ss}", "id", job->id, "function", facts.name, "user",
+                  facts.client->user->name, "tenant", mc_json_printable(facts.tenant->label), "pid",
+                  facts.client->who.pid, "mode", mc_mode_name(job->terms.mode), "priority",
+                  mc_priority_name(job->terms.priority), "attempts", job->attempts, "age_ms",
+                  1e3 * seconds(shell_now(shell) - facts.submitted_ns), "state", state_of(job));
     if (!is_running(job) && job->state != JOB_IDLE)
-        json_object_set_new(entry, "waits_for",
-                            json_string(core_explain(&roster->shell->core, job)));
-    if (is_running(job))
+        json_object_set_new(entry, "waits_for", json_string(core_explain(&shell->core, job)));
+    if (is_running(job) && !job->is_guest)
         add_progress(entry, job->stay);
     json_array_append_new(list, entry);
 }
 
-static void add_running(json_t *list, const struct client *client)
+static bool is_shown(const struct client *client, const struct user *only,
+                     const struct account *account)
 {
-    const struct core *core = &client->roster->shell->core;
-    for (uint32_t heads = core->heads; heads; heads &= heads - 1) {
-        const struct stay *stay = core->slots[__builtin_ctz(heads)];
-        for (uint32_t i = 0; client_may_see(client, stay->account) && i < stay->job_count; i++)
-            if (stay->jobs[i] && json_array_size(list) < TASKS_SHOWN)
-                add_job(list, stay->jobs[i]);
-    }
+    return client_may_see(client, account) && (!only || account == &only->account);
 }
 
-json_t *report_tasks(const struct client *client)
+json_t *report_tasks(const struct client *client, const struct user *only)
 {
     json_t *list = json_array();
     uint64_t total = 0;
-    add_running(list, client);
+    CORE_EACH_STAY (stay, &client->roster->shell->core)
+        for (uint32_t i = 0; is_shown(client, only, stay->account) && i < stay->job_count; i++)
+            if (stay->jobs[i])
+                add_job(list, stay->jobs[i]);
+    MC_LIST_EACH (const struct guest, guest, &client->roster->guests, link) {
+        bool counts = !guest->has_ended && is_shown(client, only, guest->job.account);
+        total += counts;
+        if (counts && !is_running(&guest->job))
+            add_job(list, &guest->job);
+    }
     MC_LIST_EACH (const struct queue, queue, &client->roster->queues, link) {
-        if (!client_may_see(client, &queue->client->user->account))
+        if (!is_shown(client, only, &queue->client->user->account))
             continue;
         total += queue->job_count;
         MC_LIST_EACH (const struct work, work, &queue->jobs, link) {
@@ -99,9 +102,8 @@ json_t *report_tasks(const struct client *client)
 static uint32_t count_running(const struct core *core, const struct function *function)
 {
     uint32_t count = 0;
-    for (uint32_t heads = core->heads; heads; heads &= heads - 1) {
-        const struct stay *stay = core->slots[__builtin_ctz(heads)];
-        for (uint32_t i = 0; i < stay->job_count; i++)
+    CORE_EACH_STAY (stay, core) {
+        for (uint32_t i = 0; stay->executor && i < stay->job_count; i++)
             for (uint32_t step = 0;
                  stay->jobs[i] && step < work_of(stay->jobs[i])->flow->step_count; step++)
                 count += work_of(stay->jobs[i])->functions[step]->current == function;

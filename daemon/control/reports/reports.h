@@ -5,7 +5,9 @@
 #include "daemon/control/clients/client.h"
 
 json_t *report_status(const struct client *client);
-json_t *report_tasks(const struct client *client);
+/* Those of one user, or with NULL all that the client may see. */
+json_t *report_tasks(const struct client *client, const struct user *only);
+json_t *report_usage(const struct client *client);
 json_t *report_plugins(const struct client *client);
 json_t *report_plugin(const struct roster *roster, const struct library *library);
 json_t *report_function(const struct roster *roster, const struct function *function);

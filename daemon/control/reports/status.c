@@ -34,7 +34,9 @@ static json_t *slots(const struct client *client)
     uint64_t span_ns = mc_max(now.time_ns - then->time_ns, 1);
     json_t *list = json_array();
     for (uint32_t i = 0; i < roster->shell->settings.slots; i++) {
-        uint64_t busy_ns = now.busy_ns[i] - mc_min(now.busy_ns[i], then->busy_ns[i]);
+        bool has_guest = core->slots[i] && !core->slots[i]->executor;
+        uint64_t busy_ns =
+            has_guest ? span_ns : now.busy_ns[i] - mc_min(now.busy_ns[i], then->busy_ns[i]);
         json_t *slot = json_pack("{sb sb sb sf sf}", "valid", core->valid >> i & 1, "busy",
                                  core->busy >> i & 1, "reserved", core->reserved >> i & 1,
                                  "occupancy", (double)mc_min(busy_ns, span_ns) / (double)span_ns,
@@ -131,11 +133,11 @@ static json_t *pools(const struct client *client)
             continue;
         const struct pool *pool = &user->pool;
         leases_refresh(client->roster, user);
-        json_array_append_new(list, json_pack("{ss sI sI sI sI so}", "user", user->name,
-                                              "size_bytes", bytes_of(pool->node_count), "max_bytes",
-                                              bytes_of(pool->ceiling), "leased_bytes",
-                                              bytes_of(pool->leased), "slides", pool->slides,
-                                              "lists", lists(pool)));
+        json_array_append_new(
+            list, json_pack("{ss sI sI sI sI so}", "user", user->name, "size_bytes",
+                            mc_min(user->segment.size_bytes, bytes_of(pool->node_count)),
+                            "max_bytes", bytes_of(pool->ceiling), "leased_bytes",
+                            bytes_of(pool->leased), "slides", pool->slides, "lists", lists(pool)));
     }
     return list;
 }
@@ -180,7 +182,7 @@ json_t *report_status(const struct client *client)
     json_t *parts = json_pack("{so so so so so s{sI sI sI} so so}", "slots", slots(client),
                               "waiting", waiting(core), "tasks", task_counts(roster), "latency",
                               latency(&roster->shell->history), "executors", executors(roster),
-                              "device_memory", "total_bytes", core->device_limit, "used_bytes",
+                              "device_memory", "total_bytes", core->device_room, "used_bytes",
                               core->device_bytes, "resident_bytes", core->resident_bytes, "pools",
                               pools(client), "events", events(roster));
     json_object_update_new(status, json_pack("{ss ss}", "device_uuid",
@@ -189,5 +191,6 @@ json_t *report_status(const struct client *client)
                                              mc_json_text(roster->fleet->device, "cpu_cause")));
     json_object_update_new(status, counts);
     json_object_update_new(status, parts);
+    json_object_set_new(status, "usage", report_usage(client));
     return status;
 }

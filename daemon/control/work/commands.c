@@ -1,17 +1,23 @@
 #include "daemon/control/work/work.h"
 
 #include "daemon/control/work/feed.h"
+#include "daemon/control/work/guest.h"
+#include "daemon/control/work/usage.h"
 #include "shm/base/log.h"
 
 static int prepare(struct core *core, struct job *job, struct mc_error *err)
 {
     (void)core;
-    return job_resize(work_of(job), err);
+    return job->is_guest ? 0 : job_resize(work_of(job), err);
 }
 
 static void finish(struct core *core, struct job *job, const struct ending *ending)
 {
     (void)core;
+    if (job->is_guest) {
+        guest_finish(guest_of(job), ending);
+        return;
+    }
     if (job->pipeline)
         feed_end(job_queue(job), ending);
     else
@@ -21,6 +27,7 @@ static void finish(struct core *core, struct job *job, const struct ending *endi
 
 static void cut(struct core *core, const struct job *job, const struct ending *ending)
 {
+    usage_count(job, ending, false);
     history_add_span(&shell_of(core)->history, job,
                      work_last_function(work_of(job))->signature->name, ending);
 }
@@ -141,6 +148,7 @@ const struct core_ops daemon_commands = {
     .checkpoint = checkpoint,
     .drop = drop,
     .forget = forget,
+    .turn = guest_tell_turn,
     .promote = fleet_promote,
     .drain = fleet_drain,
     .end = fleet_end,

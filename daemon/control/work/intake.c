@@ -38,9 +38,8 @@ bool intake_poll(struct roster *roster)
     return worked;
 }
 
-void intake_catch_up(struct roster *roster, uint64_t id)
+void intake_catch_up(struct queue *queue)
 {
-    struct queue *queue = queues_find(roster, id);
     for (int left = MC_QUEUE_RING_BYTES / MC_CACHE_LINE; queue && left > 0 && poll_queue(queue);)
         left -= RECORDS_A_TURN;
 }
@@ -87,7 +86,7 @@ static void read_socket(struct queue *queue)
     for (int turn = 0; turn < PACKETS_A_TURN && queue->socket >= 0; turn++) {
         struct mc_message message;
         struct mc_error err;
-        int rc = mc_channel_receive(queue->socket, 0, &message, &err);
+        int rc = socket_receive(queue->roster, queue->socket, false, &message, &err);
         if (rc == 0 && message.json)
             rc = handle_request(queue, message.json, &err);
         bool was_bell = rc == 0 && !message.json;

@@ -1,6 +1,8 @@
 #include "daemon/control/work/work.h"
 
 #include "daemon/control/clients/queue.h"
+#include "daemon/control/work/guest.h"
+#include "daemon/control/work/usage.h"
 #include "shm/base/fail.h"
 #include "shm/base/text.h"
 
@@ -15,7 +17,23 @@ struct job *jobs_find(struct roster *roster, uint64_t id)
     MC_LIST_EACH (struct work, work, bucket_of(roster, id), bucket)
         if (work->job.id == id)
             return &work->job;
+    MC_LIST_EACH (struct guest, guest, &roster->guests, link)
+        if (guest->job.id == id && !guest->has_ended)
+            return &guest->job;
     return NULL;
+}
+
+uint64_t jobs_cancel_user(struct roster *roster, const struct user *user)
+{
+    uint64_t count = guests_cancel(roster, user);
+    MC_LIST_EACH (struct queue, queue, &roster->queues, link) {
+        if (queue->client->user == user) {
+            intake_catch_up(queue);
+            count += queue->job_count;
+            jobs_cancel(queue, 0);
+        }
+    }
+    return count;
 }
 
 void jobs_cancel(struct queue *queue, uint32_t number)
@@ -31,28 +49,33 @@ void jobs_cancel(struct queue *queue, uint32_t number)
         core_cancel(core, &work->job, MC_ERR_CANCELLED);
 }
 
-static int set_terms(struct queue *queue, const struct mc_terms *terms, struct job *job,
-                     struct mc_error *err)
+int job_set_terms(const struct client *client, const struct mc_terms *terms, struct job *job,
+                  struct mc_error *err)
 {
-    const struct roster *roster = queue->roster;
-    const struct mc_limits *limits = &queue->client->limits;
-    job->queue = &queue->share;
-    job->account = &queue->client->user->account;
-    job->epoch = roster->shell->core.epoch;
+    const struct shell *shell = client->roster->shell;
+    const struct mc_limits *limits = &client->limits;
+    job->account = &client->user->account;
+    job->epoch = shell->core.epoch;
     job->terms = *terms;
     job->terms.timeout_ns = mc_min(terms->timeout_ns ?: MC_NEVER, limits->max_runtime_ns);
+    job->terms.flags &= ~MC_PREEMPT_OTHERS;
+    job->terms.flags |= limits->preempt_others ? MC_PREEMPT_OTHERS : 0;
     if (job->pipeline)
         job->terms.mode = MC_MODE_STREAM;
     else if (terms->mode == MC_DEFAULT_MODE)
-        job->terms.mode = roster->shell->settings.default_mode;
+        job->terms.mode = shell->settings.default_mode;
     else if (terms->mode >= MC_MODE_STREAM)
         return mc_fail(err, MC_ERR_PROTOCOL, "it sent a task with no mode of a task");
     if (terms->priority >= MC_PRIORITY_COUNT || terms->slots > MC_SLOTS_MAX)
         return mc_fail(err, MC_ERR_PROTOCOL, "it sent a priority or slots out of range");
     if (terms->priority > limits->max_priority)
         return mc_fail(err, MC_ERR_DENIED, "priority = %s; the max_priority of %s is %s",
-                       mc_priority_name(terms->priority), queue->client->user->name,
+                       mc_priority_name(terms->priority), client->user->name,
                        mc_priority_name(limits->max_priority));
+    if (terms->timeout_ns != MC_NEVER && terms->timeout_ns > limits->max_runtime_ns)
+        return mc_fail(err, MC_ERR_DENIED, "timeout = %s; the max_runtime of %s is %s",
+                       mc_text_duration(terms->timeout_ns).text, client->user->name,
+                       mc_text_duration(limits->max_runtime_ns).text);
     return 0;
 }
 
@@ -71,9 +94,12 @@ static int size(struct work *work, struct sizing *sizing, struct mc_error *err)
     struct mc_plan *plan = &sizing->plan;
     const struct queue *queue = job_queue(job);
     int rc = work_carry_over(work, sizing, err);
-    for (uint32_t i = 0; rc == 0 && i < work->flow->step_count; i++)
+    job->on_probation = false;
+    for (uint32_t i = 0; rc >= 0 && i < work->flow->step_count; i++) {
         rc = quarantine_check(queue, work->functions[i]->signature->name,
                               work->flow->step_count > 1, err);
+        job->on_probation |= rc > 0;
+    }
     if (rc < 0)
         return rc;
     mc_flow_map(work->flow, plan, queue->roster->shell->settings.mapped_below);
@@ -81,11 +107,8 @@ static int size(struct work *work, struct sizing *sizing, struct mc_error *err)
     job->device_bytes = plan->device_bytes;
     job->max_group = job->pipeline ? 0 : plan->max_group;
     job->terms.function = digest_functions(work);
-    uint64_t limit = queue->client->user->limits.max_memory;
-    if (plan->pinned_bytes <= limit)
-        return 0;
-    return mc_fail(err, MC_ERR_TOO_LARGE, "it needs %s of pinned memory, and this user has %s",
-                   mc_text_bytes(plan->pinned_bytes).text, mc_text_bytes(limit).text);
+    job->pinned_bytes = plan->pinned_bytes;
+    return 0;
 }
 
 int job_resize(struct work *work, struct mc_error *err)
@@ -100,9 +123,11 @@ int job_admit(struct queue *queue, struct work *work, const struct mc_submission
 {
     struct job *job = &work->job;
     job->id = queue->first_id + (job->pipeline ? 0 : head->number);
-    int rc = set_terms(queue, &head->terms, job, err);
+    job->queue = &queue->share;
+    int rc = job_set_terms(queue->client, &head->terms, job, err);
     if (rc == 0 && sizing->model) {
         job->max_group = sizing->model->job.max_group;
+        job->on_probation = sizing->model->job.on_probation;
         job->terms.function = sizing->model->job.terms.function;
     } else if (rc == 0 && (rc = size(work, sizing, err)) == 0) {
         rc = core_check(&queue->roster->shell->core, job, err);
@@ -128,23 +153,26 @@ void job_enter(struct work *work)
 }
 
 /* Nobody knows which step crashed, so a strike counts against each function. */
-static void blame(const struct queue *queue, const struct work *work)
+static void blame(const struct queue *queue, const struct work *work, bool is_proven)
 {
     for (uint32_t i = 0, first; i < work->flow->step_count; i++) {
         for (first = 0; work->functions[first] != work->functions[i];)
             first++;
         if (first < i)
             continue;
-        work->functions[i]->crashes++;
-        quarantine_strike(queue, work->functions[i]->signature->name, work->flow->step_count > 1);
+        work->functions[i]->crashes += is_proven;
+        quarantine_strike(queue, work->functions[i]->signature->name, work->flow->step_count > 1,
+                          is_proven);
     }
 }
 
 void job_leave(struct work *work, const struct ending *ending)
 {
     struct queue *queue = job_queue(&work->job);
-    if (ending->guilty)
-        blame(queue, work);
+    if (ending->guilty || ending->is_doubted)
+        blame(queue, work, ending->guilty);
+    if (queue->roster->shell->settings.usage_log[0])
+        usage_log_job(&work->job, ending);
     mc_list_remove(&work->link);
     queue->job_count--;
     mc_list_remove(&work->bucket);

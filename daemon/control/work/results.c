@@ -1,6 +1,7 @@
 #include "daemon/control/work/work.h"
 
 #include "daemon/control/work/feed.h"
+#include "daemon/control/work/usage.h"
 #include "shm/wire/channel.h"
 
 #include <stdlib.h>
@@ -96,6 +97,9 @@ void results_send(struct queue *queue, const struct job *job, const struct work 
     struct roster *roster = queue->roster;
     const struct completion *completion = ending->detail;
     struct mc_outcome outcome = settle(queue, work->cookie, ending->status);
+    usage_count(job, ending, true);
+    for (uint32_t i = 0; job->on_probation && !ending->status && i < work->flow->step_count; i++)
+        quarantine_note_pass(queue, work->functions[i]->signature->name);
     outcome.attempts = job->pipeline ? work->batch.attempts : job->attempts;
     if (ending->executor && work->library)
         memcpy(outcome.version, work->library->version, sizeof outcome.version);

@@ -17,6 +17,7 @@ static struct work *allocate(struct queue *queue, const struct mc_submission *he
         return NULL;
     work->job = (struct job){0};
     work->library = NULL;
+    work->busy_ns = 0;
     work->submitted_ns = shell_now(queue->roster->shell);
     work->sequence = head->sequence;
     work->time_ns = head->time_ns;

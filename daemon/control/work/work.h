@@ -13,6 +13,7 @@ struct work {
     struct mc_link link, bucket;   /* a job's, in its queue and in the table of ids */
     const struct library *library; /* of its last step, at its latest start */
     uint64_t submitted_ns;
+    uint64_t busy_ns;           /* a job's, over all its attempts or batches */
     uint64_t sequence, time_ns; /* a batch's */
     uint32_t cookie;
     uint32_t size_bytes;
@@ -91,6 +92,9 @@ void results_discard(struct queue *queue);
 void results_publish(struct roster *roster);
 
 /* jobs.c: the work that the core schedules: tasks, and pipelines as a whole. */
+/* Within the client's limits. */
+int job_set_terms(const struct client *client, const struct mc_terms *terms, struct job *job,
+                  struct mc_error *err);
 /* Give new work its terms and its size, and check that it could ever run. */
 int job_admit(struct queue *queue, struct work *work, const struct mc_submission *head,
               struct sizing *sizing, struct mc_error *err);
@@ -100,6 +104,8 @@ void job_enter(struct work *work);
 struct job *jobs_find(struct roster *roster, uint64_t id);
 /* One task or, with number 0, all that the queue has. */
 void jobs_cancel(struct queue *queue, uint32_t number);
+/* Their tasks, pipelines and guests. Gives how many those were. */
+uint64_t jobs_cancel_user(struct roster *roster, const struct user *user);
 
 /* The core's commands: work out its size again, and forget it. */
 int job_resize(struct work *work, struct mc_error *err);
@@ -109,8 +115,8 @@ void job_leave(struct work *work, const struct ending *ending);
 /* These give true if they found work. */
 bool intake_read_sockets(struct roster *roster);
 bool intake_poll(struct roster *roster);
-/* Read all that has been submitted to the queue that an id belongs to. */
-void intake_catch_up(struct roster *roster, uint64_t id);
+/* Read all that has been submitted to the queue, unless that is NULL. */
+void intake_catch_up(struct queue *queue);
 /* Have the queues that were quiet since `since_ns` ring their bell. */
 void intake_sleep(struct roster *roster, uint64_t since_ns);
 /* Cancel the jobs of closed queues, and free those that have none left. */

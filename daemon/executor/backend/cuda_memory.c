@@ -60,6 +60,17 @@ void mc_cuda_trim(struct mc_device *device)
     mc_cuda_require(device, cudaMemPoolTrimTo(mc_cuda_of(device)->pool, 0));
 }
 
+uint64_t mc_cuda_measure_room(struct mc_device *device)
+{
+    size_t free_bytes, total_bytes;
+    uint64_t own_bytes;
+    cudaError_t cause = cudaMemGetInfo(&free_bytes, &total_bytes);
+    if (!cause)
+        cause = cudaMemPoolGetAttribute(mc_cuda_of(device)->pool, cudaMemPoolAttrReservedMemCurrent,
+                                        &own_bytes);
+    return cause ? 0 : free_bytes + own_bytes;
+}
+
 static void put_block(struct mc_cuda *cuda, struct mc_link *list, struct pinned_block *block)
 {
     pthread_mutex_lock(&cuda->pinned_lock);

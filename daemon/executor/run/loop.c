@@ -12,13 +12,14 @@ enum { DEVICE_SPIN_FACTOR = 10, LOOK_SHARE = 200 };
 
 #define SLEEP_NS (500 * MC_MS)
 #define CHECK_INTERVAL_NS (10 * MC_MS)
+#define MEASURE_INTERVAL_NS MC_SECOND
 #define TRIM_AFTER_NS (10 * MC_SECOND)
 
 struct loop {
     struct mc_executor *executor;
     struct mc_tasks *tasks;
     struct mc_pipelines pipelines;
-    uint64_t worked_ns, checked_ns;
+    uint64_t worked_ns, checked_ns, measured_ns;
     bool draining, quitting, trims_pinned;
 };
 
@@ -74,7 +75,11 @@ static int obey(struct loop *loop, const struct mc_order *order, struct mc_error
     case MC_COMMAND_POOL:
         return map_pool(executor, command->subject, err);
     case MC_COMMAND_GROW:
-        mc_pools_grow(&executor->pools, command->subject, command->count);
+        mc_pools_grow(&executor->pools, command->subject, command->first_chunk, command->count);
+        return 0;
+    case MC_COMMAND_SHRINK:
+        mc_pools_shrink(&executor->pools, command->subject, command->first_chunk, command->count);
+        executor->uplink.page->shrinks = command->job ?: executor->uplink.page->shrinks;
         return 0;
     case MC_COMMAND_UNMAP:
         mc_pools_unmap(&executor->pools, command->subject);
@@ -121,8 +126,14 @@ static void trim(void *arg)
     device->backend->trim(device);
 }
 
+static void measure_room(void *arg)
+{
+    struct mc_executor *executor = arg;
+    executor->uplink.page->room_bytes = executor->device->backend->measure_room(executor->device);
+}
+
 /* Slow chores go to the keeper. True after one that the loop had to do itself. */
-static bool keep_house(struct loop *loop, uint64_t quiet_ns)
+static bool keep_house(struct loop *loop, uint64_t now_ns)
 {
     struct mc_executor *executor = loop->executor;
     struct mc_device *device = executor->device;
@@ -130,10 +141,15 @@ static bool keep_house(struct loop *loop, uint64_t quiet_ns)
         mc_pools_pin_next(&executor->pools, &executor->keeper))
         return false;
     mc_uplink_settle(&executor->uplink);
-    if (executor->has_released && (loop->draining || quiet_ns > TRIM_AFTER_NS)) {
+    if (executor->has_released && (loop->draining || now_ns - loop->worked_ns > TRIM_AFTER_NS)) {
         executor->has_released = false;
         loop->trims_pinned = device->backend->asynchronous;
         mc_worker_post(&executor->keeper, trim, device);
+        return false;
+    }
+    if (device->backend->measure_room && now_ns - loop->measured_ns > MEASURE_INTERVAL_NS) {
+        loop->measured_ns = now_ns;
+        mc_worker_post(&executor->keeper, measure_room, executor);
         return false;
     }
     if (device->backend->asynchronous && used_slots(loop))
@@ -179,7 +195,7 @@ static int turn(struct loop *loop, struct mc_error *err)
     uint64_t now_ns = mc_clock_ns();
     if (worked)
         loop->worked_ns = now_ns;
-    if (!keep_house(loop, now_ns - loop->worked_ns) && !worked)
+    if (!keep_house(loop, now_ns) && !worked)
         rest(loop, now_ns);
     return 0;
 }

@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 enum pin { LOOSE, PINNING, PINNED };
+enum use { ABSENT, HELD, STALE };
 
 static uint64_t chunks_until(uint64_t end)
 {
@@ -23,13 +24,14 @@ void mc_pools_init(struct mc_pools *pools, struct mc_device *device, _Atomic uin
     pools->device = device;
     pools->stale_bytes = stale_bytes;
     mc_list_init(&pools->grown);
-    mc_list_init(&pools->unmapped);
+    mc_list_init(&pools->shrunk);
 }
 
 int mc_pools_map(struct mc_pools *pools, uint32_t number, int fd, uint64_t reserved_bytes,
                  struct mc_error *err)
 {
-    struct mc_pool *pool = calloc(1, sizeof *pool + chunks_until(reserved_bytes));
+    struct mc_pool *pool =
+        calloc(1, sizeof *pool + chunks_until(reserved_bytes) * sizeof *pool->chunks);
     if (!pool)
         return mc_fail_memory(err);
     void *base;
@@ -41,17 +43,38 @@ int mc_pools_map(struct mc_pools *pools, uint32_t number, int fd, uint64_t reser
     pool->base = base;
     pool->reserved_bytes = reserved_bytes;
     pool->pools = pools;
-    mc_list_init(&pool->link);
+    mc_list_init(&pool->grown);
+    mc_list_init(&pool->shrunk);
     pools->table[number] = pool;
     return 0;
 }
 
-void mc_pools_grow(struct mc_pools *pools, uint32_t number, uint32_t chunks)
+static void set_use(struct mc_pool *pool, uint32_t chunk, enum use use)
+{
+    int change = (use == STALE) - (pool->chunks[chunk].use == STALE);
+    pool->chunks[chunk].use = use;
+    *pool->pools->stale_bytes += (int64_t)change * MC_POOL_CHUNK_BYTES;
+}
+
+void mc_pools_grow(struct mc_pools *pools, uint32_t number, uint32_t first, uint32_t count)
 {
     struct mc_pool *pool = pools->table[number];
-    pool->chunks = chunks;
-    if (needs_pins(pool) && mc_list_is_empty(&pool->link))
-        mc_list_append(&pools->grown, &pool->link);
+    for (uint32_t chunk = first; chunk < first + count; chunk++)
+        set_use(pool, chunk, HELD);
+    pool->chunk_end = mc_max(pool->chunk_end, first + count);
+    if (needs_pins(pool) && mc_list_is_empty(&pool->grown))
+        mc_list_append(&pools->grown, &pool->grown);
+}
+
+void mc_pools_shrink(struct mc_pools *pools, uint32_t number, uint32_t first, uint32_t count)
+{
+    struct mc_pool *pool = pools->table[number];
+    for (uint32_t chunk = first; chunk < first + count; chunk++)
+        if (pool->chunks[chunk].use == HELD)
+            set_use(pool, chunk, STALE);
+    pool->stale_end = mc_max(pool->stale_end, first + count);
+    if (mc_list_is_empty(&pool->shrunk))
+        mc_list_append(&pools->shrunk, &pool->shrunk);
 }
 
 void mc_pools_unmap(struct mc_pools *pools, uint32_t number)
@@ -59,11 +82,10 @@ void mc_pools_unmap(struct mc_pools *pools, uint32_t number)
     struct mc_pool *pool = pools->table[number];
     if (!pool)
         return;
+    mc_pools_shrink(pools, number, 0, pool->chunk_end);
     pools->table[number] = NULL;
     pool->unmapped = true;
-    *pools->stale_bytes += (uint64_t)pool->chunks * MC_POOL_CHUNK_BYTES;
-    mc_list_remove(&pool->link);
-    mc_list_append(&pools->unmapped, &pool->link);
+    mc_list_remove(&pool->grown);
 }
 
 static unsigned char *chunk_at(const struct mc_pool *pool, uint64_t chunk)
@@ -73,14 +95,14 @@ static unsigned char *chunk_at(const struct mc_pool *pool, uint64_t chunk)
 
 static int pin_chunk(struct mc_pool *pool, uint64_t chunk, struct mc_error *err)
 {
-    for (uint8_t pin = LOOSE; !atomic_compare_exchange_strong(&pool->pins[chunk], &pin, PINNING);
-         pin = LOOSE) {
+    for (uint8_t pin = LOOSE;
+         !atomic_compare_exchange_strong(&pool->chunks[chunk].pin, &pin, PINNING); pin = LOOSE) {
         if (pin == PINNED)
             return 0;
         mc_sleep_ns(50 * MC_US);
     }
     int rc = pool->pools->device->backend->pin(chunk_at(pool, chunk), MC_POOL_CHUNK_BYTES, err);
-    pool->pins[chunk] = rc < 0 ? LOOSE : PINNED;
+    pool->chunks[chunk].pin = rc < 0 ? LOOSE : PINNED;
     return rc;
 }
 
@@ -89,7 +111,7 @@ static int64_t find_loose(const struct mc_pool *pool, uint64_t offset, uint64_t 
 {
     uint64_t end = size_bytes && needs_pins(pool) ? chunks_until(offset + size_bytes) : 0;
     for (uint64_t chunk = offset / MC_POOL_CHUNK_BYTES; chunk < end; chunk++)
-        if (pool->pins[chunk] != PINNED)
+        if (pool->chunks[chunk].pin != PINNED)
             return (int64_t)chunk;
     return -1;
 }
@@ -111,36 +133,42 @@ int mc_pool_pin(struct mc_pool *pool, uint64_t offset, uint64_t size_bytes, stru
 static void pin_all(void *arg)
 {
     struct mc_pool *pool = arg;
-    for (uint64_t chunk = 0; chunk < pool->chunks && !pool->unmapped; chunk++)
-        if (pin_chunk(pool, chunk, NULL) < 0)
+    for (uint64_t chunk = 0; chunk < pool->chunk_end; chunk++)
+        if (pool->chunks[chunk].use == HELD && pin_chunk(pool, chunk, NULL) < 0)
             return;
 }
 
 bool mc_pools_pin_next(struct mc_pools *pools, struct mc_worker *keeper)
 {
-    struct mc_pool *pool = MC_LIST_FIRST(&pools->grown, struct mc_pool, link);
+    struct mc_pool *pool = MC_LIST_FIRST(&pools->grown, struct mc_pool, grown);
     if (!pool)
         return false;
-    mc_list_remove(&pool->link);
+    mc_list_remove(&pool->grown);
     mc_worker_post(keeper, pin_all, pool);
     return true;
 }
 
 bool mc_pools_free_next(struct mc_pools *pools)
 {
-    struct mc_pool *pool = MC_LIST_FIRST(&pools->unmapped, struct mc_pool, link);
+    struct mc_pool *pool = MC_LIST_FIRST(&pools->shrunk, struct mc_pool, shrunk);
     if (!pool)
         return false;
-    while (pool->chunks) {
-        *pools->stale_bytes -= MC_POOL_CHUNK_BYTES;
-        if (pool->pins[--pool->chunks] == PINNED) {
-            pools->device->backend->unpin(chunk_at(pool, pool->chunks));
+    while (pool->stale_end) {
+        uint32_t chunk = --pool->stale_end;
+        if (pool->chunks[chunk].use != STALE)
+            continue;
+        bool was_pinned = atomic_exchange(&pool->chunks[chunk].pin, LOOSE) == PINNED;
+        if (was_pinned)
+            pools->device->backend->unpin(chunk_at(pool, chunk));
+        set_use(pool, chunk, ABSENT);
+        if (was_pinned)
             return true;
-        }
     }
-    mc_list_remove(&pool->link);
-    munmap(pool->base, pool->reserved_bytes);
-    free(pool);
+    mc_list_remove(&pool->shrunk);
+    if (pool->unmapped) {
+        munmap(pool->base, pool->reserved_bytes);
+        free(pool);
+    }
     return true;
 }
 

@@ -10,31 +10,35 @@ struct mc_pool {
     unsigned char *base;
     uint64_t reserved_bytes;
     struct mc_pools *pools;
-    _Atomic uint32_t chunks; /* once unmapped, those that may still be pinned */
-    _Atomic bool unmapped;
-    struct mc_link link; /* among those that have grown, or those that are unmapped */
-    /* For each chunk, whether it is pinned. A task does not wait for the rest of a large pool. */
-    _Atomic uint8_t pins[];
+    _Atomic uint32_t chunk_end; /* it has had none beyond */
+    uint32_t stale_end;         /* none beyond is stale */
+    bool unmapped;
+    struct mc_link grown, shrunk; /* in the lists of those names */
+    /* A task does not wait for the rest of a large pool to be pinned. */
+    struct mc_chunk {
+        _Atomic uint8_t pin, use;
+    } chunks[];
 };
 
 struct mc_pools {
     struct mc_device *device;
     struct mc_pool *table[MC_POOLS_MAX];
     _Atomic uint64_t *stale_bytes; /* in the page */
-    struct mc_link grown, unmapped;
+    struct mc_link grown, shrunk;
 };
 
 void mc_pools_init(struct mc_pools *pools, struct mc_device *device, _Atomic uint64_t *stale_bytes);
 int mc_pools_map(struct mc_pools *pools, uint32_t number, int fd, uint64_t reserved_bytes,
                  struct mc_error *err);
-void mc_pools_grow(struct mc_pools *pools, uint32_t number, uint32_t chunks);
+void mc_pools_grow(struct mc_pools *pools, uint32_t number, uint32_t first, uint32_t count);
+void mc_pools_shrink(struct mc_pools *pools, uint32_t number, uint32_t first, uint32_t count);
 void mc_pools_unmap(struct mc_pools *pools, uint32_t number);
 
 /* Have an idle worker pin a pool that has grown. False if there is none. */
 bool mc_pools_pin_next(struct mc_pools *pools, struct mc_worker *keeper);
 
-/* Take one step in freeing the unmapped pools; false if none is left. The keeper must be idle, and
- * on a GPU nothing may be running: unpinning waits for every kernel. */
+/* Take one step in freeing what pools have given up; false if none is left. The keeper must be
+ * idle, and on a GPU nothing may be running: unpinning waits for every kernel. */
 bool mc_pools_free_next(struct mc_pools *pools);
 
 /* Thread: any. Pinning blocks, unless the bytes are pinned already. */

@@ -252,6 +252,25 @@ int mc_client_cancel(struct mc_client *client, uint64_t id, struct mc_error *err
     return ask(client, request, -1, NULL, NULL, err);
 }
 
+int mc_client_user_tasks(struct mc_client *client, const char *user, char **json_out,
+                         struct mc_error *err)
+{
+    return ask(client, mc_request_naming("tasks", "user", user), -1, NULL, json_out, err);
+}
+
+int mc_client_cancel_user(struct mc_client *client, const char *user, uint64_t *count_out,
+                          struct mc_error *err)
+{
+    struct mc_message reply;
+    int rc =
+        mc_client_request(client, mc_request_naming("cancel_user", "user", user), -1, &reply, err);
+    if (rc == 0) {
+        *count_out = mc_json_count(reply.json, "cancelled");
+        mc_message_free(&reply);
+    }
+    return rc;
+}
+
 json_t *mc_request_naming(const char *op, const char *key, const char *name)
 {
     char cut[PATH_MAX];

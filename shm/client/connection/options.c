@@ -66,7 +66,11 @@ int mc_options_read_queue(const char *const *options, struct mc_queue_options *o
     if (rc == 0 &&
         (rc = store("depth", mc_options_find(options, "depth", NULL), &values, err)) == 0)
         rc = store("max_memory", mc_options_find(options, "max_memory", NULL), &values, err);
-    *out = (struct mc_queue_options){values.depth, tenant, values.max_memory};
+    int64_t weight = 0;
+    if (rc == 0 && mc_options_find(options, "weight", NULL))
+        rc = mc_value_integer("weight", mc_options_find(options, "weight", NULL), 1, MC_WEIGHT_MAX,
+                              &weight, err);
+    *out = (struct mc_queue_options){values.depth, tenant, values.max_memory, (uint32_t)weight};
     return rc;
 }
 

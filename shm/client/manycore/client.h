@@ -31,6 +31,7 @@ struct mc_buffer;   /* an array in the pool */
 struct mc_task;     /* a step, with its parameters and inputs; a task is its own first step */
 struct mc_result;   /* how one submission or batch ended */
 struct mc_pipeline; /* steps that batches flow through */
+struct mc_guest;    /* a program that takes turns with the daemon's work */
 
 MC_EXPORT const char *mc_version(void);
 
@@ -64,6 +65,23 @@ MC_EXPORT int mc_client_describe(struct mc_client *client, const char *function,
 /* Cancel a task or a pipeline of this user or, as an administrator, of anyone. */
 MC_EXPORT int mc_client_cancel(struct mc_client *client, uint64_t id, struct mc_error *err);
 
+/* The same two for one user, by name or number: the caller or, for an administrator, anyone. */
+MC_EXPORT int mc_client_user_tasks(struct mc_client *client, const char *user, char **json_out,
+                                   struct mc_error *err);
+MC_EXPORT int mc_client_cancel_user(struct mc_client *client, const char *user, uint64_t *count_out,
+                                    struct mc_error *err);
+
+/* A guest uses the GPU through a context of its own, in the turns that the daemon gives it.
+ * Options: priority and mode as for a task, and name=TEXT for the listings. Close it before its
+ * client. */
+MC_EXPORT int mc_guest_open(struct mc_client *client, const char *const *options,
+                            struct mc_guest **guest_out, struct mc_error *err);
+MC_EXPORT void mc_guest_close(struct mc_guest *guest);
+/* A descriptor to poll for reading. When it wakes, check. */
+MC_EXPORT int mc_guest_fd(struct mc_guest *guest);
+/* Never waits. It fails once the guest is cancelled, or the daemon stops or is lost. */
+MC_EXPORT int mc_guest_check(struct mc_guest *guest, bool *has_turn_out, struct mc_error *err);
+
 /* Both return once new tasks meet the change. `json_out` (or NULL) describes the plugin. */
 MC_EXPORT int mc_client_load_plugin(struct mc_client *client, const char *path, char **json_out,
                                     struct mc_error *err);
@@ -73,6 +91,7 @@ MC_EXPORT int mc_client_unload_plugin(struct mc_client *client, const char *name
 /* Options:
  *   depth=N          the most unfinished tasks, and the most results not yet released (1024)
  *   tenant=LABEL     queues with one label split one part of their user's share
+ *   weight=N         that tenant's weight among the user's, from 1 (as at first) to 1000
  *   max_memory=SIZE  the most of the pool that this queue may hold */
 MC_EXPORT int mc_queue_open(struct mc_client *client, const char *const *options,
                             struct mc_queue **queue_out, struct mc_error *err);
@@ -187,10 +206,9 @@ MC_EXPORT uint64_t mc_result_sequence(const struct mc_result *result);
 MC_EXPORT uint64_t mc_result_time_ns(const struct mc_result *result);
 MC_EXPORT uint64_t mc_result_dropped(const struct mc_result *result);
 
-/* Options: priority, timeout (for each batch), restart and preempt as for a task; tenant and
- * max_memory as for a queue; and
- *   depth=N                          the most unfinished batches (16)
- *   overrun=block|drop-oldest|fail   what a push does beyond that */
+/* Options: priority, timeout (for each batch), restart and preempt as for a task; tenant, weight
+ * and max_memory as for a queue; and depth=N                          the most unfinished batches
+ * (16) overrun=block|drop-oldest|fail   what a push does beyond that */
 MC_EXPORT int mc_pipeline_create(struct mc_client *client, const char *const *options,
                                  struct mc_pipeline **pipeline_out, struct mc_error *err);
 /* The pipeline's own queue, borrowed: only for mc_buffer_create() and mc_queue_fd(). */

@@ -34,7 +34,8 @@ class Client:
     The daemon is found through `socket`, MANYCORE_SOCKET, then the user's and the system's runtime
     folder. With private="fallback", a daemon is started for this client if none was named and none
     is there. `backend`, `config` and `plugins` are that daemon's flags, and naming one asks for it.
-    `depth` is the most unfinished tasks; `tenant` and `max_memory` are as in a task file.
+    `depth` is the most unfinished tasks; `tenant` and `max_memory` are as in a task file, and
+    `weight` is that tenant's among the user's.
     """
 
     def __init__(
@@ -47,12 +48,15 @@ class Client:
         plugins: Path | None = None,
         depth: int | None = None,
         tenant: str | None = None,
+        weight: int | None = None,
         max_memory: int | str | None = None,
     ) -> None:
         flags = as_options(backend=backend, config=config, plugins=plugins)
         private = private or ("always" if flags and not socket else "fallback")
         self._options = flags + as_options(socket=socket, private=private)
-        self._queue_options = as_options(depth=depth, tenant=tenant, max_memory=max_memory)
+        self._queue_options = as_options(
+            depth=depth, tenant=tenant, weight=weight, max_memory=max_memory
+        )
         self._closed = False
         self._forget()
         self._connect()
