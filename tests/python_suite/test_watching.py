@@ -83,6 +83,7 @@ def test_top_shows_the_daemon_at_work(daemon, terminal, spin, tmp_path):
         assert [valid for valid, _ in map(slots_on(screen).get, range(32))] == [1] * 3 + [0] * 29
         assert slots_on(screen)[2][1] > 0
         terminal.shows(r"pool \S+ +\[[a-z.]{20}\](.|\n)*ago switch +.*multi")
+        terminal.shows(r"(?m)^user \S+ +█.* \d+%, \d+ unfinished")
         assert COLORS.search(terminal.text("-e"))
 
         terminal.tmux("resize-window", "-x", 120, "-y", 50)

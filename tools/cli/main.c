@@ -7,9 +7,12 @@
 static const struct cli_command commands[] = {
     {"color", "GRAPH", 1, 1, "Colour a graph, and check the result", cli_color},
     {"submit", "TASK.conf", 1, 1, "Run the tasks or the pipeline of a task file", cli_submit},
+    {"run", "-- COMMAND", 0, MC_OPERANDS_MAX, "Make any program take its turns on the GPU",
+     cli_run},
     {"status", "", 0, 0, "Show the daemon's mode, slots, memory and latest events", cli_status},
     {"tasks", "", 0, 0, "List running and waiting tasks, and what each waits for", cli_tasks},
-    {"cancel", "ID...", 1, MC_OPERANDS_MAX, "Cancel tasks or pipelines", cli_cancel},
+    {"cancel", "ID...", 0, MC_OPERANDS_MAX, "Cancel tasks, pipelines or guests", cli_cancel},
+    {"usage", "", 0, 0, "Show who has used the GPU since the daemon's start", cli_show_usage},
     {"plugin list", "[NAME]", 0, 1, "List plugins with their functions and parameters",
      cli_plugin_list},
     {"plugin load", "FILE", 1, 1, "Load a plugin, or swap in a new version of it", cli_plugin_load},

@@ -45,6 +45,18 @@ static void print_resources(const json_t *status)
                  cli_bytes(item, "size_bytes").text, cli_bytes(item, "max_bytes").text);
 }
 
+static void print_users(const json_t *users)
+{
+    const json_t *user;
+    size_t i;
+    json_array_foreach (users, i, user)
+        cli_line(stdout,
+                 "%-10s %s: %lld unfinished, %lld slots, %s on the device, %s of GPU time so far",
+                 i ? "" : "users", mc_json_text(user, "user"), cli_integer(user, "unfinished"),
+                 cli_integer(user, "slots"), cli_bytes(user, "device_bytes").text,
+                 cli_age(user, "gpu_s").text);
+}
+
 static void print_slots(const json_t *slots)
 {
     char map[256] = "";
@@ -95,24 +107,26 @@ static void print_status(const json_t *status)
     print_slots(json_object_get(status, "slots"));
     print_counts(status);
     print_resources(status);
+    print_users(json_object_get(json_object_get(status, "usage"), "users"));
     print_events(json_object_get(status, "events"));
 }
 
-static int show(struct cli *cli, enum cli_request request, void (*print)(const json_t *answer))
+/* Releases the answer. */
+static void show(const struct cli *cli, json_t *answer, void (*print)(const json_t *answer))
 {
-    json_t *answer = NULL;
-    int rc = cli_parse(cli, NULL) ?: cli_ask(cli, request, NULL, &answer);
-    if (!rc && cli->json)
+    if (answer && cli->json)
         cli_print_json(stdout, answer);
-    else if (!rc)
+    else if (answer)
         print(answer);
     json_decref(answer);
-    return rc;
 }
 
 int cli_status(struct cli *cli)
 {
-    return show(cli, CLI_STATUS, print_status);
+    json_t *status = NULL;
+    int rc = cli_parse(cli, NULL) ?: cli_ask(cli, CLI_STATUS, NULL, &status);
+    show(cli, status, print_status);
+    return rc;
 }
 
 static int column_width(const json_t *tasks, const char *key)
@@ -147,9 +161,37 @@ static void print_tasks(const json_t *answer)
         printf("and %lld more\n", more);
 }
 
+static int parse_with_user(struct cli *cli, const char **user, const char *help)
+{
+    const struct mc_flag options[] = {{"user", "NAME", help, .value = user}, {0}};
+    int rc = cli_parse(cli, options);
+    if (!rc && *user && cli->host)
+        return cli_usage(cli, "a gateway's tasks are all one user's; drop --user");
+    return rc;
+}
+
 int cli_tasks(struct cli *cli)
 {
-    return show(cli, CLI_TASKS, print_tasks);
+    const char *user = NULL;
+    json_t *answer = NULL;
+    int rc = parse_with_user(cli, &user, "only this user's, by name or number")
+                 ?: cli_ask(cli, CLI_TASKS, user, &answer);
+    show(cli, answer, print_tasks);
+    return rc;
+}
+
+static int cancel_user(struct cli *cli, const char *user)
+{
+    struct cli_peer *peer = NULL;
+    uint64_t count;
+    int rc = cli_peer_open(cli, CLI_SHARED_ONLY, &peer)
+                 ?: mc_client_cancel_user(peer->client, user, &count, &cli->err);
+    if (!rc)
+        cli_say(cli->json,
+                json_pack("{so sI}", "user", cli_json_text(user), "cancelled", (json_int_t)count),
+                "cancelled %ju task%s of %s", (uintmax_t)count, cli_plural(count), user);
+    cli_peer_close(peer);
+    return rc;
 }
 
 static int cancel_one(struct cli *cli, struct cli_peer *peer, long long id)
@@ -168,7 +210,13 @@ static int cancel_one(struct cli *cli, struct cli_peer *peer, long long id)
 int cli_cancel(struct cli *cli)
 {
     int64_t ids[MC_OPERANDS_MAX];
-    int rc = cli_parse(cli, NULL), count = cli->operands.count;
+    const char *user = NULL;
+    int rc = parse_with_user(cli, &user, "all that this user has, in place of any ID");
+    int count = cli->operands.count;
+    if (!rc && !count == !user)
+        return cli_usage(cli, "cancel needs ID... or --user NAME");
+    if (!rc && user)
+        return cancel_user(cli, user);
     for (int i = 0; !rc && i < count; i++)
         if (mc_value_integer("ID", cli->operands.words[i], 1, INT64_MAX, &ids[i], &cli->err))
             return CLI_USAGE;

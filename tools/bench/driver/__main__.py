@@ -15,7 +15,14 @@ import report
 from bench import PREFIX, ROWS, Bench, Result, Row
 from processes import RowError
 
-for rows_module in ("speed", "costs", "hogs", "models", "coloring"):  # rows run in this order
+for rows_module in (
+    "speed",
+    "costs",
+    "hogs",
+    "guest",
+    "models",
+    "coloring",
+):  # rows run in this order
     importlib.import_module(rows_module)
 
 USAGE = """manycore bench [OPTION]... [ID]...

@@ -95,6 +95,8 @@ int cli_submit(struct cli *cli);
 int cli_status(struct cli *cli);
 int cli_tasks(struct cli *cli);
 int cli_cancel(struct cli *cli);
+int cli_show_usage(struct cli *cli);
+int cli_run(struct cli *cli);
 int cli_plugin_list(struct cli *cli);
 int cli_plugin_load(struct cli *cli);
 int cli_plugin_unload(struct cli *cli);

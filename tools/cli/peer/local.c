@@ -173,7 +173,8 @@ static int request(struct cli_peer *peer, enum cli_request kind, const char *sub
     case CLI_STATUS:
         return mc_client_status(client, json_out, err);
     case CLI_TASKS:
-        return mc_client_tasks(client, json_out, err);
+        return subject ? mc_client_user_tasks(client, subject, json_out, err)
+                       : mc_client_tasks(client, json_out, err);
     case CLI_TRACE:
         return mc_client_trace(client, json_out, err);
     case CLI_PLUGINS:

@@ -11,7 +11,7 @@
 
 enum cli_request {
     CLI_STATUS,
-    CLI_TASKS,
+    CLI_TASKS, /* on this machine, the subject may name a user */
     CLI_TRACE,
     CLI_PLUGINS,
     CLI_DESCRIBE, /* the subject is PLUGIN.FUNCTION */

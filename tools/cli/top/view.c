@@ -100,7 +100,7 @@ static int draw_slots(const json_t *slots, int top, int height, int width)
 }
 
 /* Rows below the slots, and of those, the ones that pools leave to events. */
-enum { FOOT_ROWS = 4, EVENT_ROWS = 2, POOL_BAR_WIDTH = 20 };
+enum { FOOT_ROWS = 4, EVENT_ROWS = 2, POOL_BAR_WIDTH = 20, USER_BAR_WIDTH = 10 };
 
 struct page {
     int row, end_row, width;
@@ -245,6 +245,43 @@ static void draw_pools(struct page *page, const json_t *pools, int end_row)
     }
 }
 
+static const json_t *users_of(const json_t *status)
+{
+    return json_object_get(json_object_get(status, "usage"), "users");
+}
+
+static const json_t *find_user(const json_t *status, const char *name)
+{
+    const json_t *user;
+    size_t i;
+    json_array_foreach (users_of(status), i, user)
+        if (strcmp(mc_json_text(user, "user"), name) == 0)
+            return user;
+    return NULL;
+}
+
+/* Those who have work now come first. The bar is their part of the GPU's time since `before`. */
+static void draw_users(struct page *page, const json_t *before, const json_t *now, int end_row)
+{
+    double span_s = growth(before, now, "uptime_s") ?: INFINITY;
+    const json_t *user;
+    size_t i;
+    for (int is_idle = 0; is_idle < 2; is_idle++) {
+        json_array_foreach (users_of(now), i, user) {
+            const json_t *earlier = find_user(before, mc_json_text(user, "user"));
+            double part = fmin(growth(earlier, user, "gpu_s") / span_s, 1);
+            if (page->row >= end_row || is_idle != (part == 0 && !cli_integer(user, "unfinished")))
+                continue;
+            struct top_pen pen = next_line(page);
+            top_print(&pen, TOP_PLAIN, 15, "user %s", mc_json_text(user, "user"));
+            top_print_bar(&pen, TOP_GREEN, USER_BAR_WIDTH, part);
+            top_print(&pen, TOP_PLAIN, 0, " %3.0f%%, %lld unfinished, %s on the device, %s in all",
+                      100 * part, cli_integer(user, "unfinished"),
+                      cli_bytes(user, "device_bytes").text, cli_age(user, "gpu_s").text);
+        }
+    }
+}
+
 static void draw_events(struct page *page, const json_t *events)
 {
     for (size_t i = json_array_size(events); i-- > 0 && page->row < page->end_row;) {
@@ -265,8 +302,11 @@ void top_view_draw(const json_t *before, const json_t *status)
     draw_title(next_line(&page), status);
     draw_rates(next_line(&page), before, status);
     draw_queues(next_line(&page), status);
+    int user_rows = (int)mc_min(json_array_size(users_of(status)), page.end_row / 4);
     page.row = draw_slots(json_object_get(status, "slots"), page.row,
-                          page.end_row - page.row - FOOT_ROWS, page.width);
+                          page.end_row - page.row - (int)mc_max(FOOT_ROWS, user_rows + EVENT_ROWS),
+                          page.width);
+    draw_users(&page, before, status, page.row + user_rows);
     const json_t *events = json_object_get(status, "events");
     int share = (int)fmax(EVENT_ROWS, (page.end_row - page.row) / 2.0);
     draw_pools(&page, json_object_get(status, "pools"),
