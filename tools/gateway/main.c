@@ -64,6 +64,7 @@ static int run(struct gw_gateway *gateway, const char *socket, struct mc_error *
     gateway->upstream = (struct gw_upstream){socket, PTHREAD_MUTEX_INITIALIZER, NULL};
     gateway->health = (struct gw_health){.upstream = {socket, PTHREAD_MUTEX_INITIALIZER, NULL},
                                          .lock = PTHREAD_MUTEX_INITIALIZER};
+    gateway->user = gw_own_user();
     raise_descriptor_limit();
     int rc = gw_registry_init(&gateway->registry, &gateway->settings, err) ?: serve(gateway, err);
     gw_registry_free(&gateway->registry);

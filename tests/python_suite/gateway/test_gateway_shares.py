@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import re
 import select
 import socket
 
@@ -64,9 +65,50 @@ def test_tenant_within_its_quota_cannot_fill_the_pool(serve, start_daemon, targe
 def test_shares_go_by_weight_and_never_pass_a_quota(serve, start_daemon):
     """Of 30 MiB, bob is kept 12, and small 1 where its weight would give it 1.5."""
     daemon = start_daemon(config="[users]\nmax_memory = 32M\n", backend="cpu")
-    with serve(daemon, tenants(alice="", bob="weight = 800", small="max_memory = 1M")) as gateway:
+    with serve(daemon, tenants(alice="", bob="weight = 8", small="max_memory = 1M")) as gateway:
         assert len(fill(gateway, "alice", SUM + "&max_memory=1M", b"")[0]) == 17
         assert len(fill(gateway, "bob", SUM + "&max_memory=1M", b"")[0]) == 12
+
+
+@pytest.mark.parametrize("kind", ["task", "pipeline"])
+def test_daemon_learns_each_tenants_weight(serve, start_daemon, kind):
+    settings = tenants(alice="", bob="weight = 3", root="admin = yes")
+    with serve(start_daemon(backend="cpu"), settings) as gateway:
+        for tenant in ("alice", "bob"):
+            if kind == "task":
+                assert copies(gateway, tenant, 256)
+            else:
+                url = gateway.ask("POST", SUM, tenant=tenant)["url"]
+                gateway.ask("PUT", url + "/batches/0", bytes(4), tenant)
+                gateway.ask("GET", url + "/results/0?wait=60s", tenant=tenant, status=200)
+        lines = gateway.ask("GET", "/v1/status", tenant="root")["usage"]["tenants"]
+    assert {line["tenant"]: line["weight"] for line in lines} == {"alice": 1, "bob": 3}
+
+
+def test_metrics_count_usage_and_a_tenant_sees_only_its_own(serve, start_daemon):
+    def samples(tenant):
+        text = gateway.ask("GET", "/metrics", tenant=tenant).decode()
+        found = re.findall(r"^manycore_((?:user|tenant|function)_.*) (.*)$", text, re.M)
+        return {re.sub(r'user="[^"]*"', "U", name): float(value) for name, value in found}
+
+    settings = tenants(alice="", bob="", root="admin = yes")
+    with serve(start_daemon(backend="cpu"), settings) as gateway:
+        assert all(copies(gateway, tenant, 256) for tenant in ("alice", "alice", "bob"))
+        gateway.ask("POST", ENDLESS + "&timeout=5ms&wait=60s", tenant="bob")
+        every, bobs = samples("root"), samples("bob")
+        usage = gateway.ask("GET", "/v1/status", tenant="bob")["usage"]
+    counts = {
+        "user_tasks_total{U}": 4,
+        'tenant_tasks_total{U,tenant="alice"}': 2,
+        'tenant_failed_total{U,tenant="alice"}': 0,
+        'tenant_failed_total{U,tenant="bob"}': 1,
+        'function_tasks_total{function="probe.copy"}': 3,
+    }
+    assert {name: every[name] for name in counts} == counts
+    assert every['function_busy_seconds_total{function="probe.spin"}'] > 0
+    assert bobs['tenant_gpu_seconds_total{U,tenant="bob"}'] > 0
+    assert set(bobs) == {name for name in every if '"bob"' in name}
+    assert [len(usage[key]) for key in ("users", "tenants", "functions")] == [0, 1, 0]
 
 
 def test_tenant_cannot_take_every_connection(serve, daemon, wait_for):

@@ -15,6 +15,7 @@ enum { GW_HTTP_CLASSES = 6 };
 
 struct gw_gateway {
     struct gw_settings settings;
+    struct mc_text user;
     struct gw_upstream upstream;
     struct gw_health health;
     struct gw_registry registry;

@@ -98,7 +98,7 @@ static const struct mc_key keys[] = {
     {TENANT("max_priority", max_priority), .type = MC_TAKES_CHOICE(MC_PRIORITY_CHOICES), "normal"},
     {TENANT("max_memory", max_memory), SIZE, "4G"},
     {TENANT("max_tasks", max_tasks), COUNT, "64"},
-    {TENANT("weight", weight), .type = MC_TAKES_INTEGER(1, 1000), "100"},
+    {TENANT("weight", weight), .type = MC_TAKES_INTEGER(1, MC_WEIGHT_MAX), "1"},
     {TENANT("admin", admin), .type = MC_TAKES_BOOLEAN, "no"},
     {0},
 };

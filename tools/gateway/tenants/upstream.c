@@ -70,8 +70,7 @@ void gw_lease_release(struct gw_lease *lease)
     }
 }
 
-/* As the daemon's status spells it. */
-static struct mc_text own_name(void)
+struct mc_text gw_own_user(void)
 {
     struct passwd entry, *found = NULL;
     struct mc_text name;
@@ -88,7 +87,7 @@ static uint64_t find_own_pool(const json_t *pools)
     const json_t *own = json_array_get(pools, 0), *pool;
     size_t i;
     if (json_array_size(pools) > 1) {
-        struct mc_text name = own_name();
+        struct mc_text name = gw_own_user();
         json_array_foreach (pools, i, pool)
             if (strcmp(mc_json_text(pool, "user"), name.text) == 0)
                 own = pool;

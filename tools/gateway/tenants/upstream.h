@@ -33,6 +33,9 @@ void gw_upstream_retire(struct gw_upstream *upstream, struct gw_lease *lease);
 struct gw_lease *gw_lease_acquire(struct gw_lease *lease);
 void gw_lease_release(struct gw_lease *lease); /* accepts NULL */
 
+/* The gateway's Unix user, as the daemon's status spells it. */
+struct mc_text gw_own_user(void);
+
 /* What queues can hold of the pool together. Other users' pools change that, so it asks the daemon
  * again once the answer is a second old. */
 int gw_lease_measure_pool(struct gw_lease *lease, uint64_t *bytes_out, struct mc_error *err);

@@ -25,10 +25,12 @@ static int open_queue(struct gw_exchange *exchange, const char *priority, uint64
     struct gw_work *work = exchange->work;
     struct mc_error *err = &exchange->err;
     struct mc_option_list options = {0};
-    char most[24];
+    char most[24], weight[12];
     snprintf(most, sizeof most, "%" PRIu64, bytes);
+    snprintf(weight, sizeof weight, "%u", exchange->account->tenant->weight);
     int rc = mc_option_list_add(&options, "tenant", exchange->account->tenant->name, err);
-    if (rc || (rc = mc_option_list_add(&options, "max_memory", most, err)))
+    if (rc || (rc = mc_option_list_add(&options, "max_memory", most, err)) ||
+        (rc = mc_option_list_add(&options, "weight", weight, err)))
         return rc;
     if (work->kind == GW_TASK)
         return mc_option_list_add(&options, "depth", "1", err)

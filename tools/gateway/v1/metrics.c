@@ -62,6 +62,23 @@ static const struct metric own_metrics[] = {
      "What a tenant holds of its max_memory."},
 };
 
+/* Each of these is a metric for each list of the status's `usage` whose lines have its key. */
+static const struct {
+    const char *name, *key, *help;
+} counters[] = {
+    {"tasks_total", "tasks", "Tasks, pipelines and guests that have ended."},
+    {"batches_total", "batches", "Batches through pipelines."},
+    {"failed_total", "failed", "Tasks and batches that ended with an error."},
+    {"busy_seconds_total", "busy_s", "Time at work, in which tasks side by side each count."},
+    {"gpu_seconds_total", "gpu_s", "The part of the GPU's time that shares are measured by."},
+    {"weight", "weight", "The weight of its share."},
+};
+
+static const char *type_of(const char *name)
+{
+    return strstr(name, "_total") ? "counter" : "gauge";
+}
+
 static void print_head(FILE *out, const char *name, const char *type, const char *help)
 {
     fprintf(out, "# HELP manycore_%s %s\n# TYPE manycore_%s %s\n", name, help, name, type);
@@ -114,8 +131,7 @@ static void print_metric(FILE *out, const struct metric *metric, json_t *status)
     json_t *place = metric->place ? json_object_get(status, metric->place) : status, *value;
     const char *key;
     char word[32];
-    print_head(out, metric->name, strstr(metric->name, "_total") ? "counter" : "gauge",
-               metric->help);
+    print_head(out, metric->name, type_of(metric->name), metric->help);
     if (metric->form == FIELD)
         print_sample(out, metric->name, NULL, NULL, number(place, metric->key));
     else if (metric->form == ITEMS)
@@ -144,6 +160,34 @@ static void print_latency(FILE *out, const json_t *latency)
     print_sample(out, "task_latency_seconds_count", NULL, NULL, number(latency, "count"));
 }
 
+static void print_line(FILE *out, const char *name, const json_t *line, const char *key)
+{
+    static const char *const labels[] = {"user", "tenant", "function"};
+    fprintf(out, "manycore_%s", name);
+    for (size_t i = 0, count = 0; i < MC_COUNT(labels); i++) {
+        if (!json_object_get(line, labels[i]))
+            continue;
+        fputc(count++ ? ',' : '{', out);
+        print_label(out, labels[i], mc_json_text(line, labels[i]));
+    }
+    fprintf(out, "} %.15g\n", number(line, key));
+}
+
+/* The daemon bounds each list, and so the labels. */
+static void print_usage(FILE *out, const char *kind, const json_t *lines)
+{
+    for (size_t i = 0, j; i < MC_COUNT(counters); i++) {
+        if (!json_object_get(json_array_get(lines, 0), counters[i].key))
+            continue;
+        char name[64];
+        const json_t *line;
+        snprintf(name, sizeof name, "%s_%s", kind, counters[i].name);
+        print_head(out, name, type_of(name), counters[i].help);
+        json_array_foreach (lines, j, line)
+            print_line(out, name, line, counters[i].key);
+    }
+}
+
 static void print_daemon(FILE *out, json_t *status)
 {
     static const char *const labels[] = {"version", "backend", "device"};
@@ -156,6 +200,10 @@ static void print_daemon(FILE *out, json_t *status)
     for (size_t i = 0; i < MC_COUNT(metrics); i++)
         print_metric(out, &metrics[i], status);
     print_latency(out, json_object_get(status, "latency"));
+    const json_t *usage = json_object_get(status, "usage");
+    print_usage(out, "user", json_object_get(usage, "users"));
+    print_usage(out, "tenant", json_object_get(usage, "tenants"));
+    print_usage(out, "function", json_object_get(usage, "functions"));
 }
 
 static void print_gateway(FILE *out, const struct gw_exchange *exchange)

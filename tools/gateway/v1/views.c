@@ -34,16 +34,31 @@ static void narrow_slots_and_events(struct gw_exchange *exchange, json_t *status
             json_object_update_new(item, json_pack("{si ss}", "task", 0, "reason", "other work"));
 }
 
-static void narrow_pools(const struct gw_tenant *tenant, json_t *pools)
+/* A gateway that administers the daemon also sees other users, whose labels are theirs to choose.
+ */
+static void keep_only(json_t *list, const char *key, const char *value)
 {
-    for (size_t i = json_array_size(pools); i-- > 0;) {
-        json_t *lists = json_object_get(json_array_get(pools, i), "lists");
-        for (size_t j = json_array_size(lists); j-- > 0;)
-            if (strcmp(mc_json_text(json_array_get(lists, j), "tenant"), tenant->name) != 0)
-                json_array_remove(lists, j);
-        if (!json_array_size(lists))
-            json_array_remove(pools, i);
-    }
+    for (size_t i = json_array_size(list); i-- > 0;)
+        if (strcmp(mc_json_text(json_array_get(list, i), key), value) != 0)
+            json_array_remove(list, i);
+}
+
+static void narrow_pools(const char *user, const char *tenant, json_t *pools)
+{
+    keep_only(pools, "user", user);
+    json_t *lists = json_object_get(json_array_get(pools, 0), "lists");
+    keep_only(lists, "tenant", tenant);
+    if (!json_array_size(lists))
+        json_array_clear(pools);
+}
+
+/* The lines of users and functions add up several tenants' work. */
+static void narrow_usage(const char *user, const char *tenant, json_t *usage)
+{
+    json_array_clear(json_object_get(usage, "users"));
+    json_array_clear(json_object_get(usage, "functions"));
+    keep_only(json_object_get(usage, "tenants"), "user", user);
+    keep_only(json_object_get(usage, "tenants"), "tenant", tenant);
 }
 
 int gw_status(struct gw_exchange *exchange)
@@ -52,7 +67,9 @@ int gw_status(struct gw_exchange *exchange)
     if (rc || exchange->account->tenant->admin)
         return rc;
     narrow_slots_and_events(exchange, exchange->reply.json);
-    narrow_pools(exchange->account->tenant, json_object_get(exchange->reply.json, "pools"));
+    const char *user = exchange->gateway->user.text, *tenant = exchange->account->tenant->name;
+    narrow_pools(user, tenant, json_object_get(exchange->reply.json, "pools"));
+    narrow_usage(user, tenant, json_object_get(exchange->reply.json, "usage"));
     return 0;
 }
 
