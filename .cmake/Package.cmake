@@ -33,6 +33,11 @@ if(MANYCORE_REMOTE)
            "libcurl3-gnutls | libcurl4")
 endif()
 
+if(MANYCORE_SNDFILE)
+    # The same: it is loaded for audio other than WAV.
+    string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS ${CPACK_DEBIAN_PACKAGE_RECOMMENDS} libsndfile1)
+endif()
+
 # For the benchmarks' driver.
 string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS ${CPACK_DEBIAN_PACKAGE_RECOMMENDS} python3)
 

@@ -92,6 +92,7 @@ int fir_plan(const struct mc_call *call, struct fir_job *job)
     tape_advance(call, &job->tape, &state->cursor, next + job->count * job->decimate,
                  job->length - 1);
     out->length = job->count;
+    out->legend.rate = call->ports[PORT_IN]->legend.rate / job->decimate;
     return tape_check_rows(call, 1);
 }
 

@@ -13,6 +13,15 @@ struct mc_feed {
     struct mc_buffer **held; /* the input of record N stands at N modulo the capacity */
     uint64_t held_capacity;
     struct mc_error failure; /* of the first batch that failed; code 0 until then */
+
+    /* Of a pipeline that drops; 0 in others. Batches wait here while so many results are in the
+     * daemon or have not been pulled. */
+    uint32_t backlog;
+    const struct mc_plan *plan;
+    /* The gap before the first waiting batch. It closes only at a multiple of the period, so that
+     * the steps' frames keep their grid. */
+    uint32_t dropped;         /* batches */
+    uint64_t missing, period; /* steps along the first axis */
 };
 
 void mc_feed_init(struct mc_feed *feed, uint32_t window);
@@ -26,6 +35,17 @@ void mc_feed_append(struct mc_queue *queue, struct mc_result *result);
 
 /* Send what fits in the window or, after a failure, end what waits. */
 void mc_feed_advance(struct mc_queue *queue);
+
+/* Drop the oldest batch that waits, if there is one and the pipeline drops. */
+bool mc_feed_shed(struct mc_queue *queue);
+
+/* Widen a gap to its period, as far as the waiting batches reach, and go on. */
+void mc_feed_close_gap(struct mc_queue *queue);
+
+static inline bool mc_feed_is_off_grid(const struct mc_feed *feed)
+{
+    return feed->missing && feed->missing % feed->period;
+}
 
 /* After an outcome was given to its result. */
 void mc_feed_note(struct mc_queue *queue, const struct mc_outcome *outcome);

@@ -17,7 +17,7 @@ struct mc_pipeline {
     struct mc_feed feed;
     uint32_t overrun;
     bool is_finished;
-    uint64_t pushes;
+    uint64_t pushes, position;
     struct mc_form form; /* of the opening, and then of the latest batch */
     struct mc_buffer *checkpoints[2];
     struct mc_draft opening;
@@ -169,6 +169,20 @@ static int plan_opening(struct mc_pipeline *pipeline, enum mc_type type, uint64_
     return rc;
 }
 
+/* Results that are not pulled leave half of the pool to the batches that can still be dropped. */
+static void limit_backlog(struct mc_pipeline *pipeline)
+{
+    const struct mc_queue *queue = pipeline->recipe.queue;
+    const struct mc_draft *opening = &pipeline->opening;
+    uint64_t batch_bytes = 1;
+    for (uint32_t i = 0; i < opening->letter.space.flow.port_count; i++)
+        if (mc_payload_is_in_pool(mc_draft_port(opening, i)))
+            batch_bytes += mc_payload_room(mc_draft_port(opening, i));
+    pipeline->feed.backlog =
+        mc_max(mc_min(queue->depth, queue->arena->max_bytes / 2 / batch_bytes), 1);
+    pipeline->feed.plan = &opening->plan;
+}
+
 int mc_pipeline_open(struct mc_pipeline *pipeline, enum mc_type type, uint64_t max_length,
                      struct mc_error *err)
 {
@@ -206,6 +220,8 @@ int mc_pipeline_open_shaped(struct mc_pipeline *pipeline, enum mc_type type, uin
     }
     if (rc == 0)
         pipeline->recipe.kind = MC_RECIPE_OPEN_PIPELINE;
+    if (rc == 0 && pipeline->overrun == DROP_OLDEST)
+        limit_backlog(pipeline);
     return rc;
 }
 
@@ -253,7 +269,6 @@ static void enqueue(struct mc_pipeline *pipeline, struct mc_draft *draft, struct
 {
     const struct mc_draft *opening = &pipeline->opening;
     struct mc_buffer **input = &result->buffers[pipeline->recipe.outline->input];
-    mc_buffer_drop(input);
     *input = mc_buffer_acquire(batch);
     if (batch) {
         pipeline->form.rank = mc_buffer_shape(batch, pipeline->form.shape);
@@ -263,27 +278,14 @@ static void enqueue(struct mc_pipeline *pipeline, struct mc_draft *draft, struct
          port < opening->need_ports + opening->need_count; port++)
         mc_draft_port(draft, *port)->offset = result->buffers[*port]->offset;
     result->id = mc_pipeline_id(pipeline);
+    result->dropped = result->missing = 0;
+    result->position = pipeline->position;
+    pipeline->position += result->steps = batch && batch->length ? pipeline->form.shape[0] : 0;
     draft->letter.head.cookie = result->cookie;
     draft->letter.head.sequence = result->sequence = pipeline->pushes++;
     draft->letter.head.time_ns = result->time_ns = time_ns ? time_ns : mc_clock_ns();
     memcpy(result->bytes, &draft->letter, mc_letter_bytes(&draft->letter).iov_len);
     mc_feed_append(pipeline->recipe.queue, result);
-}
-
-/* The new batch takes the oldest one's result and outputs, and the next in line counts the drop. */
-static int replace_oldest(struct mc_pipeline *pipeline, struct mc_draft *draft,
-                          struct mc_buffer *batch, uint64_t time_ns, struct mc_error *err)
-{
-    struct mc_link *waiting = &pipeline->feed.waiting;
-    struct mc_result *oldest = MC_CONTAINER(waiting->next, struct mc_result, link);
-    struct mc_result *next = MC_LIST_NEXT(waiting, oldest, struct mc_result, link);
-    if (!mc_result_reserve_bytes(oldest, mc_letter_bytes(&draft->letter).iov_len))
-        return mc_fail_memory(err);
-    uint32_t dropped = oldest->dropped + 1;
-    oldest->dropped = 0;
-    (next ? next : oldest)->dropped += dropped;
-    enqueue(pipeline, draft, oldest, batch, time_ns);
-    return 0;
 }
 
 static int append(struct mc_pipeline *pipeline, struct mc_draft *draft, struct mc_buffer *batch,
@@ -301,7 +303,6 @@ static int append(struct mc_pipeline *pipeline, struct mc_draft *draft, struct m
         return rc;
     for (uint32_t i = 0; i < opening->need_count; i++)
         result->buffers[opening->need_ports[i]] = draft->needs[i].buffer;
-    result->dropped = 0;
     mc_result_accept(result, pipeline->recipe.outline);
     enqueue(pipeline, draft, result, batch, time_ns);
     return 0;
@@ -321,12 +322,17 @@ int mc_pipeline_push(struct mc_pipeline *pipeline, struct mc_buffer *batch, uint
     if (overrun && pipeline->overrun == FAIL)
         return mc_fail(err, MC_ERR_OVERRUN, "the source has outrun the pipeline by %u batches",
                        queue->depth);
-    if (overrun && pipeline->overrun == DROP_OLDEST && !mc_list_is_empty(&pipeline->feed.waiting))
-        return replace_oldest(pipeline, draft, batch, time_ns, err);
-    /* At a depth of 1 a dropping pipeline still keeps one batch here, to have one to drop. */
-    rc = pipeline->overrun == BLOCK ? mc_room_for_submission(queue, &wait, err)
-                                    : mc_room_check_results(queue, err);
-    return rc < 0 ? rc : append(pipeline, draft, batch, time_ns, &wait, err);
+    if (pipeline->overrun == BLOCK)
+        rc = mc_room_for_submission(queue, &wait, err);
+    else if (pipeline->overrun == FAIL || queue->ledger.taken >= queue->depth)
+        rc = mc_room_check_results(queue, err);
+    else if (overrun) /* at a depth of 1 none may wait yet, and then this one will */
+        mc_feed_shed(queue);
+    if (rc == 0)
+        rc = append(pipeline, draft, batch, time_ns, &wait, err);
+    if (pipeline->feed.missing)
+        mc_feed_close_gap(queue);
+    return rc;
 }
 
 /* The last batch is one beyond the depth, so that ending a stream never overruns it. */
@@ -340,6 +346,7 @@ int mc_pipeline_finish(struct mc_pipeline *pipeline, uint64_t timeout_ns, struct
     if ((rc = write_batch(pipeline, draft, NULL, err)) == 0)
         rc = append(pipeline, draft, NULL, 0, &wait, err);
     pipeline->is_finished = rc == 0;
+    mc_feed_close_gap(pipeline->recipe.queue);
     return rc;
 }
 
@@ -347,6 +354,9 @@ int mc_pipeline_pull(struct mc_pipeline *pipeline, uint64_t timeout_ns,
                      struct mc_result **result_out, struct mc_error *err)
 {
     int rc = check_stage(pipeline, true, err);
+    /* A new buffer may have taken the room of a waiting batch. */
+    if (rc == 0 && mc_feed_is_off_grid(&pipeline->feed))
+        mc_feed_close_gap(pipeline->recipe.queue);
     if (rc < 0 ||
         (rc = mc_queue_next(pipeline->recipe.queue, timeout_ns, result_out, err)) != MC_ERR_END)
         return rc;

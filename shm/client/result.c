@@ -172,6 +172,16 @@ void mc_result_fail(struct mc_result *result, const struct mc_error *cause)
     make_ready(result);
 }
 
+void mc_result_abandon(struct mc_result *result)
+{
+    struct mc_ledger *ledger = &result->queue->ledger;
+    empty(result);
+    ledger->holders -= result->holds_memory;
+    ledger->unfinished--;
+    mc_list_remove(&result->link);
+    mc_list_append(ledger->spare.next, &result->link);
+}
+
 struct mc_result *mc_ledger_take(struct mc_ledger *ledger)
 {
     struct mc_result *result = MC_LIST_FIRST(&ledger->ready, struct mc_result, link);
@@ -268,4 +278,14 @@ uint64_t mc_result_time_ns(const struct mc_result *result)
 uint64_t mc_result_dropped(const struct mc_result *result)
 {
     return result->dropped;
+}
+
+uint64_t mc_result_position(const struct mc_result *result)
+{
+    return result->position;
+}
+
+uint64_t mc_result_missing(const struct mc_result *result)
+{
+    return result->missing;
 }

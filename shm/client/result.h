@@ -15,6 +15,7 @@ struct mc_result {
     uint32_t dropped;
     void *tag;
     uint64_t id, sequence, time_ns;
+    uint64_t position, steps, missing; /* of a batch, along its first axis */
     const char *message, *report;
     /* A batch's record until it is sent, and then any outcome's texts. Kept for the next use. */
     char *bytes;
@@ -49,6 +50,9 @@ void mc_result_mark_sent(struct mc_result *result);
 /* Both make the result ready. An outcome is followed by its shapes, its texts and two zeros. */
 void mc_result_finish(struct mc_result *result, const struct mc_outcome *outcome);
 void mc_result_fail(struct mc_result *result, const struct mc_error *cause);
+
+/* Forget a result that was accepted and not sent. */
+void mc_result_abandon(struct mc_result *result);
 
 /* Hand the oldest ready result to the user, or give NULL. */
 struct mc_result *mc_ledger_take(struct mc_ledger *ledger);

@@ -118,6 +118,8 @@ static int find_room(const struct claim *claim, struct mc_wait *wait, struct mc_
             return 0;
         if (!is_shortage(rc = lease_now(claim, &order, err)))
             return rc;
+        if (queue->feed && mc_feed_shed(queue))
+            continue;
         if (!queue->feed || !mc_feed_awaits_checkpoint(queue->feed) ||
             (wait->timeout_ns == 0 && queue->ledger.holders))
             break;

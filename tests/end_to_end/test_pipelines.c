@@ -154,6 +154,76 @@ TEST(overrun_drops_the_oldest_and_counts_them)
     overrun_and_drop("depth=30", 30);
 }
 
+TEST(dropping_pipeline_takes_every_push_while_nobody_pulls)
+{
+    enum { PUSHES = 400 };
+    const char *limits[] = {"max_memory=64M", "max_memory=2M"};
+    for (size_t i = 0; i < MC_COUNT(limits); i++) {
+        struct test_stream stream =
+            test_stream_open(OPTIONS("overrun=drop-oldest", limits[i]), NULL, MC_KIB * 64);
+        test_stream_push(&stream, PUSHES);
+        test_stream_finish(&stream);
+        assert_in_range(stream.dropped, PUSHES - 2 * 16, PUSHES - 1);
+    }
+}
+
+/* Each sample is its own position, so a frame shows where it came from. */
+static void push_positions(struct mc_pipeline *pipeline, uint64_t first, uint64_t length)
+{
+    struct mc_buffer *batch;
+    assert_ok(
+        mc_buffer_create(mc_pipeline_queue(pipeline), MC_F32, length, MC_FOREVER, &batch, ERR));
+    for (uint64_t i = 0; i < length; i++)
+        ((float *)mc_buffer_data(batch))[i] = (float)(first + i);
+    assert_ok(mc_buffer_set_rate(batch, 1000, ERR));
+    assert_ok(mc_pipeline_push(pipeline, batch, 0, MC_FOREVER, ERR));
+    mc_buffer_release(batch);
+}
+
+static void drop_frames(uint64_t length, const char *size_key, uint64_t size)
+{
+    struct mc_pipeline *pipeline;
+    struct mc_task *step;
+    struct mc_result *result;
+    assert_ok(
+        mc_pipeline_create(test_client, OPTIONS("depth=4", "overrun=drop-oldest"), &pipeline, ERR));
+    assert_ok(mc_pipeline_add(pipeline, "signal.window", &step, ERR));
+    test_configure(step, size_key);
+    test_configure(step, "shape=boxcar");
+    test_configure(step, "partial=drop");
+    assert_ok(mc_pipeline_open(pipeline, MC_F32, length, ERR));
+    uint64_t pushed = 0, missing = 0, frames = 0;
+    for (int round = 0; round < 12; round++) {
+        for (int i = 0; i < 20 + round; i++, pushed += length)
+            push_positions(pipeline, pushed, length);
+        if (round == 11)
+            assert_ok(mc_pipeline_finish(pipeline, MC_FOREVER, ERR));
+        for (; mc_pipeline_pull(pipeline, MC_FOREVER, &result, ERR) == 0;
+             mc_result_release(result)) {
+            test_check_status(result, MC_OK, __FILE__, __LINE__);
+            const struct mc_buffer *output = mc_result_output(result, NULL);
+            const float *samples = mc_buffer_data(output);
+            missing += mc_result_missing(result);
+            for (uint64_t i = 0; i < mc_buffer_length(output); i++)
+                assert_int_equal((uint64_t)samples[i] % size, i % size);
+            frames += mc_buffer_length(output) / size;
+            if (mc_buffer_length(output))
+                assert_int_equal(samples[mc_buffer_length(output) - 1] + 1,
+                                 frames * size + missing);
+        }
+    }
+    require(missing > 0 && frames > 0);
+    assert_int_equal((pushed - missing) / size, frames);
+    mc_pipeline_close(pipeline);
+}
+
+TEST(frames_keep_their_grid_after_a_drop)
+{
+    assert_ok(mc_client_load_plugin(test_client, test_built("plugins/signal.so").text, NULL, ERR));
+    drop_frames(1024, "size=85", 85);
+    drop_frames(100, "size=333", 333);
+}
+
 TEST(descriptor_carries_a_deep_pipeline_to_its_end)
 {
     struct test_stream stream = test_stream_open(OPTIONS("depth=100"), NULL, LENGTH);
@@ -231,6 +301,8 @@ int main(void)
         DAEMON_TEST(overrun_blocks_by_default),
         DAEMON_TEST(overrun_fails_if_asked),
         DAEMON_TEST(overrun_drops_the_oldest_and_counts_them),
+        DAEMON_TEST(dropping_pipeline_takes_every_push_while_nobody_pulls),
+        DAEMON_TEST(frames_keep_their_grid_after_a_drop),
         DAEMON_TEST(descriptor_carries_a_deep_pipeline_to_its_end),
         DAEMON_TEST(after_a_failed_batch_all_later_ones_fail),
         DAEMON_TEST(timeout_holds_for_each_batch),

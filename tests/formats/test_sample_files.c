@@ -6,6 +6,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#define FORMAT(name) (&(struct mc_sample_options){.format = (name)})
 #define TEXT(literal) literal, sizeof(literal) - 1
 
 static void append_number(struct bytes *bytes, uint32_t value, size_t size)
@@ -70,7 +71,7 @@ static void assert_samples(struct bytes bytes, const char *format, enum mc_type 
     for (int piped = 0; piped < 2; piped++) {
         struct mc_sample_reader *reader = NULL;
         struct mc_error err;
-        if (mc_sample_reader_open(offer("s", bytes, piped), format, MC_NO_TYPE, &reader, &err))
+        if (mc_sample_reader_open(offer("s", bytes, piped), FORMAT(format), &reader, &err))
             fail_msg("%s", err.message);
         const struct mc_samples_info *info = mc_sample_reader_info(reader);
         assert_int_equal(info->type, type);
@@ -93,7 +94,7 @@ static void assert_refused(struct bytes bytes, const char *format, const char *m
         struct mc_sample_reader *reader = NULL;
         struct mc_error err;
         void *data;
-        int rc = mc_sample_reader_open(offer("s", bytes, piped), format, MC_NO_TYPE, &reader, &err);
+        int rc = mc_sample_reader_open(offer("s", bytes, piped), FORMAT(format), &reader, &err);
         if (!rc)
             rc = mc_sample_reader_read_all(reader, &data, &(uint64_t){0}, &err);
         mc_sample_reader_close(reader);
@@ -213,11 +214,10 @@ static void a_format_may_not_belie_the_ending(void **state)
     struct mc_sample_reader *reader = NULL;
     struct mc_error err;
     write_file("x.i16", TEXT("\1\0\2\0"));
-    assert_int_equal(mc_sample_reader_open("x.i16", "f32", MC_NO_TYPE, &reader, &err),
-                     MC_ERR_INVALID);
+    assert_int_equal(mc_sample_reader_open("x.i16", FORMAT("f32"), &reader, &err), MC_ERR_INVALID);
     assert_contains(err.message, "its name says i16, but format = f32; drop format");
     for (const char **format = (const char *[]){"i16", "ci16", "u8", NULL}; *format; format++) {
-        assert_int_equal(mc_sample_reader_open("x.i16", *format, MC_NO_TYPE, &reader, NULL), 0);
+        assert_int_equal(mc_sample_reader_open("x.i16", FORMAT(*format), &reader, NULL), 0);
         assert_int_equal(mc_sample_reader_info(reader)->type, mc_type_from_name(*format));
         mc_sample_reader_close(reader);
     }
@@ -231,8 +231,8 @@ static void a_double_that_would_become_infinite_is_refused(void **state)
     struct mc_error err;
     float pair[2];
     write_file("x.cf64", wide, sizeof wide);
-    assert_int_equal(mc_sample_reader_open("x.cf64", NULL, MC_NO_TYPE, &reader, NULL), 0);
-    mc_sample_reader_narrow(reader, MC_CF32);
+    assert_int_equal(mc_sample_reader_open("x.cf64", FORMAT(NULL), &reader, NULL), 0);
+    mc_sample_reader_convert(reader, MC_CF32);
     assert_int_equal(mc_sample_reader_read(reader, pair, 1, &(uint64_t){0}, NULL), 0);
     assert_true(pair[0] == wide[0] && pair[1] == wide[1]);
     assert_int_equal(mc_sample_reader_read(reader, pair, 1, &(uint64_t){0}, &err), MC_ERR_INVALID);
@@ -252,10 +252,9 @@ static void other_formats_are_not_taken_for_raw(void **state)
     assert_samples(make_raw(TEXT("\x89PNG")), "u8", MC_U8, 0, TEXT("\x89PNG"));
     struct mc_sample_reader *reader = NULL;
     write_file("s.Mat", TEXT("\0\0\0\0"));
-    assert_int_equal(mc_sample_reader_open("s.Mat", "f32", MC_NO_TYPE, &reader, NULL),
-                     MC_ERR_INVALID);
+    assert_int_equal(mc_sample_reader_open("s.Mat", FORMAT("f32"), &reader, NULL), MC_ERR_INVALID);
     write_file("steady.i16", TEXT("1\n1\n1\n"));
-    assert_int_equal(mc_sample_reader_open("steady.i16", NULL, MC_NO_TYPE, &reader, NULL), 0);
+    assert_int_equal(mc_sample_reader_open("steady.i16", FORMAT(NULL), &reader, NULL), 0);
     mc_sample_reader_close(reader);
 }
 
@@ -268,7 +267,7 @@ static void a_file_that_is_rewritten_under_the_reader_is_refused(void **state)
     struct mc_sample_reader *reader = NULL;
     struct mc_error err;
     uint64_t count;
-    assert_int_equal(mc_sample_reader_open("moving.f32", NULL, MC_NO_TYPE, &reader, NULL), 0);
+    assert_int_equal(mc_sample_reader_open("moving.f32", FORMAT(NULL), &reader, NULL), 0);
     assert_int_equal(mc_sample_reader_read(reader, samples, 500, &count, NULL), 0);
     write_file("moving.f32", memset(samples, 1, sizeof samples), sizeof samples);
     assert_int_equal(mc_sample_reader_read(reader, samples, 500, &count, &err), MC_ERR_INVALID);
@@ -283,6 +282,8 @@ static void npy_arrays_come_in_this_machines_byte_order(void **state)
     assert_samples(make_npy("'>c8'", "True", "(1L,)", TEXT("abcdefgh")), NULL, MC_CF32, 0,
                    TEXT("dcbahgfe"));
     assert_samples(make_npy("'|u1'", "False", "(1, 2, 3)", TEXT("abcdef")), "npy", MC_U8, 3,
+                   TEXT("abcdef"));
+    assert_samples(make_npy("'|u1'", "True", "(2, 3)", TEXT("adbecf")), NULL, MC_U8, 3,
                    TEXT("abcdef"));
     assert_samples(make_npy("'<f4'", "False", "()", TEXT("abcd")), NULL, MC_F32, 0, TEXT("abcd"));
     assert_samples(make_npy("'<f4'", "False", "(0,)", TEXT("")), NULL, MC_F32, 0, TEXT(""));
@@ -300,7 +301,7 @@ static void raw_samples_take_their_type_from_the_format_or_the_name(void **state
     struct mc_sample_reader *reader = NULL;
     void *data = NULL;
     uint64_t count = 0;
-    assert_int_equal(mc_sample_reader_open("radio.CS16", NULL, MC_NO_TYPE, &reader, NULL), 0);
+    assert_int_equal(mc_sample_reader_open("radio.CS16", FORMAT(NULL), &reader, NULL), 0);
     assert_int_equal(mc_sample_reader_read_all(reader, &data, &count, NULL), 0);
     assert_int_equal(count, sizeof samples / 4);
     assert_memory_equal(data, samples, sizeof samples);
@@ -312,14 +313,15 @@ static void broken_samples_get_their_cause(void **state)
 {
     (void)state;
     assert_refused(make_wav(1, 1, 16, 8, TEXT("abcd")), NULL, "cut off: it ends after 2 of 4");
-    assert_refused(make_wav(7, 1, 8, 1, TEXT("a")), NULL, "WAV encoding 7; convert it");
+    assert_refused(make_wav(9, 1, 8, 1, TEXT("a")), NULL, "WAV encoding 9; convert it");
     assert_refused(make_wav(1, 0, 16, 2, TEXT("ab")), NULL, "0 channels");
     assert_refused(make_wav(1, 2, 16, 2, TEXT("ab")), NULL, "not a whole number of frames");
     assert_refused(make_wav(1, 1, 16, 2, TEXT("ab")), "f32", "holds i16 samples, but format = f32");
     assert_refused(make_raw(TEXT("RIFF\0\0\0\0WAVEfmt ")), NULL, "cut off in its header");
     assert_refused(make_npy("'<f4'", "False", "(99999999999,)", TEXT("abcd")), NULL, "cut off");
     assert_refused(make_npy("'<U3'", "False", "(1,)", TEXT("abcd")), NULL, "its dtype is '<U3';");
-    assert_refused(make_npy("'|i1'", "True", "(2, 2)", TEXT("abcd")), NULL, "Fortran order");
+    assert_refused(make_npy("'|i1'", "True", "(2, 2)", TEXT("abc")), NULL, "after 3 of 4");
+    assert_refused(make_npy("'|i1'", "True", "(2, 2)", TEXT("abcde")), NULL, "one array");
     assert_refused(make_npy("'|i1'", "False", "(9999999999, 9999999999)", TEXT("")), NULL,
                    "damaged");
     assert_refused(make_raw(TEXT("abcde")), "f32", "in the middle of a sample");
@@ -337,7 +339,7 @@ static void a_read_goes_on_after_a_signal(void **state)
     assert_int_equal(write(ends[1], "abcdefghijklm", 13), 13);
     struct mc_sample_reader *reader = NULL;
     assert_int_equal(dup2(ends[0], STDIN_FILENO), STDIN_FILENO);
-    assert_int_equal(mc_sample_reader_open("-", "f32", MC_NO_TYPE, &reader, NULL), 0);
+    assert_int_equal(mc_sample_reader_open("-", FORMAT("f32"), &reader, NULL), 0);
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL);
     setitimer(ITIMER_REAL, &(struct itimerval){{0, 5000}, {0, 5000}}, NULL);
     char data[16];
@@ -352,6 +354,48 @@ static void a_read_goes_on_after_a_signal(void **state)
     mc_sample_reader_close(reader);
     close(ends[0]);
     close(ends[1]);
+}
+
+static bool is_over;
+
+static bool tell_if_over(void)
+{
+    return is_over;
+}
+
+static void assert_reads(struct mc_sample_reader *reader, const char *expected)
+{
+    char data[64] = "";
+    uint64_t count;
+    assert_int_equal(mc_sample_reader_read(reader, data, 16, &count, NULL), 0);
+    assert_int_equal(2 * count, strlen(expected));
+    assert_memory_equal(data, expected, 2 * count);
+}
+
+static void a_live_read_gives_whole_samples_as_they_come(void **state)
+{
+    (void)state;
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    assert_int_equal(dup2(ends[0], STDIN_FILENO), STDIN_FILENO);
+    /* GStreamer's tags may follow, so only what could be their start is held back. */
+    struct bytes wav = make_wav(1, 2, 16, 0x7fff0000, TEXT("abcdefghijk"));
+    assert_int_equal(write(ends[1], wav.data, wav.size), wav.size);
+    struct mc_sample_reader *reader = NULL;
+    assert_int_equal(mc_sample_reader_open("-", FORMAT(NULL), &reader, NULL), 0);
+    mc_sample_reader_go_live(reader, 2, 2000000, tell_if_over);
+    assert_reads(reader, "abcdefgh");
+    assert_int_equal(write(ends[1], TEXT("lmnoL")), 5);
+    assert_reads(reader, "ijkl");
+    assert_false(mc_sample_reader_has_ended(reader));
+    assert_int_equal(write(ends[1], TEXT("pqrstu")), 6);
+    is_over = true;
+    assert_reads(reader, "mnoLpqrs");
+    assert_true(mc_sample_reader_has_ended(reader));
+    mc_sample_reader_close(reader);
+    close(ends[0]);
+    close(ends[1]);
+    free(wav.data);
 }
 
 static void npy_is_written_as_numpy_writes_it(void **state)
@@ -374,7 +418,7 @@ static void the_longest_shape_fits_in_the_header(void **state)
     struct mc_sample_reader *reader;
     assert_int_equal(mc_sample_writer_open("o.npy", MC_CI16, &writer, NULL), 0);
     assert_int_equal(mc_sample_writer_commit(writer, dims, NULL, NULL), 0);
-    assert_int_equal(mc_sample_reader_open("o.npy", NULL, MC_NO_TYPE, &reader, NULL), 0);
+    assert_int_equal(mc_sample_reader_open("o.npy", FORMAT(NULL), &reader, NULL), 0);
     assert_memory_equal(mc_sample_reader_info(reader)->dims.sizes, dims.sizes, sizeof dims.sizes);
     mc_sample_reader_close(reader);
 }
@@ -415,6 +459,7 @@ int main(void)
         cmocka_unit_test(raw_samples_take_their_type_from_the_format_or_the_name),
         cmocka_unit_test(broken_samples_get_their_cause),
         cmocka_unit_test(a_read_goes_on_after_a_signal),
+        cmocka_unit_test(a_live_read_gives_whole_samples_as_they_come),
         cmocka_unit_test(npy_is_written_as_numpy_writes_it),
         cmocka_unit_test(the_longest_shape_fits_in_the_header),
         cmocka_unit_test(every_type_survives_npy_through_a_pipe),

@@ -52,8 +52,8 @@ def wav(mark, tag, channels, bits):
     return mark + struct.pack(order + "I", len(body) + 4) + b"WAVE" + body
 
 
-def npy(descr, shape):
-    header = repr({"descr": descr, "fortran_order": False, "shape": shape}).encode()
+def npy(descr, shape, order=False):
+    header = repr({"descr": descr, "fortran_order": order, "shape": shape}).encode()
     return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + bytes(range(24))
 
 
@@ -64,6 +64,16 @@ SAMPLES = [
     wav(b"RIFF", 0xFFFE, 2, 16),
     npy(">f4", (2, 3)),
     npy([("re", "<i2"), ("im", "<i2")], (6,)),
+    npy("<f2", (2, 3, 2), True),
+    b"Taps\r\n,re,im\r\n0,1.5,-2e3\r\n1,nan,3\r\n",
+    b"float h[] = {{1.5f, 2}, // c\n{(1+2j), 3 - 4i}};\n",
+    b"-0,25;1\n0,5;2\n",
+]
+SIGMF = [
+    b'{"global": {"core:datatype": "cu16_be", "core:sample_rate": "1e6", "core:num_channels": 3}}',
+    b'{"global": {"core:datatype": "ri8", "core:dataset": "r.sigmf-data", "core:offset": 2,'
+    b' "core:trailing_bytes": 3}, "captures": [{"core:sample_start": 2, "core:header_bytes": 4},'
+    b' {"core:sample_start": 9, "core:header_bytes": 1}]}',
 ]
 
 
@@ -114,6 +124,7 @@ SEEDS = {
     ],
     "colors": [b"0\n1\n2\n", b"vertex;color\n1;0\n2;1\n3;0\n", b'a\t0\nb c\t1\n"#""",2\n'],
     "samples": [b"\0" + samples for samples in SAMPLES],
+    "sigmf": SIGMF,
     "gateway": [
         b"POST\n/v1/tasks?function=a.b&input.x=i32:2x3&input.y=u8&param.p=%41&wait=1s\n25\n",
         b"POST\n/v1/pipelines?type=f32&batch=8&function=a.b&depth=2&function=c.d&max_memory=1M\n0\n",

@@ -169,7 +169,7 @@ def test_the_shipped_flow_finds_its_chirp(manycore, root, tmp_path):
             "10",
             "twice",
         ),
-        ("output = o.csv\n", "7", "not written"),
+        ("output = o.png\n", "7", "not written"),
     ],
 )
 def test_a_wrong_flow_gets_its_line_and_runs_nothing(
@@ -222,7 +222,7 @@ def test_a_cube_keeps_its_shape(manycore, host, task, tmp_path, mode, batch):
     np.save(tmp_path / "cube.npy", cube)
     text = "function = signal.power\ninput = cube.npy\noutput = o.npy\n[params]\nunit = linear\n"
     line = manycore.json("submit", task(terms(mode, batch) + text), *host)
-    assert line.get("batches", 0) == {0: 0, 100: 8, 768: 3, 1500: 2, 65536: 1}[batch]
+    assert line.get("batches", 0) == {0: 0, 100: 2, 768: 2, 1500: 2, 65536: 1}[batch]
     found = np.load(tmp_path / "o.npy")
     assert found.shape == (2, 4, 256)
     assert np.allclose(found, abs(cube) ** 2, rtol=1e-5)

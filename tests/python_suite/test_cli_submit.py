@@ -138,9 +138,9 @@ def test_check_runs_nothing_and_a_wrong_override_is_wrong_usage(manycore, task):
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("function = signal.power\ninput = long.npy\n", "holds i64"),
+        ("function = probe.sum\ninput = fine.npy\n", "holds f32"),
         ("function = signal.power\ninput = bare.bin\n", "format"),
-        ("function = signal.fir\ninput = fine.npy\ninput.taps = long.npy\n", "holds i64"),
+        ("function = signal.fir\ninput = fine.npy\ninput.taps = bare.bin\n", "set format"),
         (f"mode = stream\ninput = fine.npy\n{UNFIT_STEPS}", "u8"),
         (f"mode = stream\ninput = -\nformat = ci16\n{UNFIT_STEPS}", "u8"),
         ("function = probe.empty\ntimeout = 0s\n", "above 0"),
@@ -150,7 +150,6 @@ def test_check_runs_nothing_and_a_wrong_override_is_wrong_usage(manycore, task):
 )
 def test_check_finds_what_cannot_run(manycore, task, tmp_path, text, words):
     np.save(tmp_path / "fine.npy", np.ones(8, np.float32))
-    np.save(tmp_path / "long.npy", np.ones(8, np.int64))
     (tmp_path / "bare.bin").write_bytes(bytes(32))
     complaint = manycore("submit", task(text), "--check", status=1).stderr
     assert "task.conf:" in complaint
@@ -222,19 +221,6 @@ def test_cancel_ends_a_listed_task_and_progress_shows_on_a_terminal(
     os.close(screen)
     os.close(terminal)
     manycore("cancel", listed["id"], status=1)
-
-
-def test_results_flow_while_the_source_is_quiet_and_ctrl_c_ends_the_wait(manycore, task):
-    with manycore.start(
-        "submit", task(RUNNING_SUM + "input = -\noutput = -\n"), **PIPES
-    ) as process:
-        for batch in range(3):
-            process.stdin.write(np.ones(1000, np.uint32).tobytes())
-            process.stdin.flush()
-            assert np.frombuffer(process.stdout.read(4000), np.uint32)[-1] == 1000 * (batch + 1)
-        process.send_signal(signal.SIGINT)
-        assert process.wait() == 1
-        assert b"1 cancelled" in process.stderr.read()
 
 
 def test_stream_of_any_length_fits_in_a_small_pool(manycore, task):

@@ -293,7 +293,6 @@ def test_spectrogram_of_a_wav_file(manycore, tmp_path, batch):
         ("window", {}, np.zeros((100, 2), np.int16), "rows of 2"),
         ("fir", {}, np.zeros((100, 2), np.int16), "rows of 2"),
         ("fir", {"input.taps": "taps.npy"}, np.zeros(9, np.float32), "taps are complex"),
-        ("power", {}, np.zeros(9, np.int32), "i32"),
     ],
 )
 def test_unfit_input_is_refused(run, tmp_path, function, params, data, complaint):

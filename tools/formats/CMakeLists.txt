@@ -23,3 +23,14 @@ mc_add_decompressor(GZIP ZLIB_FOUND "${ZLIB_LIBRARIES}" zlib1g-dev)
 mc_add_decompressor(BZIP2 BZIP2_FOUND "${BZIP2_LIBRARIES}" libbz2-dev)
 mc_add_decompressor(XZ lzma_FOUND PkgConfig::lzma liblzma-dev)
 mc_add_decompressor(ZSTD zstd_FOUND PkgConfig::zstd libzstd-dev)
+
+# libsndfile is loaded only when it is needed, so only its header counts here. The fuzzers are for
+# this project's own parsers.
+pkg_check_modules(sndfile QUIET sndfile>=1.0.28)
+option(MANYCORE_SNDFILE "Read and write FLAC, Ogg and other audio" ${sndfile_FOUND})
+if(MANYCORE_SNDFILE AND NOT sndfile_FOUND)
+    message(FATAL_ERROR "MANYCORE_SNDFILE is on, but libsndfile1-dev is not installed")
+elseif(MANYCORE_SNDFILE AND NOT MANYCORE_FUZZ)
+    target_compile_definitions(mc_formats PRIVATE MC_HAVE_SNDFILE)
+    target_include_directories(mc_formats PRIVATE ${sndfile_INCLUDE_DIRS})
+endif()

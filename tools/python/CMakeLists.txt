@@ -15,7 +15,7 @@ set(package ${PROJECT_BINARY_DIR}/python/manycore)
 
 add_library(manycore_python MODULE
             native/buffer.c native/channel.c native/connection.c native/flow.c native/graph.c
-            native/module.c native/pipeline.c native/queue.c native/ticket.c)
+            native/module.c native/pipeline.c native/queue.c native/samples.c native/ticket.c)
 target_compile_definitions(manycore_python PRIVATE Py_LIMITED_API=0x030b0000)
 target_link_libraries(manycore_python PRIVATE Python::Module manycore mc_formats)
 target_link_options(manycore_python PRIVATE LINKER:--exclude-libs=ALL)

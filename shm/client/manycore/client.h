@@ -205,6 +205,11 @@ MC_EXPORT const char *mc_result_version(const struct mc_result *result);
 MC_EXPORT uint64_t mc_result_sequence(const struct mc_result *result);
 MC_EXPORT uint64_t mc_result_time_ns(const struct mc_result *result);
 MC_EXPORT uint64_t mc_result_dropped(const struct mc_result *result);
+/* Batches, in samples (steps along the first axis): where it starts among all that were pushed, and
+ * how many were left out just before that. So that frames keep their grid, a gap is widened to a
+ * whole number of them, which may cost the next batch its start. */
+MC_EXPORT uint64_t mc_result_position(const struct mc_result *result);
+MC_EXPORT uint64_t mc_result_missing(const struct mc_result *result);
 
 /* Options: priority, timeout (for each batch), restart and preempt as for a task; tenant, weight
  * and max_memory as for a queue; and depth=N                          the most unfinished batches

@@ -1,6 +1,7 @@
 """Client.pipeline."""
 
 import concurrent.futures
+import threading
 
 import numpy as np
 import pytest
@@ -88,3 +89,37 @@ def test_pipeline_is_cancelled_by_its_id(mc, client):
             pipeline.pull()
     with pytest.raises(mc.NotFoundError):
         client.cancel(1)
+
+
+def test_a_live_source_never_waits_and_its_frames_keep_their_grid(mc, client):
+    samples, exhausted = np.arange(600_000, dtype=np.float32), threading.Event()
+
+    def source():
+        yield from np.split(samples, 600)
+        exhausted.set()
+
+    step = mc.Step("signal.window", size=96, shape="boxcar", partial="drop")
+    pipeline, parts = client.pipeline(step, depth=4, overrun="drop-oldest"), []
+    for part in pipeline.stream(source()):
+        assert exhausted.wait(100)
+        parts.append(part.copy())
+    frames, kept = np.concatenate(parts), np.ones(len(samples), bool)
+    for gap in pipeline.gaps:
+        assert gap.output == kept[: gap.input].sum() // 96
+        kept[gap.input : gap.input + gap.missing] = False
+    assert not kept.all()
+    assert np.array_equal(frames.ravel(), samples[kept][: frames.size])
+    assert (frames % 96 == np.arange(96)).all()
+
+
+@pytest.mark.parametrize("overrun", ["block", "drop-oldest"])
+def test_ctrl_c_in_a_source_comes_after_the_rest_of_the_output(mc, client, overrun):
+    def source():
+        yield np.ones(100, np.float32)
+        raise KeyboardInterrupt
+
+    parts = []
+    stream = client.pipeline(mc.Step("signal.window", size=64), overrun=overrun).stream(source())
+    with pytest.raises(KeyboardInterrupt):
+        parts.extend(stream)
+    assert np.concatenate(parts).shape == (2, 64)

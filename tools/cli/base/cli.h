@@ -60,6 +60,8 @@ void cli_print_common_options(void);
  * Another such signal ends the process. */
 void cli_interrupt_catch(void);
 bool cli_interrupted(void);
+/* Start that second anew: the work that is left is getting on. */
+void cli_interrupt_defer(void);
 
 /* No wait lasts longer, so that the flag is seen and the progress line moves. */
 #define CLI_PATIENCE_NS (100 * MC_MS)

@@ -11,12 +11,21 @@
 
 enum { GRACE_SECONDS = 1 };
 
-static atomic_bool interrupted;
+/* `timeout` and some shells send one signal twice, to the process and to its group. */
+#define ECHO_NS (200 * MC_MS)
 
+static _Atomic uint64_t interrupted_ns;
+
+/* Ctrl-C also ends whoever reads a pipe from here, which must not cost the other outputs. */
 static void raise_flag(int number)
 {
-    (void)number;
-    atomic_store(&interrupted, true);
+    uint64_t first_ns = 0, now_ns = mc_clock_ns();
+    if (!atomic_compare_exchange_strong(&interrupted_ns, &first_ns, now_ns) &&
+        now_ns > first_ns + ECHO_NS) {
+        signal(number, SIG_DFL);
+        raise(number);
+    }
+    signal(SIGPIPE, SIG_IGN);
     alarm(GRACE_SECONDS);
 }
 
@@ -45,14 +54,19 @@ static void stop_waiting(int number)
 void cli_interrupt_catch(void)
 {
     sigaction(SIGALRM, &(struct sigaction){.sa_handler = stop_waiting}, NULL);
-    struct sigaction action = {.sa_handler = raise_flag, .sa_flags = SA_RESETHAND};
+    struct sigaction action = {.sa_handler = raise_flag};
     sigaction(SIGINT, &action, NULL);
     sigaction(SIGTERM, &action, NULL);
 }
 
 bool cli_interrupted(void)
 {
-    return atomic_load(&interrupted);
+    return atomic_load(&interrupted_ns);
+}
+
+void cli_interrupt_defer(void)
+{
+    alarm(GRACE_SECONDS);
 }
 
 void cli_sleep(uint64_t span_ns)

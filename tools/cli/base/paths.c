@@ -177,8 +177,8 @@ int cli_path_check_target(const char *output, const json_t *read_files, struct m
 int cli_path_check_ending(const char *output, const char *written, struct mc_error *err)
 {
     struct mc_span ending = mc_span_ending(mc_span_of(output));
-    bool promises = mc_path_names_format(output) || mc_sample_type_of_ending(output) ||
-                    mc_span_is(ending, "cu8|cu16|cs32|s24|ul|al");
+    bool promises = mc_path_names_format(output) || mc_path_names_samples(output) ||
+                    mc_span_is(ending, "s24|ul|al");
     if (!promises || mc_span_is(ending, written))
         return 0;
     if (is_packing(ending.at - 1))

@@ -60,6 +60,7 @@ static int read_batch(struct sweep *sweep, const char *path, const struct cli_su
         code = mc_sample_reader_read(reader, batch->data, whole.length, &batch->length, err);
     mc_sample_reader_close(reader);
     batch->dims = whole.dims;
+    batch->legend = whole.legend;
     sweep->input.count = 1;
     return code;
 }

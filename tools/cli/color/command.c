@@ -116,8 +116,10 @@ static int read_graph(struct coloring *work)
     work->stalled_ns = 0;
     /* The read starts before the daemon has described these. */
     static const struct mc_port_spec ports[] = {{.name = "offsets"}, {.name = "neighbors"}};
-    struct cli_inlet inlet = {
-        0, {ports, .kind = "graph"}, work->options.reader, facts->rule >= CLI_ROWS};
+    struct cli_inlet inlet = {0,
+                              {ports, .kind = "graph"},
+                              work->options.reader,
+                              .tells_columns = facts->rule >= CLI_ROWS};
     int rc = cli_input_read(&work->input, facts->path, &inlet, &supply, &err);
     facts->read_ns = mc_clock_ns() - began_ns - work->stalled_ns;
     if (work->prepare_rc)

@@ -22,10 +22,22 @@ bool cli_port_takes(const struct cli_port *port, enum mc_type type)
 
 enum mc_type cli_port_fit(const struct cli_port *port, enum mc_type type)
 {
-    if (cli_port_takes(port, type))
+    /* In the order of preference, and from the first that can hold such a number. */
+    static const enum mc_type others[] = {MC_U8,  MC_I64, MC_I32, MC_U64,  MC_U32, MC_I16,
+                                          MC_U16, MC_F64, MC_F32, MC_CF64, MC_CF32};
+    enum { INTEGERS = 1, REALS = 7, COMPLEX = 9 };
+    if (!type || cli_port_takes(port, type))
         return type;
-    type = type == MC_F64 ? MC_F32 : type == MC_CF64 ? MC_CF32 : type == MC_BOOL ? MC_U8 : type;
-    return cli_port_takes(port, type) ? type : MC_NO_TYPE;
+    bool is_integer = type <= MC_I64 || type == MC_BOOL;
+    bool takes_floats = cli_port_takes(port, MC_F32) || cli_port_takes(port, MC_F64) ||
+                        cli_port_takes(port, MC_CF32);
+    size_t at = type == MC_BOOL && cli_port_takes(port, MC_U8) ? 0
+                : mc_type_is_complex(type)                     ? COMPLEX
+                : is_integer && !takes_floats                  ? INTEGERS
+                                                               : REALS;
+    while (at < MC_COUNT(others) && !cli_port_takes(port, others[at]))
+        at++;
+    return at < MC_COUNT(others) ? others[at] : MC_NO_TYPE;
 }
 
 /* A raw port takes a file that names no type as its one type, or else as bytes. */
@@ -38,25 +50,46 @@ static enum mc_type default_type(const struct cli_port *port)
     return cli_port_takes(port, MC_U8) ? MC_U8 : MC_NO_TYPE;
 }
 
-int cli_port_open(const struct cli_port *port, const char *path, const char *format,
-                  struct mc_sample_reader **reader_out, struct mc_error *err)
+static int check_samples(const struct cli_inlet *inlet, const char *path,
+                         const struct mc_samples_info *info, struct mc_error *err)
 {
-    int rc = mc_sample_reader_open(path, format, default_type(port), reader_out, err);
-    if (rc)
-        return rc;
-    const struct mc_samples_info *info = mc_sample_reader_info(*reader_out);
-    if (strcmp(info->format, "wav") == 0 && info->width > 1 && cli_port_is(port, "samples"))
+    const struct cli_port *port = &inlet->port;
+    bool is_bytes = strcmp(info->format, "bytes") == 0;
+    if (is_bytes && !cli_port_is(port, "raw"))
+        return mc_fail(err, MC_ERR_INVALID, "%s: by its name or content it is not raw; drop format",
+                       path);
+    /* Nothing says whether raw bytes are numbers, nor where their zero is. */
+    if (info->type == MC_U8 && !cli_port_takes(port, MC_U8) &&
+        (is_bytes || strcmp(info->format, "raw") == 0))
         return mc_fail(err, MC_ERR_INVALID,
-                       "%s: %llu channels; give one, or for I and Q set format to a complex type",
-                       path, (unsigned long long)info->width);
-    if (strcmp(info->format, "bytes") == 0 && !cli_port_is(port, "raw"))
-        return mc_fail(err, MC_ERR_INVALID,
-                       "%s: by its name or content it is not raw; convert it to WAV or .npy", path);
+                       "%s: holds u8, but the input '%s' takes %s; for samples around 127.5, set "
+                       "format to ru8 or, for I and Q, cu8",
+                       path, port->spec->name, cli_join(port->types, "|").text);
     if (!cli_port_fit(port, info->type))
         return mc_fail(err, MC_ERR_INVALID, "%s: holds %s, but the input '%s' takes %s", path,
                        mc_type_name(info->type), port->spec->name, cli_join(port->types, "|").text);
-    mc_sample_reader_narrow(*reader_out, cli_port_fit(port, info->type));
+    if (inlet->needs_rate && info->rate == 0)
+        return mc_fail(
+            err, MC_ERR_INVALID,
+            "%s: it records no rate, which WAV and other sound must have; set rate under "
+            "[task]",
+            info->name);
     return 0;
+}
+
+int cli_inlet_open(const struct cli_inlet *inlet, const char *path,
+                   struct mc_sample_reader **reader_out, struct mc_error *err)
+{
+    struct mc_sample_options options = inlet->samples;
+    options.format = inlet->options.format;
+    options.fallback = default_type(&inlet->port);
+    int rc = mc_sample_reader_open(path, &options, reader_out, err);
+    if (rc)
+        return rc;
+    const struct mc_samples_info *info = mc_sample_reader_info(*reader_out);
+    if (!(rc = check_samples(inlet, path, info, err)))
+        mc_sample_reader_convert(*reader_out, cli_port_fit(&inlet->port, info->type));
+    return rc;
 }
 
 struct graph_read {
@@ -105,7 +138,7 @@ static int read_samples(struct cli_input *input, const char *path, const struct 
     *input = (struct cli_input){.count = 1};
     struct cli_array *array = input->arrays;
     struct mc_sample_reader *reader = NULL;
-    int rc = cli_port_open(&inlet->port, path, inlet->options.format, &reader, err);
+    int rc = cli_inlet_open(inlet, path, &reader, err);
     struct mc_samples_info info = rc ? (struct mc_samples_info){0} : *mc_sample_reader_info(reader);
     void *data = NULL;
     if (info.count == MC_SAMPLES_UNKNOWN)
@@ -114,6 +147,7 @@ static int read_samples(struct cli_input *input, const char *path, const struct 
     else if (!rc && !(rc = supply->create(supply->context, info.type, info.count, array, err)))
         rc = mc_sample_reader_read(reader, array->data, info.count, &array->length, err);
     array->dims = info.dims;
+    array->legend = mc_samples_legend(&info);
     free(data);
     mc_sample_reader_close(reader);
     return rc;

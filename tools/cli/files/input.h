@@ -19,10 +19,6 @@ bool cli_port_takes(const struct cli_port *port, enum mc_type type);
 /* The type in which the port takes samples of `type`, or MC_NO_TYPE. */
 enum mc_type cli_port_fit(const struct cli_port *port, enum mc_type type);
 
-/* `format` is a task file's, or NULL. Close the reader even after a failure. */
-int cli_port_open(const struct cli_port *port, const char *path, const char *format,
-                  struct mc_sample_reader **reader_out, struct mc_error *err);
-
 /* Where arrays come from, and who hears of a long read. */
 struct cli_supply {
     int (*create)(void *context, enum mc_type type, uint64_t length, struct cli_array *array,
@@ -44,7 +40,13 @@ struct cli_inlet {
     struct cli_port port;            /* a graph fills the next one too */
     struct mc_graph_options options; /* other kinds heed only the format */
     bool tells_columns;              /* a matrix's file says how many it has */
+    bool needs_rate;                 /* for an output of sound */
+    struct mc_sample_options samples;
 };
+
+/* Open samples, in a type that the port takes. Close the reader even after a failure. */
+int cli_inlet_open(const struct cli_inlet *inlet, const char *path,
+                   struct mc_sample_reader **reader_out, struct mc_error *err);
 
 /* Without `supply->create`, a graph owns its memory. */
 int cli_input_read(struct cli_input *input, const char *path, const struct cli_inlet *inlet,
@@ -55,22 +57,5 @@ int cli_input_move(struct cli_input *input, const struct cli_supply *supply, str
 
 /* Accepts all zeros, and leaves it so. */
 void cli_input_release(struct cli_input *input);
-
-/* A thread that reads one batch at a time, so that a quiet source holds up no results. */
-struct cli_feeder;
-
-/* The source is the feeder's until it is destroyed. */
-int cli_feeder_create(struct mc_sample_reader *source, struct cli_feeder **feeder_out,
-                      struct mc_error *err);
-
-/* Start to fill the array, and to lower its length to what there was. */
-void cli_feeder_fill(struct cli_feeder *feeder, struct cli_array *array);
-
-/* How the filling ended, or MC_ERR_AGAIN; the descriptor is readable once it has. */
-int cli_feeder_take(struct cli_feeder *feeder, struct mc_error *err);
-int cli_feeder_fd(const struct cli_feeder *feeder);
-
-/* Cuts a read short. Accepts NULL. */
-void cli_feeder_destroy(struct cli_feeder *feeder);
 
 #endif

@@ -24,7 +24,7 @@ static void release_buffer(void *buffer)
 static struct cli_array view(struct mc_buffer *buffer)
 {
     struct cli_array array = {mc_buffer_type(buffer), mc_buffer_length(buffer),
-                              .data = mc_buffer_data(buffer)};
+                              .data = mc_buffer_data(buffer), .legend = mc_buffer_legend(buffer)};
     array.dims.rank = mc_buffer_shape(buffer, array.dims.sizes);
     return array;
 }
@@ -46,7 +46,8 @@ static int settle(const struct cli_array *array, struct mc_error *err)
     struct mc_dims dims = mc_dims_fit(array->dims, array->length);
     if (array->resident)
         mc_buffer_make_resident(array->handle);
-    return mc_buffer_set_shape(array->handle, dims.rank, dims.sizes, err);
+    return mc_buffer_set_shape(array->handle, dims.rank, dims.sizes, err)
+               ?: mc_buffer_set_legend(array->handle, &array->legend, err);
 }
 
 /* The first call puts the flow together. */
@@ -74,7 +75,10 @@ static int start(struct cli_channel *channel, struct cli_array *const *inputs,
 {
     struct mc_pipeline *pipeline = local(channel)->flow.pipeline;
     int rc = bind_inputs(channel, inputs, err);
-    if (!rc && pipeline && !(rc = mc_pipeline_open(pipeline, largest->type, largest->length, err)))
+    if (rc || !pipeline)
+        return rc;
+    struct mc_dims dims = mc_dims_fit(largest->dims, largest->length);
+    if (!(rc = mc_pipeline_open_shaped(pipeline, largest->type, dims.rank, dims.sizes, err)))
         *id_out = mc_pipeline_id(pipeline);
     return rc;
 }
@@ -138,6 +142,8 @@ static int wait_for_result(struct cli_channel *channel, uint64_t timeout_ns, str
                                .run_ns = mc_result_run_ns(result),
                                .sequence = mc_result_sequence(result),
                                .dropped = mc_result_dropped(result),
+                               .position = mc_result_position(result),
+                               .missing = mc_result_missing(result),
                                .outputs = channel->outputs};
     return 0;
 }

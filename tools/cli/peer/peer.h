@@ -32,6 +32,7 @@ struct cli_array {
     const char *port;
     bool resident;    /* it serves many tasks */
     char columns[12]; /* of a matrix, for its step's parameter of that name; or "" */
+    struct mc_legend legend;
 };
 
 /* How a task or a batch ended. It is borrowed until the channel's next wait, drop or close. */
@@ -40,7 +41,7 @@ struct cli_result {
     const char *message, *report, *version;
     void *tag;
     uint32_t attempts;
-    uint64_t id, wait_ns, run_ns, sequence, dropped;
+    uint64_t id, wait_ns, run_ns, sequence, dropped, position, missing;
     const struct cli_array
         *outputs; /* by the number of the file's item; an absent one has no type */
 };

@@ -41,12 +41,35 @@ static void close_channel(struct cli_channel *base)
     cli_renewal_stop(&channel->renewal);
 }
 
-static void add_array(struct cli_http_request *request, const struct cli_array *array)
+static void add_shape(struct cli_http_request *request, const struct cli_array *array)
 {
     struct mc_dims dims = mc_dims_fit(array->dims, array->length);
     for (uint32_t i = 0; i < dims.rank; i++)
         cli_http_append(request, "%s%" PRIu64, i ? "x" : "", dims.sizes[i]);
+}
+
+static void add_word(struct cli_http_request *request, const char *key, const char *choices,
+                     uint32_t index)
+{
+    char word[32];
+    if (index && mc_value_choice_name(choices, index, word, sizeof word))
+        cli_http_field(request, "", key, word);
+}
+
+/* Only the body's first array has a legend. */
+static void add_array(struct cli_http_request *request, const struct cli_array *array,
+                      bool has_legend)
+{
+    add_shape(request, array);
     request->parts[request->part_count++] = array;
+    if (request->part_count > 1 || !has_legend)
+        return;
+    char rate[32];
+    snprintf(rate, sizeof rate, "%.17g", array->legend.rate);
+    if (array->legend.rate != 0)
+        cli_http_field(request, "", "rate", rate);
+    add_word(request, "unit", "unknown|amplitude|power|db", array->legend.unit);
+    add_word(request, "columns", "unknown|channels", array->legend.columns);
 }
 
 static void add_step(struct cli_http_request *request, const struct mc_taskfile *file, size_t step,
@@ -63,14 +86,19 @@ static void add_step(struct cli_http_request *request, const struct mc_taskfile 
             cli_http_field(request, item->role == MC_ITEM_PARAM ? "param." : "", item->entry->key,
                            item->entry->value);
     }
-    for (const struct cli_array *input; (input = *inputs); inputs++) {
+    /* Backwards, since a task's own input is the last, and must come first. */
+    size_t count = 0;
+    while (inputs[count])
+        count++;
+    while (count--) {
+        const struct cli_array *input = inputs[count];
         if (input->step != step)
             continue;
         if (*input->columns)
             cli_http_field(request, "param.", "columns", input->columns);
         cli_http_field(request, "input.", input->port, mc_type_name(input->type));
         cli_http_append(request, ":");
-        add_array(request, input);
+        add_array(request, input, !file->stream);
     }
 }
 
@@ -173,8 +201,8 @@ static int start(struct cli_channel *base, struct cli_array *const *inputs,
     if (!base->file->stream)
         return 0;
     struct cli_http_request request = {0};
-    cli_http_append(&request, "/v1/pipelines?type=%s&batch=%" PRIu64, mc_type_name(largest->type),
-                    largest->length);
+    cli_http_append(&request, "/v1/pipelines?type=%s&shape=", mc_type_name(largest->type));
+    add_shape(&request, largest);
     int rc = create(cli_remote(base), &request, inputs, NULL, ADMISSION_WAIT_NS, err);
     if (!rc)
         *id_out = mc_json_count(cli_remote_oldest(cli_remote(base))->created, "id");
@@ -187,7 +215,7 @@ static int push(struct cli_remote_channel *channel, struct cli_http_request *req
     cli_http_append(request, "%s", mc_json_text(cli_remote_oldest(channel)->created, "url"));
     cli_http_append(request, batch ? "/batches/%" PRIu64 "?shape=" : "/finish", channel->sent);
     if (batch)
-        add_array(request, batch);
+        add_array(request, batch, true);
     int rc = cli_remote_ask(channel, batch ? "PUT" : "POST", request, timeout_ns, NULL, err);
     channel->finished = !rc && !batch;
     return rc;

@@ -44,6 +44,7 @@ static int take_array(struct cli_http_reply *reply, struct cli_array *array, str
         return mc_fail(err, MC_ERR_PROTOCOL, "the gateway's output is not what its header says");
     *array = (struct cli_array){type,        length,         dims, reply->body ?: (void *)array,
                                 reply->body, .release = free};
+    array->legend.rate = cli_real(reply->result, "rate");
     reply->body = NULL;
     return 0;
 }
@@ -104,6 +105,8 @@ static struct cli_result result_of(struct cli_remote_channel *channel)
                                .run_ns = (uint64_t)llround(cli_real(ending, "run_ms") * MC_MS),
                                .sequence = mc_json_count(ending, "sequence"),
                                .dropped = mc_json_count(ending, "dropped"),
+                               .position = mc_json_count(ending, "position"),
+                               .missing = mc_json_count(ending, "missing"),
                                .outputs = channel->base.outputs};
 }
 

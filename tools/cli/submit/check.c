@@ -6,6 +6,7 @@
 #include "tools/cli/color/color.h"
 #include "tools/cli/submit/job.h"
 
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -83,11 +84,11 @@ static int check_params(struct cli_job *job, size_t step, struct mc_error *err)
 static int check_format(const struct cli_port *port, const struct mc_ini_entry *format,
                         struct mc_error *err)
 {
-#define TYPE_CHOICE(name, text, size) "|" text
-    const char *choices =
-        cli_port_is(port, "graph") ? MC_GRAPH_FORMATS : "auto|wav|npy" MC_TYPES(TYPE_CHOICE);
-    int rc = mc_value_choice(format->key, format->value, choices, &(uint32_t){0}, err);
-    enum mc_type type = mc_type_from_name(format->value);
+    int rc =
+        cli_port_is(port, "graph")
+            ? mc_value_choice(format->key, format->value, MC_GRAPH_FORMATS, &(uint32_t){0}, err)
+            : mc_sample_options_check(&(struct mc_sample_options){.format = format->value}, err);
+    enum mc_type type = mc_sample_type_of_format(format->value);
     if (!rc && type && !cli_port_fit(port, type))
         rc = mc_fail(err, MC_ERR_INVALID, "%s = %s, but the input '%s' takes %s", format->key,
                      format->value, port->spec->name, cli_join(port->types, "|").text);
@@ -122,6 +123,33 @@ static int check_graph_keys(const struct cli_job *job, struct mc_error *err)
         return mc_ini_blame(MC_ERR_INVALID, header->place, err);
     if (fields && mc_graph_options_check(&(struct mc_graph_options){.fields = fields->value}, err))
         return mc_ini_blame(MC_ERR_INVALID, fields->place, err);
+    return 0;
+}
+
+/* The keys that speak of the task's input, if that is samples, and of sound that is written. */
+static int read_sample_keys(struct cli_job *job, struct mc_error *err)
+{
+    struct cli_inlet *at = &job->input.at;
+    const char *keys[] = {"rate", "channels", "skip", "full_scale"};
+    const char **values[] = {&at->samples.rate, &at->samples.channels, &at->samples.skip,
+                             &at->samples.full_scale};
+    for (size_t i = 0; i < MC_COUNT(keys); i++) {
+        const struct mc_ini_entry *entry = mc_ini_entry(job->file.task, keys[i]);
+        *values[i] = entry ? entry->value : NULL;
+        if (entry && (!at->port.spec || cli_port_is(&at->port, "graph")))
+            return mc_fail(err, MC_ERR_INVALID, "%s: %s is only for an `input` of samples",
+                           entry->place, entry->key);
+        if (entry && mc_sample_options_check(&at->samples, err))
+            return mc_ini_blame(MC_ERR_INVALID, entry->place, err);
+    }
+    const struct mc_ini_entry *bits = mc_ini_entry(job->file.task, "bits");
+    at->needs_rate = cli_job_makes_sound(job);
+    job->bits = bits ? (uint32_t)strtoul(bits->value, NULL, 10) : 0;
+    /* Sound that is written as floats lies within 1, whatever the recording's integers were. */
+    if (at->needs_rate && at->port.spec && cli_port_is(&at->port, "samples") &&
+        !at->samples.full_scale)
+        at->samples.full_scale =
+            cli_port_takes(&at->port, MC_F32) || cli_port_takes(&at->port, MC_CF32) ? "yes" : NULL;
     return 0;
 }
 
@@ -163,7 +191,7 @@ int cli_job_peek(const struct cli_binding *input, const char *path, enum mc_type
     struct mc_sample_reader *reader = NULL;
     int rc = 0;
     if (!cli_port_is(&input->at.port, "graph") && cli_path_is_regular(path))
-        rc = cli_port_open(&input->at.port, path, input->at.options.format, &reader, err);
+        rc = cli_inlet_open(&input->at, path, &reader, err);
     *type_out = reader ? mc_sample_reader_info(reader)->type : MC_NO_TYPE;
     mc_sample_reader_close(reader);
     return mc_ini_blame(rc, input->entry->place, err);
@@ -183,8 +211,7 @@ static int bind_shared(struct cli_job *job, const struct mc_taskfile_item *item,
                        struct mc_error *err)
 {
     const char *path = item->entry->value;
-    int rc =
-        cli_paths_protect(job->read_files, &path, 1, err) ?: fill(job, item->step, port, -1, err);
+    int rc = cli_job_protect(job, &path, 1, err) ?: fill(job, item->step, port, -1, err);
     if (!rc && job->file.stream && port == job->signatures[item->step]->first_input)
         rc = mc_fail(err, MC_ERR_INVALID,
                      "the input '%s' takes the batches; link it, or leave it out", item->port);
@@ -330,7 +357,11 @@ int cli_job_check(struct cli_job *job, struct cli_peer *peer, struct mc_error *e
         rc = bind_item(job, &file->items[i], err);
     for (size_t i = 0; !rc && i < file->step_count; i++)
         rc = complete_step(job, i, err);
-    if (rc || (rc = count_outputs(job, err)) || (rc = cli_job_check_outputs(job, err)))
+    if (rc || (rc = count_outputs(job, err)) || (rc = read_sample_keys(job, err)) ||
+        (rc = cli_job_check_outputs(job, err)))
+        return rc;
+    if (job->input.at.needs_rate && job->inputs.count == 1 &&
+        (rc = cli_job_peek(&job->input, job->inputs.items[0], &(enum mc_type){0}, err)))
         return rc;
     /* The inputs may differ in type, so only what fails for every type is refused here. */
     union mc_flow_space space;

@@ -3,12 +3,36 @@
 #include "shm/base/value.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 bool cli_job_may_restart(const struct cli_job *job)
 {
     bool restart = true;
     mc_value_boolean("", mc_taskfile_value(&job->file, "restart") ?: "yes", &restart, NULL);
     return restart;
+}
+
+static int protect_recording(json_t *read_files, const char *path, struct mc_error *err)
+{
+    char twin[PATH_MAX];
+    if (!mc_sigmf_twin(path, twin))
+        return 0;
+    struct mc_sample_reader *reader = NULL;
+    if (cli_path_is_regular(path) && (cli_path_is_regular(twin) || access(twin, F_OK)))
+        mc_sample_reader_open(path, &(struct mc_sample_options){0}, &reader, NULL);
+    const char *paths[] = {twin, reader ? mc_sample_reader_info(reader)->name : NULL};
+    int rc = cli_paths_protect(read_files, paths, MC_COUNT(paths), err);
+    mc_sample_reader_close(reader);
+    return rc;
+}
+
+int cli_job_protect(const struct cli_job *job, const char *const *paths, size_t count,
+                    struct mc_error *err)
+{
+    int rc = cli_paths_protect(job->read_files, paths, count, err);
+    for (size_t i = 0; !rc && i < count; i++)
+        rc = protect_recording(job->read_files, paths[i], err);
+    return rc;
 }
 
 static int find_inputs(struct cli_job *job, struct mc_error *err)
@@ -19,7 +43,7 @@ static int find_inputs(struct cli_job *job, struct mc_error *err)
     if (!input)
         return 0;
     int rc = cli_paths_match(input->value, job->file.input_folder_bytes, &job->inputs, err)
-                 ?: cli_paths_protect(job->read_files, job->inputs.items, job->inputs.count, err);
+                 ?: cli_job_protect(job, job->inputs.items, job->inputs.count, err);
     job->stdin_readers = cli_path_drains_stdin(input->value);
     if (!rc && repeats > 1 && job->stdin_readers)
         rc = mc_fail(err, MC_ERR_INVALID,

@@ -31,6 +31,21 @@ bool cli_job_takes_stdout(const struct cli_job *job)
     return false;
 }
 
+static bool ends_in(const char *path, const char *endings)
+{
+    return mc_span_is(mc_span_ending(mc_span_of(path)), endings);
+}
+
+bool cli_job_makes_sound(const struct cli_job *job)
+{
+    for (const struct cli_binding *at = job->outputs; at < job->outputs + job->output_count; at++)
+        if (ends_in(at->entry->value, MC_AUDIO_ENDINGS) &&
+            (!cli_port_is(&at->at.port, "raw") || !cli_port_takes(&at->at.port, MC_U8) ||
+             (json_array_size(at->at.port.types) > 1 && ends_in(at->entry->value, "wav"))))
+            return true;
+    return false;
+}
+
 /* Bytes that a function makes, or passes on from a file of the same ending, are in its format. */
 static bool has_own_format(const struct cli_job *job, const struct cli_port *port, const char *path,
                            const char *input)
@@ -52,31 +67,29 @@ static int check_ending(const struct cli_job *job, const struct cli_port *port, 
     if (type && !cli_port_takes(port, type))
         return mc_fail(err, MC_ERR_INVALID, "%s: the samples are %s; end the name so, or in .npy",
                        path, cli_join(port->types, " or ").text);
-    return type || has_own_format(job, port, path, input) ? 0
-                                                          : cli_path_check_ending(path, "npy", err);
+    return type || has_own_format(job, port, path, input)
+               ? 0
+               : cli_path_check_ending(path, MC_SAMPLES_ENDINGS, err);
 }
 
 int cli_job_check_type(const struct cli_binding *output, enum mc_type type, struct mc_error *err)
 {
     const char *path = output->entry->value;
-    enum mc_type promised = mc_sample_type_of_ending(path);
-    bool is_npy = mc_span_is(mc_span_ending(mc_span_of(path)), "npy");
-    if (promised ? promised == type : !is_npy || type != MC_BF16)
-        return 0;
-    return mc_fail(err, MC_ERR_INVALID, "%s: %s: %s %s; end the name in .%s%s",
-                   output->entry->place, path, is_npy ? "NumPy has no" : "the samples are",
-                   mc_type_name(type), mc_type_name(type), type == MC_BF16 ? "" : " or .npy");
+    bool may_be_bytes =
+        type == MC_U8 && cli_port_is(&output->at.port, "raw") && !mc_path_names_samples(path);
+    return may_be_bytes
+               ? 0
+               : mc_ini_blame(mc_sample_writer_check(path, type, err), output->entry->place, err);
 }
 
 /* `owners` maps each output's key to the input that gives it, or to "". */
-static int claim(const struct cli_job *job, const struct cli_binding *output, uint64_t index,
-                 json_t *owners, struct mc_error *err)
+static int claim_file(const struct cli_job *job, const char *pattern, const char *path,
+                      uint64_t index, json_t *owners, struct mc_error *err)
 {
-    char path[PATH_MAX], key[MC_OUTPUT_KEY_BYTES];
-    const char *input = cli_job_input(job, index), *pattern = output->entry->value;
-    int rc = cli_path_expand(pattern, input, index, path, err);
-    if (rc || (rc = cli_path_check_target(path, job->read_files, err)) ||
-        (rc = check_ending(job, &output->at.port, path, input, err)))
+    char key[MC_OUTPUT_KEY_BYTES];
+    const char *input = cli_job_input(job, index);
+    int rc = cli_path_check_target(path, job->read_files, err);
+    if (rc)
         return rc;
     identify(path, key);
     const char *owner = json_string_value(json_object_get(owners, key));
@@ -88,6 +101,18 @@ static int claim(const struct cli_job *job, const struct cli_binding *output, ui
     return mc_fail(err, MC_ERR_INVALID, "%s would be written twice; %s",
                    cli_path_is_standard(path) ? "standard output" : path,
                    index ? "put {index} in it" : "give each output a file of its own");
+}
+
+static int claim(const struct cli_job *job, const struct cli_binding *output, uint64_t index,
+                 json_t *owners, struct mc_error *err)
+{
+    char path[PATH_MAX], twin[PATH_MAX];
+    const char *input = cli_job_input(job, index), *pattern = output->entry->value;
+    int rc = cli_path_expand(pattern, input, index, path, err);
+    if (rc || (rc = claim_file(job, pattern, path, index, owners, err)) ||
+        (rc = check_ending(job, &output->at.port, path, input, err)))
+        return rc;
+    return mc_sigmf_twin(path, twin) ? claim_file(job, pattern, twin, index, owners, err) : 0;
 }
 
 int cli_job_check_outputs(struct cli_job *job, struct mc_error *err)
@@ -119,10 +144,39 @@ static int write_colors(const struct cli_job *job, size_t step, const struct mc_
     return mc_colors_write(job->output, named ? graph->names : NULL, colors->data, count, err);
 }
 
+static int open_writer(const struct cli_job *job, struct cli_binding *output, uint64_t index,
+                       enum mc_type type, struct mc_error *err)
+{
+    const char *path = job->output;
+    if (type == MC_U8 && !ends_in(path, "npy") && !mc_path_names_samples(path) &&
+        has_own_format(job, &output->at.port, path, cli_job_input(job, index)))
+        return mc_sample_writer_open_bytes(path, &output->writer, err);
+    return mc_sample_writer_open(path, type, &output->writer, err);
+}
+
+static int add_samples(struct cli_job *job, struct cli_binding *output,
+                       const struct cli_array *array, const struct cli_result *result,
+                       struct mc_error *err)
+{
+    /* A step that keeps something back gives less than a slice at first. */
+    if (array->length ? array->dims.rank > output->dims.rank || !output->dims.sizes[0]
+                      : !output->dims.rank)
+        output->dims = array->dims;
+    if (array->legend.rate != 0 || array->dims.sizes[0] == job->input_steps)
+        output->rate = array->legend.rate != 0 ? array->legend.rate : job->input_rate;
+    mc_sample_writer_describe(output->writer, output->dims, output->rate, job->bits);
+    struct mc_gap gap = {result->position - result->missing, result->missing, job->input_rate};
+    job->output_position = mc_sample_writer_position(output->writer);
+    job->output_rate = output->rate;
+    return (gap.missing ? mc_sample_writer_mark_gap(output->writer, gap, err) : 0)
+               ?: mc_sample_writer_write(output->writer, array->data, array->length, err);
+}
+
 static int write_output(struct cli_job *job, struct cli_binding *output, uint64_t index,
-                        const struct cli_array *array, const struct cli_input *own,
+                        const struct cli_result *result, const struct cli_input *own,
                         struct mc_error *err)
 {
+    const struct cli_array *array = &result->outputs[output->item];
     if (!array->type)
         return mc_fail(err, MC_ERR_FAILED, "the task gave no '%s'", output->at.port.spec->name);
     if (!output->writer) {
@@ -134,37 +188,62 @@ static int write_output(struct cli_job *job, struct cli_binding *output, uint64_
         if (own && cli_port_is(&output->at.port, "colors") && array->type == MC_I32 &&
             array->length <= INT32_MAX)
             return write_colors(job, output->at.step, &own->graph, array, err);
-        if ((rc = mc_sample_writer_open(path, array->type, &output->writer, err)))
+        if ((rc = open_writer(job, output, index, array->type, err)))
             return rc;
-        output->dims = array->dims;
+        output->dims = (struct mc_dims){0};
+        output->rate = 0;
     }
-    /* A step that keeps something back gives less than a slice at first. */
-    if (array->length && (array->dims.rank > output->dims.rank || !output->dims.sizes[0]))
-        output->dims = array->dims;
-    return mc_sample_writer_write(output->writer, array->data, array->length, err);
+    return add_samples(job, output, array, result, err);
 }
 
 int cli_job_write(struct cli_job *job, uint64_t index, const struct cli_result *result,
                   const struct cli_input *own, struct mc_error *err)
 {
     int rc = 0;
+    if (own)
+        cli_job_note_input(job, own->arrays);
     /* Step by step, and backwards in each, so that the last step's first is the one reported. */
-    for (size_t step = 0; step < job->file.step_count; step++)
-        for (size_t i = job->output_count; !rc && i-- > 0;)
-            if (job->outputs[i].at.step == step)
-                rc = write_output(job, &job->outputs[i], index,
-                                  &result->outputs[job->outputs[i].item], own, err);
+    for (size_t step = 0; step < job->file.step_count; step++) {
+        for (size_t i = job->output_count; i-- > 0;) {
+            if (job->outputs[i].at.step != step || (rc && !job->outputs[i].writer))
+                continue;
+            int own_rc = write_output(job, &job->outputs[i], index, result, own, rc ? NULL : err);
+            rc = rc ?: own_rc;
+        }
+    }
     return rc;
+}
+
+bool cli_job_is_writing(const struct cli_job *job)
+{
+    size_t count = 0;
+    while (count < job->output_count && job->outputs[count].writer)
+        count++;
+    return count == job->output_count;
+}
+
+void cli_job_note_input(struct cli_job *job, const struct cli_array *input)
+{
+    job->input_rate = input->legend.rate;
+    job->input_steps = mc_dims_fit(input->dims, input->length).sizes[0];
 }
 
 int cli_job_commit(struct cli_job *job, int rc, const struct mc_dims *like, struct mc_error *err)
 {
+    bool keeps_all = !rc && cli_interrupted();
     for (struct cli_binding *output = job->outputs; output < job->outputs + job->output_count;
          output++) {
-        if (!rc && output->writer)
-            rc = mc_sample_writer_commit(output->writer, output->dims, like, err);
-        else
+        double peak = output->writer ? mc_sample_writer_peak(output->writer) : 0;
+        if ((rc && !keeps_all) || !output->writer) {
             mc_sample_writer_discard(output->writer);
+        } else {
+            int own_rc =
+                mc_sample_writer_commit(output->writer, output->dims, like, rc ? NULL : err);
+            if (!own_rc && peak > 1.001)
+                cli_note("%s: the sound reaches %.3g, and is clipped at 1; lower the level",
+                         job->output_count > 1 ? output->entry->value : job->output, peak);
+            rc = rc ?: own_rc;
+        }
         output->writer = NULL;
     }
     return rc;

@@ -5,7 +5,8 @@
 
 #include <string.h>
 
-enum { FEW_TASKS = 16 };
+enum { FEW_TASKS = 16, SLICE_MAX = 1 << 24 };
+#define DEFAULT_LATENCY_NS (40 * MC_MS)
 
 struct options {
     const char *check, *reconnect, *verbose;
@@ -41,27 +42,49 @@ int cli_submit_open(struct cli_submission *submission, bool lossless, struct mc_
     return rc ? rc : cli_job_load_shared(job, &supply, err);
 }
 
+/* Batches of zeros have the form that the keys would give to a file of them. */
+static int open_zeros(const struct cli_inlet *inlet, struct mc_sample_reader **reader_out,
+                      struct mc_error *err)
+{
+    struct cli_inlet zeros = *inlet;
+    zeros.samples.skip = NULL;
+    zeros.needs_rate = false;
+    if (!mc_sample_type_of_format(zeros.options.format))
+        zeros.options.format = mc_type_name(
+            cli_port_takes(&zeros.port, MC_F32) ? MC_F32 : __builtin_ctz(zeros.port.spec->types));
+    return cli_inlet_open(&zeros, "/dev/zero", reader_out, err);
+}
+
+/* Steps take a batch's first axis for time, so only a vast slice of a plain array is cut in rows.
+ */
+static uint64_t unit_of(const struct mc_samples_info *info, uint64_t batch)
+{
+    uint64_t slice = mc_dims_slice(&info->dims);
+    return slice && (slice <= mc_max(batch, SLICE_MAX) || info->rate != 0) ? slice
+                                                                           : mc_max(info->width, 1);
+}
+
 int cli_submit_start(struct cli_submission *submission, const char *path,
                      struct mc_sample_reader **reader_out, struct cli_array *whole,
                      uint64_t *id_out, struct mc_error *err)
 {
     struct cli_job *job = &submission->job;
     struct cli_channel *channel = submission->channel;
-    const struct cli_inlet *at = &job->input.at;
-    struct mc_samples_info info = {
-        .type = cli_port_fit(&at->port, mc_type_from_name(at->options.format ?: "f32"))};
-    int rc = path ? cli_port_open(&at->port, path, at->options.format, reader_out, err) : 0;
-    if (path && !rc)
-        info = *mc_sample_reader_info(*reader_out);
-    /* Whole slices if one fits in a batch, or else whole rows. */
-    uint64_t slice = mc_dims_slice(&info.dims);
-    uint64_t unit = slice && slice <= job->file.batch ? slice : mc_max(info.width, 1);
-    whole->type = info.type ?: (enum mc_type)__builtin_ctz(at->port.spec->types);
-    whole->length = mc_max(job->file.batch / unit, 1) * unit;
-    whole->dims = info.dims;
-    if (rc || (rc = cli_job_plan(job, whole->type, err)))
+    int rc = path ? cli_inlet_open(&job->input.at, path, reader_out, err)
+                  : open_zeros(&job->input.at, reader_out, err);
+    if (rc)
         return rc;
-    return channel->ops->start(channel, cli_job_arrays(job, NULL), whole, id_out, err);
+    const struct mc_samples_info *info = mc_sample_reader_info(*reader_out);
+    uint64_t unit = unit_of(info, job->file.batch);
+    *whole = (struct cli_array){info->type, mc_max(job->file.batch / unit, 1) * unit, info->dims,
+                                .legend = mc_samples_legend(info)};
+    if (path && !cli_path_reads_file(path)) {
+        uint64_t latency_ns = DEFAULT_LATENCY_NS;
+        mc_value_timeout("", mc_taskfile_value(&job->file, "latency") ?: "", &latency_ns, NULL);
+        mc_sample_reader_go_live(*reader_out, unit, latency_ns, cli_interrupted);
+    }
+    return cli_job_plan(job, whole->type, err)
+               ?: channel->ops->start(channel, cli_job_arrays(job, NULL), whole, id_out, err);
 }
 
 /* Open the first pipeline, if its types can be told without reading a pipe, and push nothing. */
@@ -70,7 +93,7 @@ static int try_pipeline(struct cli_submission *submission, struct mc_error *err)
     const struct cli_job *job = &submission->job;
     const char *path = cli_job_input(job, 0), *format = job->input.at.options.format;
     bool is_pipe = path && !cli_path_is_regular(path);
-    bool needs_pipe = is_pipe && !(format && mc_type_from_name(format));
+    bool needs_pipe = is_pipe && !mc_sample_type_of_format(format);
     for (size_t i = 0; i < job->shared_count; i++)
         needs_pipe |= !cli_path_is_regular(job->shared[i].entry->value);
     struct mc_sample_reader *reader = NULL;
@@ -94,29 +117,6 @@ static int rehearse(struct cli_submission *submission, struct mc_error *err)
     if (rc || job->file.stream)
         return rc ?: try_pipeline(submission, err);
     return submission->peer->ops->start(submission->channel, job->arrays, NULL, NULL, err);
-}
-
-int cli_submit_reconnect(struct cli_submission *submission, struct mc_error *err)
-{
-    struct cli cli = *submission->cli;
-    enum cli_reach reach = submission->peer->is_private ? CLI_OR_PRIVATE : CLI_SHARED_ONLY;
-    uint64_t deadline_ns = mc_time_after(mc_clock_ns(), submission->reconnect_ns);
-    struct cli_peer *peer = NULL;
-    cli_channel_close(&submission->channel);
-    cli_note("the daemon is gone; reconnecting");
-    do {
-        /* First, so that a daemon that is still stopping is not asked in a tight loop. */
-        cli_sleep(CLI_PATIENCE_NS);
-        if (cli_interrupted())
-            return mc_fail(err, MC_ERR_CANCELLED, "cancelled");
-    } while (cli_peer_open(&cli, reach, &peer) && mc_clock_ns() < deadline_ns);
-    if (!peer)
-        return mc_fail(err, MC_ERR_DISCONNECTED, "no daemon came back within %s: %.800s",
-                       mc_text_duration(submission->reconnect_ns).text, cli.err.message);
-    cli_peer_close(submission->peer);
-    submission->peer = peer;
-    cli_note("reconnected");
-    return 0;
 }
 
 static int run(struct cli_submission *submission, const struct options *options)

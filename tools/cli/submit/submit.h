@@ -10,6 +10,8 @@ struct cli_ending {
     const char *input, *output; /* or NULL and "" */
     struct cli_result result;   /* id 0 if the daemon never had it; a pipeline's are sums */
     uint64_t batches;
+    double rate;  /* of the output, or 0 */
+    json_t *gaps; /* of a pipeline, the first ones; or NULL */
 };
 
 /* How the tasks ended: a line for each, and a summary. */
@@ -17,7 +19,7 @@ struct cli_tally {
     FILE *out;
     bool json, verbose, pipelines;
     uint64_t total, ok, failed, cancelled;
-    uint64_t dropped;
+    uint64_t dropped, missing;
     uint64_t began_ns;
     json_t *failed_inputs; /* their names, as keys */
 };
@@ -39,7 +41,7 @@ struct cli_submission {
     struct mc_link sent, unsent;
     uint64_t next;   /* the first index that has no task yet */
     uint32_t daemon; /* how many have been lost */
-    bool lost;
+    bool lost;       /* the daemon has gone, and another could finish the work */
 };
 
 /* Read the task file with the overrides in cli->words, connect, and check one against the other.
@@ -63,7 +65,16 @@ int cli_submit_start(struct cli_submission *submission, const char *path,
 int cli_submit_tasks(struct cli_submission *work);
 int cli_submit_pipelines(struct cli_submission *submission);
 
-/* Close the channel, and connect to a new daemon in the time allowed. */
-int cli_submit_reconnect(struct cli_submission *submission, struct mc_error *err);
+/* What both do, in drive.c. */
+
+/* Run `attempt`, and again on a new daemon for as long as it sets `lost`, with --reconnect. */
+int cli_submit_persist(struct cli_submission *submission,
+                       int (*attempt)(void *context, struct mc_error *err), void *context,
+                       struct mc_error *err);
+
+/* Commit the outputs of a task or a pipeline, unless `rc` says that they failed, and tally its
+ * end. `like` is as for cli_job_commit(). Gives its status. */
+int cli_submit_conclude(struct cli_submission *submission, struct cli_ending ending, int rc,
+                        const struct mc_dims *like, struct mc_error *err);
 
 #endif

@@ -24,9 +24,13 @@ static void print_json(const struct cli_tally *tally, const struct cli_ending *e
     set_text(line, "output", result->status ? NULL : ending->output);
     set_text(line, "message", result->message);
     set_text(line, "version", result->version);
+    if (ending->rate != 0 && !result->status)
+        json_object_set_new(line, "rate", json_real(ending->rate));
     if (tally->pipelines)
-        json_object_update_new(line, json_pack("{sI sI}", "batches", (json_int_t)ending->batches,
-                                               "dropped", (json_int_t)result->dropped));
+        json_object_update_new(line,
+                               json_pack("{sI sI sI sO*}", "batches", (json_int_t)ending->batches,
+                                         "dropped", (json_int_t)result->dropped, "missing",
+                                         (json_int_t)result->missing, "gaps", ending->gaps));
     else if (result->report && strcmp(result->report, "{}") != 0)
         json_object_set_new(line, "report", json_loads(result->report, 0, NULL));
     cli_print_json(tally->out, line);
@@ -85,6 +89,7 @@ void cli_tally_add(struct cli_tally *tally, const struct cli_ending *ending)
 {
     int status = ending->result.status;
     tally->dropped += tally->pipelines ? ending->result.dropped : 0;
+    tally->missing += ending->result.missing;
     if (tally->json)
         print_json(tally, ending);
     if (status == MC_ERR_CANCELLED && cli_interrupted()) {
@@ -121,12 +126,13 @@ int cli_tally_finish(struct cli_tally *tally)
     bool well = tally->ok == tally->total;
     if (!tally->json || !well || tally->dropped)
         cli_line(
-            out, "%" PRIu64 " %s%s in %s: %" PRIu64 " ok%s%s%s%s", tally->total,
+            out, "%" PRIu64 " %s%s in %s: %" PRIu64 " ok%s%s%s%s%s", tally->total,
             tally->pipelines ? "pipeline" : "task", cli_plural(tally->total),
             mc_text_duration(mc_clock_ns() - tally->began_ns).text, tally->ok,
             part(tally->failed, "failed").text, part(tally->cancelled, "cancelled").text,
             part(unstarted, "not started").text,
-            part(tally->dropped, tally->dropped == 1 ? "batch dropped" : "batches dropped").text);
+            part(tally->dropped, tally->dropped == 1 ? "batch dropped" : "batches dropped").text,
+            part(tally->missing, "samples missing").text);
     const char *input;
     json_t *why;
     json_object_foreach (tally->failed_inputs, input, why)

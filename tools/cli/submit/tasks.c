@@ -10,37 +10,24 @@ struct task {
     struct cli_input input;
 };
 
+/* With the daemon's `result`, or else with the failure in `rc` and `err`. */
 static void end_task(struct cli_submission *work, struct task *task,
-                     const struct cli_result *result)
+                     const struct cli_result *result, int rc, struct mc_error *err)
 {
-    struct cli_job *job = &work->job;
-    struct cli_ending ending = {task->index, cli_job_input(job, task->index), job->output,
-                                .result = *result};
-    struct mc_error err;
-    int rc = result->status ? 0 : cli_job_write(job, task->index, result, &task->input, &err);
-    if ((rc = cli_job_commit(job, rc, NULL, &err))) {
-        ending.result.status = rc;
-        ending.result.message = err.message;
-    }
-    cli_tally_add(&work->tally, &ending);
+    struct cli_ending ending = {task->index, .result = result ? *result : (struct cli_result){0}};
+    if (result && !result->status)
+        rc = cli_job_write(&work->job, task->index, result, &task->input, err);
+    cli_submit_conclude(work, ending, rc, NULL, err);
     mc_list_remove(&task->link);
     cli_input_release(&task->input);
     free(task);
 }
 
-static void fail_task(struct cli_submission *work, struct task *task, int rc,
-                      const struct mc_error *err)
-{
-    struct cli_result cancelled = {MC_ERR_CANCELLED, .message = "cancelled"};
-    struct cli_result failed = {rc, .message = err->message};
-    end_task(work, task, cli_interrupted() ? &cancelled : &failed);
-}
-
 static void fail_all(struct cli_submission *work, struct mc_link *list, int rc,
-                     const struct mc_error *err)
+                     struct mc_error *err)
 {
     MC_LIST_EACH (struct task, task, list, link)
-        fail_task(work, task, rc, err);
+        end_task(work, task, NULL, rc, err);
 }
 
 /* Take one result. MC_ERR_AGAIN and MC_ERR_END say that there was none. */
@@ -60,7 +47,7 @@ static int collect(struct cli_submission *work, uint64_t timeout_ns, struct mc_e
         mc_list_remove(&task->link);
         mc_list_append(&work->unsent, &task->link);
     } else {
-        end_task(work, task, &result);
+        end_task(work, task, &result, 0, &(struct mc_error){0});
     }
     channel->ops->drop(channel);
     return 0;
@@ -151,7 +138,7 @@ static int send(struct cli_submission *work, struct task *task, struct mc_error 
         mc_list_append(&work->unsent, &task->link);
         return 0;
     }
-    fail_task(work, task, cli_peer_waited(work->peer, rc, err), err);
+    end_task(work, task, NULL, cli_peer_waited(work->peer, rc, err), err);
     return loaded && (!path || rc == MC_ERR_DENIED) ? rc : 0;
 }
 
@@ -189,8 +176,9 @@ static void drain(struct cli_submission *work)
 }
 
 /* Until all have ended, or the daemon has gone. A refusal has been tallied, and is not an error. */
-static int run_on_one_daemon(struct cli_submission *work, struct mc_error *err)
+static int run_on_one_daemon(void *context, struct mc_error *err)
 {
+    struct cli_submission *work = context;
     int rc = cli_submit_open(work, false, err), refusal = 0;
     work->lost = cli_peer_is_lost(rc);
     while (!rc && !refusal && !work->lost && !work->peer->silence.code && !cli_interrupted() &&
@@ -203,20 +191,17 @@ static int run_on_one_daemon(struct cli_submission *work, struct mc_error *err)
             continue;
     }
     drain(work);
+    if (work->lost && !work->reconnect_ns)
+        return mc_fail(err, MC_ERR_DISCONNECTED,
+                       "the daemon is gone; --reconnect waits for another");
+    work->lost &= has_more(work);
     return rc;
 }
 
 int cli_submit_tasks(struct cli_submission *work)
 {
     struct mc_error *err = &work->cli->err;
-    int rc = run_on_one_daemon(work, err);
-    while (work->lost && work->reconnect_ns && has_more(work) &&
-           !(rc = cli_submit_reconnect(work, err))) {
-        work->daemon++;
-        rc = run_on_one_daemon(work, err);
-    }
-    if (work->lost && !work->reconnect_ns)
-        rc = mc_fail(err, MC_ERR_DISCONNECTED, "the daemon is gone; --reconnect waits for another");
+    int rc = cli_submit_persist(work, run_on_one_daemon, work, err);
     fail_all(work, &work->unsent, rc ? rc : MC_ERR_CANCELLED, err);
     return rc;
 }

@@ -127,7 +127,8 @@ static int read_colors(struct reader *reader)
 static int read_array(const char *path, int32_t *colors, int32_t count, struct mc_error *err)
 {
     struct mc_sample_reader *reader;
-    int rc = mc_sample_reader_open(path, "npy", MC_NO_TYPE, &reader, err);
+    int rc =
+        mc_sample_reader_open(path, &(struct mc_sample_options){.format = "npy"}, &reader, err);
     if (rc)
         return rc;
     const struct mc_samples_info *info = mc_sample_reader_info(reader);

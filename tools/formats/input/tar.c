@@ -1,31 +1,18 @@
-/* Picks the graph out of a tar archive (ustar, GNU or pax). Nothing is written to disk. */
+/* Walks a tar archive, and picks the graph out of one. Nothing is written to disk. */
+#include "tools/formats/input/tar.h"
+
 #include "tools/formats/input/load.h"
 
-enum { BLOCK = 512 };
+#include <time.h>
+#include <unistd.h>
+
+enum { BLOCK = MC_TAR_BLOCK, EXTENSION_BYTES_MAX = 16384 };
 
 struct header {
     char name[100], mode[8], owner[8], group[8], size[12], time[12], checksum[8], type, link[100];
     char magic[8], owner_name[32], group_name[32], major[8], minor[8], prefix[155], padding[12];
 };
 _Static_assert(sizeof(struct header) == BLOCK, "a header is one block");
-
-struct member {
-    char name[512];
-    struct mc_span data;
-};
-
-/* How sure we are that a member is the graph. */
-enum rank { HIDDEN, DOCUMENT, ANY_FILE, MATRIX, NAMED_FOR_FOLDER };
-
-struct archive {
-    struct mc_span rest;
-    struct member best, rival; /* the rival, if named, has the same rank */
-    enum rank rank;
-
-    /* What extended headers said of the next member. */
-    struct member next;
-    int64_t next_size;
-};
 
 /* Octal, or base 256 after a first byte of 0x80. */
 static uint64_t parse_number(const char *field, size_t size)
@@ -42,36 +29,119 @@ static uint64_t parse_number(const char *field, size_t size)
     return value;
 }
 
-static bool is_header(struct mc_span bytes)
+static unsigned checksum(const struct header *header)
 {
-    if (mc_span_size(bytes) < BLOCK)
-        return false;
-    const struct header *header = (const struct header *)bytes.at;
-    uint64_t sum = sizeof header->checksum * ' ';
+    unsigned sum = sizeof header->checksum * ' ';
     for (size_t i = 0; i < BLOCK; i++)
         if (i < offsetof(struct header, checksum) || i >= offsetof(struct header, type))
-            sum += (unsigned char)bytes.at[i];
-    return sum == parse_number(header->checksum, sizeof header->checksum);
+            sum += ((const unsigned char *)header)[i];
+    return sum;
 }
 
-static void set_name(struct member *member, struct mc_span name)
+void mc_tar_format_header(char block[MC_TAR_BLOCK], const char *folder, const char *name,
+                          uint64_t size_bytes)
+{
+    struct header header = {.mode = "0000644", .owner = "0000000", .group = "0000000", .type = '0'};
+    memcpy(header.magic, "ustar\00000", sizeof header.magic);
+    mc_text_copy(header.prefix, sizeof header.prefix, folder);
+    mc_text_copy(header.name, sizeof header.name, name);
+    snprintf(header.time, sizeof header.time, "%011o", (unsigned)time(NULL));
+    if (size_bytes >> 33) {
+        header.size[0] = (char)0x80;
+        memcpy(header.size + 4, &(uint64_t){htobe64(size_bytes)}, sizeof size_bytes);
+    } else {
+        snprintf(header.size, sizeof header.size, "%011jo", (uintmax_t)size_bytes);
+    }
+    snprintf(header.checksum, sizeof header.checksum, "%06o", checksum(&header) & 0777777);
+    memcpy(block, &header, BLOCK);
+}
+
+bool mc_tar_matches(struct mc_span start)
+{
+    /* Text can hold the word there, but no NUL, which ends the fields before it. */
+    return mc_span_has_at(start, offsetof(struct header, magic), "ustar", 5) &&
+           memchr(start.at, '\0', offsetof(struct header, magic));
+}
+
+static bool fetch(const struct mc_tar *tar, uint64_t at, void *to, size_t size)
+{
+    if (size > tar->end - at)
+        return false;
+    return tar->bytes ? memcpy(to, tar->bytes + at, size) != NULL
+                      : pread(tar->fd, to, size, (off_t)at) == (ssize_t)size;
+}
+
+static void set_name(struct mc_tar_member *member, struct mc_span name)
 {
     int length = (int)mc_min(mc_span_size(name), sizeof member->name);
     snprintf(member->name, sizeof member->name, "%.*s", length, name.at);
 }
 
-/* Records of "LENGTH KEY=VALUE\n". */
-static void read_pax(struct archive *archive, struct mc_span records)
+/* What holds for the next member: GNU's long name, or pax's records of "LENGTH KEY=VALUE\n". */
+static void read_extension(const struct mc_tar *tar, char type, struct mc_tar_member *member,
+                           int64_t *size_out)
 {
-    while (!mc_span_is_empty(records)) {
+    char text[EXTENSION_BYTES_MAX];
+    size_t size = mc_min(member->size_bytes, sizeof text);
+    struct mc_span records = {text, text + (fetch(tar, member->at, text, size) ? size : 0)};
+    if (type == 'L')
+        set_name(member, records);
+    while (type == 'x' && !mc_span_is_empty(records)) {
         struct mc_span line = mc_take_line(&records);
         mc_take_word(&line);
         if (mc_span_starts(line, " path="))
-            set_name(&archive->next, (struct mc_span){line.at + 6, line.end});
+            set_name(member, (struct mc_span){line.at + 6, line.end});
         else if (mc_span_starts(line, " size="))
-            mc_parse_integer((struct mc_span){line.at + 6, line.end}, &archive->next_size);
+            mc_parse_integer((struct mc_span){line.at + 6, line.end}, size_out);
     }
 }
+
+/* A `size` above 0 prevails over the header's. */
+static bool take_header(struct mc_tar *tar, struct header *header, int64_t size,
+                        struct mc_tar_member *member)
+{
+    static const struct header end_mark;
+    bool is_whole = fetch(tar, tar->at, header, BLOCK);
+    if (is_whole && memcmp(header, &end_mark, BLOCK) == 0)
+        return false;
+    if (is_whole && checksum(header) != parse_number(header->checksum, sizeof header->checksum))
+        tar->fault = "damaged";
+    else if (!is_whole ||
+             (member->size_bytes =
+                  size > 0 ? (uint64_t)size : parse_number(header->size, sizeof header->size)) >
+                 (tar->end - tar->at - BLOCK) / BLOCK * BLOCK)
+        tar->fault = "cut off";
+    if (tar->fault)
+        return false;
+    member->at = tar->at + BLOCK;
+    tar->at = member->at + mc_round_up(member->size_bytes, BLOCK);
+    return true;
+}
+
+bool mc_tar_next(struct mc_tar *tar, struct mc_tar_member *member)
+{
+    struct header header;
+    *member = (struct mc_tar_member){0};
+    for (int64_t size = 0; take_header(tar, &header, size, member);) {
+        if (header.type == 'L' || header.type == 'x') {
+            read_extension(tar, header.type, member, &size);
+        } else if (header.type == '0' || header.type == '\0') {
+            bool prefixed = memcmp(header.magic, "ustar", 6) == 0 && header.prefix[0];
+            if (!member->name[0])
+                snprintf(member->name, sizeof member->name, "%.*s%s%.100s", prefixed ? 155 : 0,
+                         header.prefix, prefixed ? "/" : "", header.name);
+            mc_text_make_printable(member->name);
+            return true;
+        } else {
+            member->name[0] = '\0';
+            size = 0;
+        }
+    }
+    return false;
+}
+
+/* How sure we are that a member is the graph. */
+enum rank { HIDDEN, DOCUMENT, ANY_FILE, MATRIX, NAMED_FOR_FOLDER };
 
 /* SuiteSparse has NAME/NAME.mtx beside right-hand sides, and KONECT has NAME/out.NAME. */
 static enum rank rank_of(const char *path)
@@ -90,80 +160,43 @@ static enum rank rank_of(const char *path)
     return slash && mc_span_equals(folder, stem) ? NAMED_FOR_FOLDER : MATRIX;
 }
 
-static void consider(struct archive *archive, const struct header *header, struct mc_span data)
+static int find_graph(struct mc_job *job, struct mc_tar_member *best)
 {
-    struct member *member = &archive->next;
-    member->data = data;
-    if (!member->name[0]) {
-        bool prefixed = memcmp(header->magic, "ustar", 6) == 0 && header->prefix[0];
-        snprintf(member->name, sizeof member->name, "%.*s%s%.100s", prefixed ? 155 : 0,
-                 header->prefix, prefixed ? "/" : "", header->name);
+    struct mc_tar tar = {job->text.at, .end = mc_span_size(job->text)};
+    struct mc_tar_member member, rival = {0}; /* the rival, if named, has the same rank */
+    enum rank highest = HIDDEN;
+    while (mc_tar_next(&tar, &member)) {
+        enum rank rank = rank_of(member.name);
+        if (rank > highest) {
+            *best = member;
+            highest = rank;
+            rival.name[0] = '\0';
+        } else if (rank == highest) {
+            rival = member;
+        }
     }
-    mc_text_make_printable(member->name);
-    enum rank rank = rank_of(member->name);
-    if (rank > archive->rank) {
-        archive->best = *member;
-        archive->rank = rank;
-        archive->rival.name[0] = '\0';
-    } else if (rank == archive->rank) {
-        archive->rival = *member;
-    }
-}
-
-static bool take_member(struct archive *archive)
-{
-    const struct header *header = (const struct header *)archive->rest.at;
-    uint64_t size = archive->next_size > 0 ? (uint64_t)archive->next_size
-                                           : parse_number(header->size, sizeof header->size);
-    uint64_t room = (mc_span_size(archive->rest) - BLOCK) / BLOCK * BLOCK;
-    if (size > room)
-        return false;
-    struct mc_span data = {archive->rest.at + BLOCK, archive->rest.at + BLOCK + size};
-    archive->rest.at = data.at + mc_round_up(size, BLOCK);
-    if (header->type == 'L') {
-        set_name(&archive->next, data);
-    } else if (header->type == 'x') {
-        read_pax(archive, data);
-    } else {
-        if (header->type == '0' || header->type == '\0')
-            consider(archive, header, data);
-        archive->next.name[0] = '\0';
-        archive->next_size = 0;
-    }
-    return true;
-}
-
-static int read_archive(struct mc_job *job, struct archive *archive)
-{
-    static const char end_mark[BLOCK];
-    while (!mc_span_has_at(archive->rest, 0, end_mark, BLOCK)) {
-        if (mc_span_size(archive->rest) >= BLOCK && !is_header(archive->rest))
-            return mc_job_fail_line(job, 0, "the tar archive is damaged");
-        if (mc_span_size(archive->rest) < BLOCK || !take_member(archive))
-            return mc_job_fail_line(job, 0, "the tar archive is cut off");
-    }
-    if (archive->rank <= DOCUMENT)
+    if (tar.fault)
+        return mc_job_fail_line(job, 0, "the tar archive is %s", tar.fault);
+    if (highest <= DOCUMENT)
         return mc_job_fail_line(job, 0, "the tar archive holds no graph");
-    if (archive->rival.name[0])
+    if (rival.name[0])
         return mc_job_fail_line(job, 0,
                                 "the tar archive holds both %s and %s; unpack the one you mean",
-                                archive->best.name, archive->rival.name);
+                                best->name, rival.name);
     return 0;
 }
 
 int mc_load_untar(struct mc_job *job)
 {
-    /* Text can hold the word there, but no NUL, which ends the fields before it. */
-    if (!mc_span_has_at(job->text, offsetof(struct header, magic), "ustar", 5) ||
-        !memchr(job->text.at, '\0', offsetof(struct header, magic)))
+    if (!mc_tar_matches(job->text))
         return 0;
-    struct archive archive = {.rest = job->text};
-    int rc = read_archive(job, &archive);
+    struct mc_tar_member best;
+    int rc = find_graph(job, &best);
     if (rc)
         return rc;
     size_t used = strnlen(job->name, sizeof job->name - 2);
     job->name[used++] = '/';
-    mc_text_copy(job->name + used, sizeof job->name - used, archive.best.name);
-    job->text = archive.best.data;
+    mc_text_copy(job->name + used, sizeof job->name - used, best.name);
+    job->text = (struct mc_span){job->text.at + best.at, job->text.at + best.at + best.size_bytes};
     return 1;
 }

@@ -3,6 +3,44 @@
 #include "tools/formats/samples/source.h"
 
 #include <ctype.h>
+#include <math.h>
+#include <stdlib.h>
+
+struct mc_coding mc_coding_of_ending(const char *name)
+{
+    /* What GNU Radio, UHD, SoapySDR, SoX and Universal Radio Hacker call them. */
+    static const char *const others[][2] = {
+        {"i8", "s8"},
+        {"i16", "s16"},
+        {"i32", "s32"},
+        {"cu8", "complex16u"},
+        {"cu16", "complex32u"},
+        {"ci8", "cs8|sc8|complex16s"},
+        {"ci16", "cs16|sc16|complex32s"},
+        {"ci32", "cs32|sc32"},
+        {"cf32", "cfile|fc32|complex"},
+        {"cf64", "fc64"},
+    };
+    struct mc_span ending = mc_span_ending(mc_span_of(name));
+    for (size_t i = 0; i < MC_COUNT(others); i++)
+        if (mc_span_is(ending, others[i][0]) || mc_span_is(ending, others[i][1]))
+            return mc_coding_named(others[i][0]);
+    for (enum mc_type type = MC_U8; mc_type_size(type); type++)
+        if (mc_span_is(ending, mc_type_name(type)))
+            return mc_coding_of(type);
+    return (struct mc_coding){0};
+}
+
+bool mc_path_names_samples(const char *path)
+{
+    return mc_coding_of_ending(path).kind;
+}
+
+enum mc_type mc_sample_type_of_ending(const char *name)
+{
+    struct mc_coding coding = mc_coding_of_ending(name);
+    return coding.kind ? mc_type_from_name(mc_coding_name(coding).text) : MC_NO_TYPE;
+}
 
 bool mc_path_names_format(const char *path)
 {
@@ -15,7 +53,7 @@ bool mc_path_names_format(const char *path)
         "npy|npz|mat|h5|hdf|hdf4|hdf5|he5|nc|nc4|cdf|fits|fit|fts|parquet|pq|arrow|feather|orc|"
         "avro|pkl|pickle|joblib|pt|pth|safetensors|onnx|zarr|rds|rdata|rda|sav|dta|jld|jld2|db|"
         "sqlite|sqlite3|msgpack|cbor|bson|tdms|edf|bdf|sgy|segy|mseed|sac|nii|dcm|vtk|grib|grib2|"
-        "root|pcap|pcapng|sigmf|sigmf-meta|"
+        "root|pcap|pcapng|sigmf|sigmf-meta|sigmf-collection|"
         /* Sound, pictures and film. */
         "wav|wave|w64|rf64|bwf|flac|mp2|mp3|ogg|oga|opus|spx|aac|m4a|ac3|wma|aif|aiff|aifc|au|snd|"
         "caf|wv|ape|amr|gsm|voc|sph|sox|png|jpg|jpeg|jp2|jxl|gif|bmp|tif|tiff|webp|avif|heic|svg|"
@@ -91,6 +129,12 @@ static bool is_numeric_text(struct mc_span text, size_t shortest_number)
     return numbers >= 2;
 }
 
+bool mc_source_is_text(const struct mc_source *source)
+{
+    /* A steady 16-bit signal can spell "1\n1\n", so there a name that gives the type prevails. */
+    return is_numeric_text(source->peeked, mc_path_names_samples(source->name) ? 2 : 1);
+}
+
 int mc_source_check_raw(const struct mc_source *source, struct mc_error *err)
 {
     const char *codec = mc_load_compression(source->peeked);
@@ -100,19 +144,83 @@ int mc_source_check_raw(const struct mc_source *source, struct mc_error *err)
     const char *name = mc_samples_find_mark(source->peeked.at, mc_span_size(source->peeked), 0);
     if (name)
         return mc_source_fail(source, err, "its format is %s; convert it to WAV or .npy", name);
-    /* A steady 16-bit signal can spell "1\n1\n", so there a name that gives the type prevails. */
-    if (is_numeric_text(source->peeked, mc_sample_type_of_ending(source->name) ? 2 : 1))
-        return mc_source_fail(source, err,
-                              "it is text; convert it with numpy.loadtxt() and numpy.save()");
+    if (mc_source_is_text(source))
+        return mc_source_fail(source, err, "it is text; read it with format = text");
     struct mc_span ending = mc_span_ending(mc_span_of(source->name));
     if (mc_span_is(ending, "wav|npy"))
         return mc_source_fail(source, err,
                               "it does not start as a .%s file does; if it is raw, rename it",
                               ending.at);
+    if (mc_span_is(ending, "sigmf-collection"))
+        return mc_source_fail(source, err,
+                              "it only lists recordings; name their .sigmf-meta files");
     if (mc_path_names_format(source->name))
         return mc_source_fail(source, err,
                               ".%s files are not read; convert it to WAV or .npy or, if it is raw, "
                               "rename it",
                               ending.at);
     return 0;
+}
+
+/* The signs below are weighed only in so many numbers, and no real signal shows them. */
+enum { EVIDENCE = 96 };
+
+/* Integers that are read as floats: some vanishingly small, and others vast or not numbers. */
+static bool floats_are_wild(struct mc_span bytes)
+{
+    size_t count = mc_span_size(bytes) / 4, tiny = 0, vast = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t size = mc_decode_unsigned(bytes.at + 4 * i, 4, false) & INT32_MAX;
+        tiny += size && size >> 23 < 48;
+        /* But for infinity, the usual NaN and the largest float, which mark missing values. */
+        vast += size >> 23 > 206 && size != 0x7f800000 && size != 0x7fc00000 && size != 0x7f7fffff;
+    }
+    return count >= EVIDENCE && tiny > count / 16 && vast > count / 16;
+}
+
+/* Floats that are read as pairs of integers: one holds a moderate exponent, and one is noise. */
+static bool shorts_are_floats(struct mc_span bytes)
+{
+    size_t count = mc_span_size(bytes) / 4, moderate = 0, kinds = 0;
+    bool seen[256] = {0};
+    for (const unsigned char *at = (const unsigned char *)bytes.at;
+         at + 4 <= (const unsigned char *)bytes.end; at += 4) {
+        moderate += (at[3] & 127) >= 0x30 && (at[3] & 127) < 0x4a;
+        kinds += !seen[at[1]];
+        seen[at[1]] = true;
+    }
+    return count >= EVIDENCE && moderate + 4 >= count && kinds > count / 2;
+}
+
+/* With the wrong sign, quiet noise lies at both ends of the range, and nowhere between. */
+static bool bytes_have_wrong_sign(struct mc_span bytes, struct mc_coding coding)
+{
+    size_t count = mc_span_size(bytes), outer = 0, rails = 0;
+    for (size_t i = 0; i < count; i++) {
+        double value;
+        mc_coding_load(coding, bytes.at + i, 1, &value);
+        outer += fabs(value) > 96;
+        rails += fabs(value) >= 127;
+    }
+    return count >= EVIDENCE && outer == count && rails < count - count / 8 && rails > count / 64;
+}
+
+int mc_source_check_coding(const struct mc_source *source, struct mc_coding coding,
+                           struct mc_error *err)
+{
+    const char *likely = NULL;
+    if (coding.big_endian)
+        return 0;
+    if (coding.kind == MC_FLOAT && coding.bytes == 4 && floats_are_wild(source->peeked))
+        likely = coding.is_complex ? "ci16, ci8, cu8 or cf64" : "i16, i8 or f64";
+    if (coding.kind == MC_SIGNED && coding.bytes == 2 && shorts_are_floats(source->peeked))
+        likely = coding.is_complex ? "cf32" : "f32";
+    if (coding.is_complex && coding.bytes == 1 && bytes_have_wrong_sign(source->peeked, coding))
+        likely = coding.kind == MC_SIGNED ? "cu8" : "ci8";
+    struct mc_text name = mc_coding_name(coding);
+    return likely ? mc_source_fail(source, err,
+                                   "its first samples make no sense as %s, and may be %s; set "
+                                   "format so or, to insist, end the file's name in .%s",
+                                   name.text, likely, name.text)
+                  : 0;
 }

@@ -2,6 +2,7 @@
 #include "tools/formats/samples/source.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #define MARK "\x93NUMPY"
 #define RECORD(part) "[('re', '" part "'), ('im', '" part "')]"
@@ -36,38 +37,102 @@ static struct mc_span find_value(const char *dictionary, const char *key)
     return mc_span_of(at ? at + strlen(key) : "");
 }
 
-/* Whether the value starts with the description, in one byte order or the other. */
-static bool describes(struct mc_span value, const char *description, bool big_endian)
+/* Take a description such as '<f4'. Its kind is 0 if it is no number's. */
+static struct mc_coding take_number(struct mc_span *text)
 {
-    for (; *description; description++) {
-        if (*description == ' ')
-            continue;
-        const char *allowed = *description == '|' ? "|<>=" : big_endian ? ">" : "<=";
-        bool order = *description == '|' || *description == '<';
-        if (mc_span_is_empty(value) ||
-            (order ? !strchr(allowed, *value.at) : *value.at != *description))
-            return false;
-        value.at++;
-    }
-    return true;
+    int64_t size = 0;
+    if (mc_span_size(*text) < 4 || *text->at != '\'')
+        return (struct mc_coding){0};
+    char order = *++text->at;
+    text->at += strchr("<>|=", order) != NULL;
+    char letter = *text->at++;
+    if (!mc_take_digits(text, &size) || !mc_span_starts(*text, "'"))
+        return (struct mc_coding){0};
+    struct mc_coding coding = {letter == 'u'                    ? MC_UNSIGNED
+                               : letter == 'i'                  ? MC_SIGNED
+                               : letter == 'f' || letter == 'c' ? MC_FLOAT
+                               : letter == 'b' && size == 1     ? MC_TRUTH
+                                                                : MC_NO_KIND,
+                               (size_t)size >> (letter == 'c'), letter == 'c',
+                               .big_endian = order == '>'};
+    bool is_float = coding.kind == MC_FLOAT;
+    bool exists = size && !(size & (size - 1)) && coding.bytes > is_float &&
+                  coding.bytes <= (is_float ? sizeof(long double) : sizeof(uint64_t));
+    return exists ? coding : (struct mc_coding){0};
+}
+
+/* A record of two like numbers, whose names say that they are one complex number. */
+static struct mc_coding take_pair(struct mc_span text)
+{
+    if (!mc_span_starts(text, "[('re',|[('real',|[('r',|[('i',"))
+        return (struct mc_coding){0};
+    text.at = strchr(text.at, ',') + 1;
+    struct mc_coding real = take_number(&text);
+    if (!mc_span_starts(text, "'),('im',|'),('imag',|'),('i',|'),('q',"))
+        return (struct mc_coding){0};
+    text.at = strchr(text.at + 3, ',') + 1;
+    struct mc_coding other = take_number(&text);
+    bool fits = mc_coding_is_like(real, other) && real.big_endian == other.big_endian &&
+                !real.is_complex && real.kind != MC_TRUTH && mc_span_starts(text, "')]");
+    real.is_complex = true;
+    return fits ? real : (struct mc_coding){0};
 }
 
 static int read_type(struct mc_source *source, struct mc_span value,
                      struct mc_sample_layout *layout, struct mc_error *err)
 {
-    for (size_t type = MC_U8; type < MC_COUNT(descriptions); type++) {
-        if (!descriptions[type])
-            continue;
-        layout->big_endian = !describes(value, descriptions[type], false);
-        layout->info.type = type;
-        if (describes(value, descriptions[type], layout->big_endian))
-            return 0;
+    layout->coding =
+        *value.at == '[' ? take_pair(value) : take_number(&(struct mc_span){value.at, value.end});
+    if (layout->coding.kind) {
+        layout->info.type = mc_coding_type(layout->coding);
+        return 0;
     }
     const char *next_key = strstr(value.at, ",'fortran_order'");
     value.end = next_key ? next_key : value.end;
     return mc_source_fail(source, err,
                           "its dtype is %s; save an array of integers, floats or complex numbers",
                           mc_span_excerpt(value).text);
+}
+
+/* In Fortran's order the first index runs fastest. A band of it goes at a time, so that both sides
+ * stay in the cache. */
+static void transpose(const char *from, const struct mc_dims *dims, size_t size, char *to)
+{
+    enum { BAND = 64 };
+    uint64_t rows = dims->sizes[0], slice = mc_dims_slice(dims);
+    for (uint64_t first = 0; slice && first < rows; first += BAND) {
+        for (uint64_t place = 0; place < slice; place++) {
+            uint64_t column = 0, rest = place;
+            for (uint32_t i = dims->rank - 1; i > 0; rest /= dims->sizes[i--])
+                column = column * dims->sizes[i] + rest % dims->sizes[i];
+            for (uint64_t row = first; row < mc_min(first + BAND, rows); row++)
+                memcpy(to + (row * slice + place) * size, from + (column * rows + row) * size,
+                       size);
+        }
+    }
+}
+
+/* What is too short or too long is left as it is, for the reader to refuse. */
+static int reorder(struct mc_source *source, struct mc_sample_layout *layout, struct mc_error *err)
+{
+    size_t size = mc_coding_size(layout->coding), wanted = layout->info.count * size, got;
+    char *stored;
+    if (!layout->info.dims.rank)
+        return mc_source_fail(source, err,
+                              "the array is in Fortran order with more than %d dimensions; save "
+                              "numpy.ascontiguousarray() of it",
+                              MC_RANK_MAX);
+    int rc = mc_source_take(source, wanted + 1, &stored, &got, err);
+    char *ordered = rc || got != wanted ? stored : malloc(wanted + 1);
+    if (ordered != stored) {
+        if (ordered && wanted)
+            transpose(stored, &layout->info.dims, size, ordered);
+        free(stored);
+    }
+    if (!ordered)
+        return rc ?: mc_fail_memory(err);
+    mc_source_replace(source, ordered, got);
+    return 0;
 }
 
 /* Gives the count of dimensions longer than 1, or -1. */
@@ -79,7 +144,7 @@ static int read_shape(struct mc_span shape, struct mc_samples_info *info)
     int64_t length, count = 1;
     for (shape.at++; mc_take_digits(&shape, &length); shape.at += mc_span_starts(shape, ",")) {
         shape.at += mc_span_starts(shape, "L"); /* as Python 2 wrote it */
-        if (__builtin_mul_overflow(count, length, &count) || count > INT64_MAX / 16)
+        if (__builtin_mul_overflow(count, length, &count) || count > INT64_MAX / 32)
             return -1;
         info->dims.sizes[dimensions % MC_RANK_MAX] = (uint64_t)length;
         info->width = dimensions++ ? (uint64_t)length : 0;
@@ -98,10 +163,9 @@ static int read_dictionary(struct mc_source *source, const char *dictionary,
     int dimensions = read_shape(find_value(dictionary, "'shape':"), &layout->info);
     if (dimensions < 0 || mc_span_is_empty(type) || mc_span_is_empty(order))
         return mc_source_fail(source, err, "its .npy header is damaged");
-    if (dimensions > 1 && !mc_span_starts(order, "False"))
-        return mc_source_fail(
-            source, err, "the array is in Fortran order; save numpy.ascontiguousarray() of it");
-    return read_type(source, type, layout, err);
+    int rc = read_type(source, type, layout, err);
+    return rc || dimensions < 2 || mc_span_starts(order, "False") ? rc
+                                                                  : reorder(source, layout, err);
 }
 
 int mc_npy_read_header(struct mc_source *source, struct mc_sample_layout *layout,

@@ -23,31 +23,29 @@ bool mc_wav_matches(struct mc_span start)
 
 static uint64_t number(const struct wav *wav, const char *bytes, size_t size)
 {
-    return mc_decode_unsigned(bytes, size, wav->layout->big_endian);
+    return mc_decode_unsigned(bytes, size, wav->layout->coding.big_endian);
 }
 
 static int choose_coding(struct wav *wav, uint64_t tag, uint64_t bits, struct mc_error *err)
 {
-    static const struct {
-        uint64_t tag, sample_bytes;
-        enum mc_type type;
-        enum mc_sample_coding coding;
-    } kinds[] = {
-        {TAG_PCM, 1, MC_I8, MC_CODING_OFFSET},   {TAG_PCM, 2, MC_I16, MC_CODING_PLAIN},
-        {TAG_PCM, 3, MC_F32, MC_CODING_PCM24},   {TAG_PCM, 4, MC_F32, MC_CODING_PCM32},
-        {TAG_FLOAT, 4, MC_F32, MC_CODING_PLAIN}, {TAG_FLOAT, 8, MC_F64, MC_CODING_PLAIN},
-    };
-    for (size_t i = 0; i < MC_COUNT(kinds); i++) {
-        if (kinds[i].tag == tag && kinds[i].sample_bytes == wav->sample_bytes) {
-            wav->layout->info.type = kinds[i].type;
-            wav->layout->coding = kinds[i].coding;
-            return 0;
-        }
+    struct mc_coding *coding = &wav->layout->coding;
+    uint64_t bytes = wav->sample_bytes;
+    if (tag == TAG_PCM ? bytes < 1 || bytes > 4 : tag != TAG_FLOAT || (bytes != 4 && bytes != 8))
+        return mc_fail(err, MC_ERR_UNSUPPORTED,
+                       "%s: its samples have %" PRIu64 " bits in WAV encoding %" PRIu64
+                       "; convert it to PCM of 8 to 32 bits, or to floats",
+                       wav->source->name, bits, tag);
+    *coding = (struct mc_coding){tag == TAG_FLOAT ? MC_FLOAT : MC_SIGNED, bytes,
+                                 .big_endian = coding->big_endian};
+    wav->layout->info.type = mc_coding_type(*coding);
+    if (bytes == 1) {
+        coding->kind = MC_UNSIGNED;
+        coding->zero = 128;
+    } else if (tag == TAG_PCM && bytes > 2) {
+        *coding = mc_coding_at_full_scale(*coding);
+        wav->layout->info.type = MC_F32;
     }
-    return mc_source_fail(wav->source, err,
-                          "its samples have %" PRIu64 " bits in WAV encoding %" PRIu64
-                          "; convert it to PCM of 8 to 32 bits, or to floats",
-                          bits, tag);
+    return 0;
 }
 
 static int read_format(struct wav *wav, const char *chunk, struct mc_error *err)
@@ -55,6 +53,7 @@ static int read_format(struct wav *wav, const char *chunk, struct mc_error *err)
     uint64_t tag = number(wav, chunk, 2), frame_bytes = number(wav, chunk + 12, 2);
     uint64_t bits = number(wav, chunk + 14, 2);
     wav->channels = number(wav, chunk + 2, 2);
+    wav->layout->info.rate = (double)number(wav, chunk + 4, 4);
     wav->sample_bytes = (bits + 7) / 8;
     wav->layout->info.width = wav->channels > 1 ? wav->channels : 0;
     int rc =
@@ -101,15 +100,27 @@ static size_t measure_chunks(const struct mc_trailer *trailer, struct mc_span ta
     return mc_span_size(tail) - end;
 }
 
+/* From the first place where such a chunk starts, or may. */
+static size_t suspect_chunks(struct mc_span tail)
+{
+    for (const char *at = tail.at; at < tail.end; at++) {
+        size_t size = mc_min((size_t)(tail.end - at), 4);
+        if (memcmp(at, "LIST", size) == 0 || memcmp(at, "cue ", size) == 0)
+            return (size_t)(tail.end - at);
+    }
+    return 0;
+}
+
 /* The placeholder tells the writer. GStreamer appends its tags. SoX pads; in one channel of 8 bits
  * a pad looks like a sample, so there it is expected of SoX alone. */
 static int expect_trailer(const struct wav *wav, uint64_t placeholder, struct mc_error *err)
 {
     uint64_t frame_bytes = wav->channels * wav->sample_bytes;
     bool padded = frame_bytes % 2 && (frame_bytes > 1 || placeholder == SOX_PLACEHOLDER);
-    struct mc_trailer trailer = {padded, frame_bytes, measure_pad};
+    struct mc_trailer trailer = {padded, frame_bytes, measure_pad, NULL};
     if (placeholder == GSTREAMER_PLACEHOLDER)
-        trailer = (struct mc_trailer){MC_TRAILER_BYTES_MAX, frame_bytes, measure_chunks};
+        trailer =
+            (struct mc_trailer){MC_TRAILER_BYTES_MAX, frame_bytes, measure_chunks, suspect_chunks};
     return mc_source_expect_trailer(wav->source, trailer, err);
 }
 
@@ -173,7 +184,7 @@ int mc_wav_read_header(struct mc_source *source, struct mc_sample_layout *layout
     char head[12] = {0};
     int rc = mc_source_read(source, head, sizeof head, err);
     layout->info.format = "wav";
-    layout->big_endian = head[3] == 'X';
+    layout->coding.big_endian = head[3] == 'X';
     struct wav wav = {source, layout, .header_bytes = sizeof head};
     wav.riff_bytes = number(&wav, head + 4, 4);
     while (!rc && !(rc = mc_source_read(source, head, 8, err))) {

@@ -30,11 +30,13 @@ static json_t *describe_result(const struct mc_result *result, bool is_batch, js
                   (double)mc_result_run_ns(result) / (double)MC_MS, "version",
                   mc_json_printable(mc_result_version(result)), "outputs", outputs);
     json_object_update_new(
-        json, is_batch
-                  ? json_pack("{sI sI sI}", "sequence", (json_int_t)mc_result_sequence(result),
-                              "time_ns", (json_int_t)mc_result_time_ns(result), "dropped",
-                              (json_int_t)mc_result_dropped(result))
-                  : json_pack("{so}", "report", json_loads(mc_result_report(result), 0, NULL)));
+        json,
+        is_batch ? json_pack("{sI sI sI sI sI}", "sequence", (json_int_t)mc_result_sequence(result),
+                             "time_ns", (json_int_t)mc_result_time_ns(result), "dropped",
+                             (json_int_t)mc_result_dropped(result), "position",
+                             (json_int_t)mc_result_position(result), "missing",
+                             (json_int_t)mc_result_missing(result))
+                 : json_pack("{so}", "report", json_loads(mc_result_report(result), 0, NULL)));
     return json;
 }
 

@@ -14,7 +14,8 @@ from ._flow import Step
 from ._function import function
 from ._future import Future, Info
 from ._native import version as __version__
-from ._pipeline import Batch, Pipeline
+from ._pipeline import Batch, Gap, Pipeline
+from ._samples import Recording, read_batches, read_samples, write_samples
 
 __all__ = [
     "Batch",
@@ -23,12 +24,14 @@ __all__ = [
     "Error",
     "ForkedError",
     "Future",
+    "Gap",
     "Graph",
     "Info",
     "InvalidError",
     "Legend",
     "NotFoundError",
     "Pipeline",
+    "Recording",
     "Step",
     "__version__",
     "bf16",
@@ -38,5 +41,8 @@ __all__ = [
     "default_client",
     "function",
     "legend",
+    "read_batches",
     "read_graph",
+    "read_samples",
+    "write_samples",
 ]

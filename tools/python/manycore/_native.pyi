@@ -20,6 +20,19 @@ def recall() -> bool:
 def legend(array: NDArray[Any], /) -> tuple[float, float, int, int]:
     """The fields of the struct mc_legend of an output, and zeros for any other array."""
 
+def open_samples(path: bytes, /, *options: Any) -> tuple[object, int]:
+    """A reader, and the elements in one step along the first axis.
+
+    The options are format, rate, channels, skip and full_scale as texts or None, and then how many
+    ns a pipe's samples wait for others, or 0 for no limit.
+    """
+
+def read_samples(reader: object, most: int, /) -> Buffer:
+    """With `most` 0, all that is left."""
+
+def write_samples(path: bytes, array: NDArray[Any], code: int, rate: float, bits: int, /) -> float:
+    """Gives the peak, if it is sound."""
+
 def read_graph(
     path: bytes,
     format: str | None,
@@ -64,6 +77,8 @@ class Ticket:
     sequence: int
     time_ns: int
     dropped: int
+    position: int
+    missing: int
     def outputs(self) -> tuple[Buffer, ...]:
         """Raises the task's failure."""
 

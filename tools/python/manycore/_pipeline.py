@@ -6,9 +6,9 @@ import os
 import threading
 import time
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sized
 from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from numpy.typing import ArrayLike
 
@@ -18,8 +18,21 @@ from ._errors import Error, ForkedError, InvalidError
 from ._flow import Flow, Outputs, Steps, as_options
 from ._future import Info, info_of
 from ._link import Link
+from ._samples import Batches
 
 _QUIET_PULLS = 500  # about a second, after which the daemon is asked for a sign of life
+_PROMPT_S = 0.1  # the longest that stream() keeps a slow source waiting for an output
+_GAPS_KEPT = 10000
+
+
+class Gap(NamedTuple):
+    """Samples that a pipeline has dropped, counted along the first axis."""
+
+    output: int
+    """Where they would have been in all of the (first) output."""
+    input: int
+    """The first of them, among all that were pushed."""
+    missing: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +46,10 @@ class Batch:
     time_ns: int
     dropped: int
     """Batches that were dropped just before it."""
+    position: int
+    """Where it starts among all the samples that were pushed."""
+    missing: int
+    """Samples that were left out just before it: a whole number of the steps' frames."""
     _ticket: _native.Ticket = field(repr=False)
 
     def info(self) -> Info:
@@ -66,6 +83,10 @@ class Pipeline:
         self._max_length = max_length
         self._most = 0  # that, or the first batch's length
         self._depth = depth
+        self._drops = options.get("overrun") == "drop-oldest"
+        self.gaps: deque[Gap] = deque(maxlen=_GAPS_KEPT)
+        """The latest gaps in what has been pulled."""
+        self._output_length = 0
         self._pushed = 0
         self._received = 0  # dropped batches included
         self._quiet_pulls = 0
@@ -155,17 +176,85 @@ class Pipeline:
             return None
         ticket = self._results.popleft()
         data = wrap(ticket.outputs(), self._dtypes)
-        return Batch(data, ticket.sequence, ticket.time_ns, ticket.dropped, ticket)
+        if ticket.missing:
+            first = ticket.position - ticket.missing
+            self.gaps.append(Gap(self._output_length, first, ticket.missing))
+        if self._drops and data is not None:
+            self._output_length += len(data[0] if isinstance(data, tuple) else data)
+        place = ticket.position, ticket.missing
+        return Batch(data, ticket.sequence, ticket.time_ns, ticket.dropped, *place, ticket)
 
     def stream(self, batches: Iterable[ArrayLike]) -> Iterator[Any]:
-        """Push each batch, finish and close, yielding each output that is not empty."""
+        """Push each batch, finish and close, yielding each output that is not empty.
+
+        Ctrl-C during a wait for the source is raised only after the rest has been yielded.
+        """
+        is_live = not isinstance(batches, Sized)
+        if isinstance(batches, Batches):
+            is_live, self._max_length = batches.is_live, self._max_length or batches.length
         with self:
-            for batch in batches:
-                self.push(batch)
-                yield from self._drain(outstanding=self._depth - 1)
+            feed = self._follow if is_live and self._drops else self._pace
+            interrupt = yield from feed(iter(batches))
             if self.id:
                 self.finish()
                 yield from self._drain(outstanding=0)
+        if interrupt:
+            raise interrupt
+
+    def _pace(self, batches: Iterator[ArrayLike]) -> Generator[Any, None, KeyboardInterrupt | None]:
+        """Read no further ahead than the depth."""
+        while True:
+            began = time.monotonic()
+            try:
+                batch = next(batches)
+            except StopIteration:
+                return None
+            except KeyboardInterrupt as interrupt:
+                return interrupt
+            # The next read may be as long, so an output is worth a wait for a part of that.
+            patience = min((time.monotonic() - began) / 8, _PROMPT_S) if self._pushed else _PROMPT_S
+            self.push(batch)
+            if patience > 1e-3:
+                deadline = time.monotonic() + patience
+                while self._received < self._pushed and time.monotonic() < deadline:
+                    self._receive(patient=True)
+            yield from self._drain(outstanding=self._depth - 1)
+
+    def _follow(
+        self, batches: Iterator[ArrayLike]
+    ) -> Generator[Any, None, KeyboardInterrupt | None]:
+        """A thread reads and pushes, so the source waits for neither the steps nor the caller."""
+        pushing, news = threading.Lock(), threading.Event()
+        ends: list[BaseException | None] = []
+
+        def pump() -> None:
+            try:
+                for batch in batches:
+                    with pushing:
+                        if ends:
+                            return
+                        self.push(batch)
+                    news.set()
+                ends.append(None)
+            except BaseException as error:
+                ends.append(error)
+            news.set()
+
+        threading.Thread(target=pump, name="manycore-source", daemon=True).start()
+        try:
+            while not ends:
+                news.wait()
+                news.clear()
+                yield from self._drain(outstanding=0)
+        except KeyboardInterrupt as interrupt:
+            return interrupt
+        finally:
+            with pushing:
+                ends.append(None)
+        if ends[0] is None or isinstance(ends[0], KeyboardInterrupt):
+            return ends[0]
+        yield from self._drain(outstanding=0)
+        raise ends[0]
 
     def _drain(self, outstanding: int) -> Iterator[Any]:
         """Those that are ready, after waiting until no more than so many are outstanding."""

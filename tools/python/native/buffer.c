@@ -11,7 +11,7 @@ struct buffer *buffer_create(struct connection *connection)
 {
     struct buffer *buffer = (struct buffer *)PyType_GenericAlloc(buffer_type, 0);
     if (buffer) {
-        buffer->connection = (struct connection *)Py_NewRef(&connection->base);
+        buffer->connection = (struct connection *)Py_XNewRef((PyObject *)connection);
         mc_list_append(&movable, &buffer->link);
     }
     return buffer;
@@ -72,7 +72,7 @@ static void destroy(PyObject *self)
         leave_pool(buffer);
     else
         free(buffer->data);
-    Py_DECREF(&buffer->connection->base);
+    Py_XDECREF((PyObject *)buffer->connection);
     native_free(self);
 }
 

@@ -72,6 +72,7 @@ struct buffer {
     struct mc_link link;     /* listed until an array points at `data`; belongs to the GIL */
 };
 
+/* One with no connection is for the heap. */
 struct buffer *buffer_create(struct connection *connection);
 /* Take a reference to `source`. An output is copied instead once outputs hold much of the pool:
  * results that wait, or that the program keeps, must leave room for the next task. Needs no GIL. */
@@ -98,7 +99,7 @@ struct ticket {
     char *report;
     char version[64];
     uint32_t attempts;
-    uint64_t wait_ns, run_ns, sequence, time_ns, dropped;
+    uint64_t wait_ns, run_ns, sequence, time_ns, dropped, position, missing;
     struct output {
         const char *name; /* for mc_result_output() */
         struct buffer *buffer;
@@ -112,5 +113,8 @@ void ticket_finish(struct ticket *ticket, struct mc_result *result);
 void ticket_fail(struct ticket *ticket, int code, const char *message);
 
 PyObject *graph_read(PyObject *module, PyObject *args);
+PyObject *samples_open(PyObject *module, PyObject *args);
+PyObject *samples_read(PyObject *module, PyObject *args);
+PyObject *samples_write(PyObject *module, PyObject *args);
 
 #endif

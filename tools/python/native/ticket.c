@@ -35,6 +35,8 @@ void ticket_finish(struct ticket *ticket, struct mc_result *result)
     ticket->sequence = mc_result_sequence(result);
     ticket->time_ns = mc_result_time_ns(result);
     ticket->dropped = mc_result_dropped(result);
+    ticket->position = mc_result_position(result);
+    ticket->missing = mc_result_missing(result);
     for (Py_ssize_t i = 0; i < ticket->base.ob_size; i++) {
         struct mc_buffer *output = mc_result_output(result, ticket->outputs[i].name);
         if (output)
@@ -76,11 +78,11 @@ static PyObject *outputs(PyObject *self, PyObject *Py_UNUSED(unused))
     {                                                                                              \
 #name, type, offsetof(struct ticket, name), READONLY, NULL                                 \
     }
-static PyMemberDef members[] = {MEMBER(id, T_ULONGLONG),           MEMBER(attempts, T_UINT),
-                                MEMBER(wait_ns, T_ULONGLONG),      MEMBER(run_ns, T_ULONGLONG),
-                                MEMBER(version, T_STRING_INPLACE), MEMBER(report, T_STRING),
-                                MEMBER(sequence, T_ULONGLONG),     MEMBER(time_ns, T_ULONGLONG),
-                                MEMBER(dropped, T_ULONGLONG),      {0}};
+static PyMemberDef members[] = {
+    MEMBER(id, T_ULONGLONG),       MEMBER(attempts, T_UINT),          MEMBER(wait_ns, T_ULONGLONG),
+    MEMBER(run_ns, T_ULONGLONG),   MEMBER(version, T_STRING_INPLACE), MEMBER(report, T_STRING),
+    MEMBER(sequence, T_ULONGLONG), MEMBER(time_ns, T_ULONGLONG),      MEMBER(dropped, T_ULONGLONG),
+    MEMBER(position, T_ULONGLONG), MEMBER(missing, T_ULONGLONG),      {0}};
 
 static PyMethodDef methods[] = {{"outputs", outputs, METH_NOARGS, NULL}, {0}};
 

@@ -1,0 +1,300 @@
+/* Numbers as text: a column, a row or a table, as programs save them and people paste them. */
+#include "tools/formats/input/load.h"
+#include "tools/formats/samples/source.h"
+
+#include <inttypes.h>
+#include <locale.h>
+#include <stdlib.h>
+
+enum { TITLE_LINES_MAX = 16, NUMBER_BYTES_MAX = 127 };
+
+struct table {
+    struct mc_job job;
+    locale_t locale;
+    bool comma_is_point, is_complex;
+    struct mc_span heading; /* the last line above the numbers */
+    size_t titles;
+    double *parts; /* a real and an imaginary one for each number */
+    size_t size_bytes;
+    uint64_t count, width;
+    uint64_t row_start;   /* the numbers before the row that is being read */
+    int depth;            /* of brackets */
+    const char *short_at; /* a row that ended early, which only a wrapped list's last may */
+    bool is_wrapped;      /* every line so far has ended in a comma */
+};
+
+static bool is_separator(const struct table *table, char c)
+{
+    return c && strchr(" \t;\"'|()[]{}", c) ? true : c == ',' && !table->comma_is_point;
+}
+
+static void skip_blanks(struct mc_span *line)
+{
+    while (line->at < line->end && (*line->at == ' ' || *line->at == '\t'))
+        line->at++;
+}
+
+static bool take_one_of(struct mc_span *line, const char *letters)
+{
+    bool found = line->at < line->end && *line->at && strchr(letters, *line->at);
+    line->at += found;
+    return found;
+}
+
+static bool take_real(const struct table *table, struct mc_span *line, double *value_out)
+{
+    char text[NUMBER_BYTES_MAX + 1], *end;
+    /* Word processors and spreadsheets write a true minus sign. */
+    bool negative = mc_span_starts(*line, "\u2212");
+    const char *at = line->at + (negative ? 3 : 0);
+    size_t size = 0;
+    for (; size < NUMBER_BYTES_MAX && at + size < line->end && !is_separator(table, at[size]);
+         size++)
+        text[size] = at[size] == ',' ? '.' : (at[size] | 32) == 'd' && size ? 'e' : at[size];
+    text[size] = '\0';
+    *value_out = strtod_l(text, &end, table->locale) * (negative ? -1 : 1);
+    if (end == text || strpbrk(text, "xX"))
+        return false;
+    line->at = at + (end - text);
+    return true;
+}
+
+/* 1.5, 1.5f, 2j, 1+2j, 1+-2j or 1 + 2i. The line stays as it is if there is none. */
+static bool take_number(struct table *table, struct mc_span *line, double parts[2])
+{
+    struct mc_span rest = *line;
+    parts[1] = 0;
+    if (!take_real(table, &rest, parts))
+        return false;
+    struct mc_span more = rest;
+    skip_blanks(&more);
+    bool negative = mc_span_starts(more, "-"), is_complex = true;
+    if (take_one_of(&rest, "ijIJ")) {
+        parts[1] = parts[0];
+        parts[0] = 0;
+    } else if (take_one_of(&more, "+-") &&
+               (skip_blanks(&more), take_real(table, &more, parts + 1)) &&
+               take_one_of(&more, "ijIJ")) {
+        parts[1] *= negative ? -1 : 1;
+        rest = more;
+    } else {
+        take_one_of(&rest, "fF");
+        parts[1] = 0;
+        is_complex = false;
+    }
+    if (rest.at < rest.end && !is_separator(table, *rest.at))
+        return false;
+    table->is_complex |= is_complex;
+    *line = rest;
+    return true;
+}
+
+static struct mc_span take_cell(const struct table *table, struct mc_span *line)
+{
+    while (line->at < line->end && is_separator(table, *line->at))
+        line->at++;
+    const char *start = line->at;
+    while (line->at < line->end && !is_separator(table, *line->at))
+        line->at++;
+    return (struct mc_span){start, line->at};
+}
+
+static bool is_number(struct table *table, struct mc_span cell)
+{
+    return take_number(table, &cell, (double[2]){0});
+}
+
+static struct mc_span without_comment(struct mc_span line)
+{
+    for (const char *at = line.at; at < line.end; at++)
+        if (mc_span_starts((struct mc_span){at, line.end}, "#|%|//|/*|dtype=") &&
+            !(*at == '%' && at > line.at && mc_is_digit(at[-1])) &&
+            !mc_span_starts((struct mc_span){at, line.end}, "#N/A|#DIV/0|#VALUE|#NUM|#REF|#NAME"))
+            line.end = at;
+    return mc_span_trim(line);
+}
+
+/* What holds the numbers of a line above them all: nothing for a title or a heading, and the rest
+ * of "taps = [0.1, 0.2," or "taps,0.1,0.2". */
+static struct mc_span without_title(struct table *table, struct mc_span line)
+{
+    struct mc_span rest = line, first = take_cell(table, &rest);
+    bool has_index = mc_span_starts(line, ",|;|\"\",|\"\";") && !table->depth;
+    if (!has_index && (mc_span_is_empty(first) || strchr("0123456789+-.", *first.at) ||
+                       is_number(table, first) || mc_span_is(first, "NA|N/A|#N/A|null|None")))
+        return mc_span_starts(line, "---") ? (struct mc_span){line.end, line.end} : line;
+    const char *equals = memchr(line.at, '=', mc_span_size(line));
+    for (const char *at = equals ? equals : line.at; at < line.end; at++)
+        if ((*at == '[' || *at == '{') && (equals || mc_span_starts(line, "array(|tensor(")))
+            return (struct mc_span){at, line.end};
+    struct mc_span tail = equals ? (struct mc_span){equals + 1, line.end} : rest, cells = tail;
+    if (!has_index && is_number(table, take_cell(table, &cells)) &&
+        is_number(table, take_cell(table, &cells)))
+        return (struct mc_span){tail.at + mc_span_starts(tail, ",|;"), tail.end};
+    table->heading = line;
+    return table->titles++ < TITLE_LINES_MAX ? (struct mc_span){line.end, line.end} : line;
+}
+
+static int end_row(struct table *table, const char *at)
+{
+    uint64_t width = table->count - table->row_start;
+    table->row_start = table->count;
+    table->width = table->width ?: width;
+    if (!width || (width == table->width && !table->short_at))
+        return 0;
+    if (table->is_wrapped && !table->short_at && width < table->width) {
+        table->short_at = at;
+        return 0;
+    }
+    return mc_job_fail(&table->job, table->short_at ?: at,
+                       "this row does not have the %" PRIu64 " numbers of the first; make the rows "
+                       "alike, or put one list in [ ]",
+                       table->width);
+}
+
+static int add_number(struct table *table, struct mc_span *line)
+{
+    if ((table->count + 1) * 2 * sizeof(double) > table->size_bytes) {
+        int rc = mc_job_grow(&table->job, (char **)&table->parts, &table->size_bytes);
+        if (rc)
+            return rc;
+    }
+    if (take_number(table, line, table->parts + 2 * table->count++))
+        return 0;
+    const char *at = line->at;
+    return mc_job_fail(&table->job, at, "'%s' is not a number",
+                       mc_span_excerpt(take_cell(table, line)).text);
+}
+
+/* Outside brackets a line is a row. Inside, a list may wrap, and `]` or `;` ends a row. */
+static int read_line(struct table *table, struct mc_span line)
+{
+    int rc = 0, commas = table->depth ? 0 : 1; /* since the last number */
+    bool ends_in_comma = !mc_span_is_empty(line) && line.end[-1] == ',';
+    uint64_t before = table->count;
+    while (!rc && line.at < line.end) {
+        char c = *line.at;
+        if (!is_separator(table, c)) {
+            rc = commas > 1 ? mc_job_fail(&table->job, line.at, "a cell is empty; fill it in")
+                            : add_number(table, &line);
+            commas = 0;
+            continue;
+        }
+        commas += c == ',' || (c == ';' && !table->depth);
+        if (c == ']' || c == '}' || (c == ';' && table->depth))
+            rc = end_row(table, line.at);
+        table->depth += (c == '[' || c == '{') - ((c == ']' || c == '}') && table->depth);
+        line.at++;
+    }
+    rc = rc || table->depth ? rc : end_row(table, line.end);
+    table->is_wrapped &= ends_in_comma || table->count == before;
+    return rc;
+}
+
+/* Whether commas are decimal points. That is so if no line of numbers has a point, and each comma
+ * stands between digits, alone in its cell. With one cell in a line, it may be two columns. */
+static int weigh_commas(struct table *table)
+{
+    const char *first = NULL;
+    bool sure = false, is_all = true;
+    for (struct mc_span text = table->job.text; !mc_span_is_empty(text);) {
+        struct mc_span line = without_comment(mc_take_line(&text));
+        size_t cells = 0, commas = 0;
+        if (mc_span_is_empty(line) || !strchr("0123456789+-\"\xe2", *line.at))
+            continue;
+        table->comma_is_point = true;
+        for (struct mc_span cell; !mc_span_is_empty(cell = take_cell(table, &line)); cells++) {
+            const char *comma = memchr(cell.at, ',', mc_span_size(cell));
+            table->comma_is_point =
+                !memchr(cell.at, '.', mc_span_size(cell)) &&
+                (!comma || (comma > cell.at && comma + 1 < cell.end && mc_is_digit(comma[-1]) &&
+                            mc_is_digit(comma[1]) && is_number(table, cell)));
+            if (!table->comma_is_point)
+                return 0;
+            first = first ?: comma;
+            commas += comma != NULL;
+            sure |= comma && (mc_span_starts(cell, "-0,") || line.at < line.end ||
+                              (comma[1] == '0' && comma + 2 < cell.end));
+        }
+        sure |= cells > 1;
+        is_all &= commas > 0 || !cells;
+    }
+    table->comma_is_point = first;
+    if (!first || sure || !is_all)
+        return 0;
+    return mc_job_fail(&table->job, first,
+                       "a comma here may be a decimal point or part two columns; write a point, or "
+                       "put a blank after the comma");
+}
+
+/* pandas and R number their rows, and I and Q may have a column each. */
+static void heed_heading(struct table *table)
+{
+    struct mc_span cells = table->heading, first = take_cell(table, &cells);
+    bool is_blank = mc_span_starts(table->heading, ",|;|\"\""), counts = table->width > 1;
+    for (uint64_t i = 0; counts && i < table->count / table->width; i++)
+        counts = table->parts[2 * i * table->width] == (double)i + (table->parts[0] == 1);
+    if (counts && (is_blank || mc_span_is(first, "n|k|index|idx|tap|sample|no"))) {
+        for (uint64_t i = 0, kept = 0; i < table->count; i++)
+            if (i % table->width)
+                memmove(table->parts + 2 * kept++, table->parts + 2 * i, 2 * sizeof(double));
+        table->count -= table->count / table->width--;
+        first = is_blank ? first : take_cell(table, &cells);
+    }
+    if (table->width != 2 || table->is_complex || !mc_span_is(first, "re|real|i") ||
+        !mc_span_is(take_cell(table, &cells), "im|imag|imaginary|q"))
+        return;
+    for (uint64_t i = 0; i < table->count; i++)
+        table->parts[i] = table->parts[2 * i];
+    table->count /= 2;
+    table->width = 1;
+    table->is_complex = true;
+}
+
+static int read_table(struct table *table)
+{
+    int rc = mc_load_decode(&table->job) ?: weigh_commas(table);
+    table->is_complex = false;
+    for (struct mc_span text = table->job.text; !rc && !mc_span_is_empty(text);) {
+        struct mc_span line = without_comment(mc_take_line(&text));
+        rc = read_line(table, table->count || table->depth ? line : without_title(table, line));
+    }
+    if (!rc && (table->depth || !table->count))
+        return mc_job_fail(&table->job, table->job.text.end, "%s",
+                           table->depth ? "the file is cut off: a bracket is still open"
+                                        : "the file holds no numbers");
+    if (!rc && !table->short_at)
+        heed_heading(table);
+    return rc;
+}
+
+int mc_text_read_header(struct mc_source *source, struct mc_sample_layout *layout,
+                        struct mc_error *err)
+{
+    char *text;
+    size_t size;
+    int rc = mc_source_take(source, UINT64_MAX, &text, &size, err);
+    if (rc)
+        return rc;
+    struct table table = {.locale = newlocale(LC_ALL_MASK, "C", (locale_t)0),
+                          .heading = mc_span_of(""),
+                          .is_wrapped = true};
+    mc_job_begin(&table.job, source->name, NULL);
+    table.job.text = (struct mc_span){text, text + size};
+    if (!(rc = table.locale ? read_table(&table) : MC_ERR_NO_MEMORY)) {
+        for (uint64_t i = 0; !table.is_complex && i < table.count; i++)
+            table.parts[i] = table.parts[2 * i];
+        bool is_flat = table.width == 1 || table.width == table.count || table.short_at;
+        layout->info.format = "text";
+        layout->info.type = table.is_complex ? MC_CF64 : MC_F64;
+        layout->info.width = is_flat ? 0 : table.width;
+        layout->coding = mc_coding_of(layout->info.type);
+        mc_job_keep(&table.job, table.parts);
+        mc_source_replace(source, (char *)table.parts,
+                          table.count * mc_coding_size(layout->coding));
+    }
+    if (table.locale)
+        freelocale(table.locale);
+    free(text);
+    return mc_job_end(&table.job, rc, err);
+}
