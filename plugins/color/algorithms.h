@@ -93,6 +93,9 @@ const uint64_t *color_sort_numbers(struct color_run *run, struct color_numbering
 
 void color_fewest(struct color_run *run);
 
+/* See docs/coloring-search.md. It adds its own fields to the report. */
+void color_search(struct color_run *run);
+
 /* Even out the classes of the job's colours. */
 void color_balance(struct color_run *run);
 

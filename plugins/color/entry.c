@@ -14,11 +14,17 @@
 #define SCRATCH_BYTES                                                                              \
     "max(neighbors.bytes + offsets.bytes + 20 * max(offsets - 1, 1024), 262144)"                   \
     " + (algorithm == 1) * ((2 + balance) * neighbors.bytes + 28 * offsets + 1048576)"             \
-    " + (algorithm == 2) * (16 * offsets + 65536) + balance * (18 * offsets + 1048576)"            \
+    " + (algorithm > 1) * (16 * offsets + 65536) + balance * (18 * offsets + 1048576)"             \
     " + (partial > 0) * (9 + (partial == 2) * (24 + 18 * balance)) * max(columns, 0)"              \
     " + " TWO_ARCS_AWAY " * 65536"                                                                 \
     " + " HAS_GHOSTS " * (neighbors.bytes + 64 * columns + 4096)"                                  \
     " + (kind > 0) * (4 * kind + 1) * neighbors.bytes"
+
+/* On the device, `search` adds room for its core and for its walks, of which a long one has more.
+ */
+#define SEARCH_BYTES                                                                               \
+    "(algorithm == 3) * min(4 * " VERTICES " * " VERTICES                                          \
+    " + 65536, 2097152) * (24 + 120 * (seconds + (effort > 32) > 0))"
 
 static const struct mc_port *const ports[] = {
     [COLOR_PORT_OFFSETS] =
@@ -41,8 +47,9 @@ static_assert(sizeof(union mc_value) == sizeof(int64_t), "an option is a paramet
 #define OPTION(name) (offsetof(struct color_options, name) / sizeof(union mc_value))
 
 static const struct mc_param *const params[] = {
-    [OPTION(algorithm)] = PARAM(CHOICE, "algorithm", "fast", .choices = "fast|two-stage|fewest",
-                                .help = "the quickest, the two-stage one, or the fewest colours"),
+    [OPTION(algorithm)] = PARAM(
+        CHOICE, "algorithm", "fast", .choices = "fast|two-stage|fewest|search",
+        .help = "the quickest, the two-stage one, few colours, or seconds of search for fewer"),
     [OPTION(order)] = PARAM(CHOICE, "order", "degree", .choices = "degree|hashed|natural",
                             .help = "how vertices are numbered, for two-stage and for distance 2"),
     [OPTION(serial_below)] = PARAM(
@@ -69,6 +76,13 @@ static const struct mc_param *const params[] = {
               .help = "check the colours against the graph before giving them out"),
     [OPTION(kind)] = PARAM(CHOICE, "kind", "plain", .choices = "plain|star|acyclic",
                            .help = "for a Hessian: any two colours form only stars, or only trees"),
+    [OPTION(effort)] =
+        PARAM(REAL, "effort", "10", .max = 1e9,
+              .help = "the work that search may do; 1 is about a second of one core"),
+    [OPTION(seconds)] = PARAM(REAL, "seconds", "0", .max = 1e9,
+                              .help = "above 0, search goes on for this long, whatever the effort"),
+    [OPTION(colors)] = PARAM(INTEGER, "colors", "0", .max = INT32_MAX,
+                             .help = "search ends once it has no more colours than this"),
     NULL,
 };
 
@@ -100,7 +114,7 @@ static const struct mc_function graph = {
     .params = params,
     .cuda = IF_CUDA(run_on_cuda),
     .cpu = run_on_cpu,
-    .scratch_bytes = SCRATCH_BYTES,
+    .scratch_bytes = SCRATCH_BYTES " + " SEARCH_BYTES,
     .cpu_scratch_bytes = SCRATCH_BYTES,
     .pinned_bytes = "4096 + 65536 + (algorithm == 1) * min(neighbors.bytes, 1048576)",
 };

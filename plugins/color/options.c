@@ -63,6 +63,9 @@ static int check_options(const struct mc_call *call, const struct color_options 
     if (for_hessian && (preset || options->balance))
         return refuse(call, "star and acyclic colourings take neither preset nor balance; leave "
                             "that out, or use kind = plain");
+    if (options->algorithm == COLOR_SEARCH && (for_hessian || shape.ghosts))
+        return refuse(call, "search serves neither star and acyclic colourings nor ghost columns; "
+                            "use algorithm = fewest");
     if (options->balance && preset)
         return refuse(call, "balance would move preset colours; leave out one of the two");
     if (options->balance && shape.ghosts && options->distance == 2)

@@ -36,6 +36,8 @@ static void color_prepared(struct color_run *run)
         color_first_fit_by(run, color_keys_of_sequence(run));
     else if (options->algorithm == COLOR_FEWEST)
         color_fewest(run);
+    else if (options->algorithm == COLOR_SEARCH)
+        color_search(run);
     else if (options->algorithm == COLOR_FAST)
         color_by_default(run, !options->balance);
     else if (color_is_plain(run))
@@ -136,7 +138,7 @@ static unsigned long long memory_bytes(const struct mc_call *call)
 
 static void report(const struct color_run *run, const struct outcome *outcome)
 {
-    static const char *const names[] = {"fast", "two-stage", "fewest"};
+    static const char *const names[] = {"fast", "two-stage", "fewest", "search"};
     const struct mc_call *call = run->job.call;
     call->host->report(call, "colors", "%d", outcome->colors);
     call->host->report(call, "algorithm", "%s", names[run->job.options.algorithm]);

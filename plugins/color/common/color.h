@@ -64,7 +64,7 @@ COLOR_INLINE uint64_t color_spread(int32_t key, uint64_t cells)
 }
 
 /* In the order of the parameters' choices. */
-enum color_algorithm { COLOR_FAST, COLOR_TWO_STAGE, COLOR_FEWEST };
+enum color_algorithm { COLOR_FAST, COLOR_TWO_STAGE, COLOR_FEWEST, COLOR_SEARCH };
 enum color_order { COLOR_BY_DEGREE, COLOR_HASHED, COLOR_NATURAL };
 enum color_partial { COLOR_WHOLE, COLOR_ROWS, COLOR_COLUMNS };
 enum color_kind { COLOR_PLAIN, COLOR_STAR, COLOR_ACYCLIC };
@@ -75,6 +75,8 @@ struct color_options {
     double serial_below;
     int64_t seed, passes, distance, partial, columns;
     int64_t balance, verbose, validate, kind;
+    double effort, seconds;
+    int64_t colors;
 };
 
 /* Declared memory, not cleared, handed out from the front. To give memory back, take it from a copy

@@ -22,6 +22,7 @@ for rows_module in (
     "guest",
     "models",
     "coloring",
+    "search",
 ):  # rows run in this order
     importlib.import_module(rows_module)
 
