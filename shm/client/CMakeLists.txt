@@ -2,7 +2,7 @@ file(GLOB sources CONFIGURE_DEPENDS *.c connection/*.c)
 add_library(manycore SHARED ${sources})
 target_include_directories(manycore PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>
                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/shm/base>)
-target_link_libraries(manycore PRIVATE mc_shm mc_config)
+target_link_libraries(manycore PRIVATE mc_shm mc_config mc_derive)
 target_compile_options(manycore PRIVATE -fno-semantic-interposition)
 target_link_options(manycore PRIVATE LINKER:-Bsymbolic-functions
                     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/libmanycore.map)

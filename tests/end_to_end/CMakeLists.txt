@@ -49,3 +49,7 @@ endfunction()
 add_manual_program(c_api_1 c-api.md 1)
 add_manual_program(c_api_2 c-api.md 2)
 add_manual_program(coloring_example coloring.md 1)
+
+mc_add_test(e2e_derivatives SOURCES test_derivatives.c LIBRARIES mc_test_support)
+add_manual_program(derivatives_example derivatives.md 1)
+add_dependencies(test_e2e_derivatives plugin_color derivatives_example)

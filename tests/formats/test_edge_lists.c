@@ -227,6 +227,7 @@ static void nothing_is_dropped_or_made_a_vertex_in_silence(void **state)
     assert_cases(cases, MC_COUNT(cases));
 }
 
+#define FAR_EDGES "1,12\n2,17\n3,15\n4,11\n5,30\n6,13\n7,14\n8,16\n"
 #define EIGHT_EDGES "0,2\n2,3\n3,1\n1,4\n4,5\n5,6\n6,7\n7,0\n"
 
 static void a_header_that_looks_like_an_edge_is_told_by_the_rows_below(void **state)
@@ -241,6 +242,9 @@ static void a_header_that_looks_like_an_edge_is_told_by_the_rows_below(void **st
         CASE("g", "0,1\n5,6\n6,7\n", "g:1: '0,1' may be a header"),
         {"g", "0,1\n5,6\n", "edgelist 4: 0-1 5-6", {.header = "no"}},
         CASE("g", "0,1\n9,7\n" EIGHT_EDGES EIGHT_EDGES, "g:1: '0,1' may be a header"),
+        CASE("g", "0,1\n0,30\n" FAR_EDGES FAR_EDGES, "g:1: '0,1' may be a header"),
+        CASE("g", "0,1\n0,30\n1,2\n" FAR_EDGES FAR_EDGES "0,1\n", "edgelist *"),
+        CASE("g", "0,1\n0,30\n1,2\n2,3\n3,4\n4,5\n5,6\n" FAR_EDGES FAR_EDGES, "edgelist *"),
         CASE("g", "0,1\n1.0,2.0\n2.0,3.0\n", "g:1: '0,1' may be a header"),
         CASE("g", "0 1\nann bob\nbob cy\n", "g:1: '0 1' may be a header"),
         CASE("g", "person friend\nann bob\nbob cy\n", "g:1: 'person friend' may be a header"),

@@ -9,14 +9,10 @@ static void check_row(char *row)
     const char *fields[4];
     for (size_t i = 0; i < MC_COUNT(fields); i++)
         fields[i] = row ? strsep(&row, "\t") : "";
-    struct mc_graph_options options = {.rectangular = !*fields[2]};
+    struct mc_graph_options options = {.rectangular = !*fields[2], .takes_preset = true};
     struct mc_graph graph;
     struct mc_error err;
     int rc = mc_graph_read(fields[0], &options, &graph, &err);
-    if (rc && strstr(err.message, "fixes a vertex's colours")) { /* the counts are without them */
-        options.format = "dimacs";
-        rc = mc_graph_read(fields[0], &options, &graph, &err);
-    }
     if (rc == MC_ERR_UNSUPPORTED) {
         print_message("skipped: %s\n", err.message);
         return;

@@ -292,8 +292,7 @@ def edges_of(data, kind):
 def test_public_graphs_give_their_counts_and_valid_colors(manycore, graphs, tmp_path):
     def check(row):
         path, out = graphs / row["file"], tmp_path / (row["file"].replace("/", "-") + ".tsv")
-        unfixed = ["--format", "dimacs"] if "'f' lines" in row["note"] else []
-        report = manycore.json("color", path, "-o", out, *unfixed)
+        report = manycore.json("color", path, "-o", out)
         vertices, edge_count = int(row["vertices"]), int(row["edges"])
         assert (report["vertices"], report["edges"]) == (vertices, edge_count), path
         colors = table(out.read_bytes(), [0, 1], b"#")

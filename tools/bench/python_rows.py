@@ -9,6 +9,8 @@ import subprocess
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +20,7 @@ import scipy.sparse as sp  # type: ignore[import-untyped]
 
 import manycore
 
-try:
-    import rustworkx as rx  # type: ignore[import-not-found]
-except ImportError:
-    rx = None
+rx: Any = find_spec("rustworkx") and import_module("rustworkx")
 
 TURNS, TARGET_US = 3, 10
 Call = Callable[[], Any]

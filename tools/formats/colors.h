@@ -21,4 +21,13 @@ int mc_colors_write_permutation(const char *path, const int32_t *colors, int32_t
 int mc_colors_read(const char *path, const struct mc_names *names, int32_t *colors, int32_t count,
                    struct mc_error *err);
 
+/* The same for some of the vertices. Those that are left out, or that have -1 or an empty cell for
+ * a colour, get -1. */
+int mc_colors_read_preset(const char *path, const struct mc_names *names, int32_t *colors,
+                          int32_t count, struct mc_error *err);
+
+/* Read an order of all the vertices: a name on each line, or a .npy file of numbers from 0. */
+int mc_colors_read_sequence(const char *path, const struct mc_names *names, int32_t *vertices,
+                            int32_t count, struct mc_error *err);
+
 #endif

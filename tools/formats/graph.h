@@ -41,6 +41,7 @@ struct mc_graph_options {
     /* If so, number a list's two columns apart, and keep this side's names. MC_GRAPH_BOTH gives
      * rows and columns the same vertices. */
     enum mc_graph_side side;
+    bool takes_preset;     /* DIMACS `f` lines are read. Otherwise they need an explicit format */
     bool wide_offsets;     /* MC_I64 offsets even where MC_I32 would do */
     unsigned threads;      /* 0: one for each core that the process may use */
     uint64_t memory_bytes; /* the most that the reader may hold; 0: what the machine allows */
@@ -78,6 +79,8 @@ struct mc_graph {
     const char *format; /* what the file turned out to be: a word of MC_GRAPH_FORMATS */
     struct mc_graph_field fields[2]; /* those that were taken for the ends of the edges */
     struct mc_names *names; /* of the side that was asked for; NULL means the numbers from 1 */
+    int32_t *preset;        /* NULL, or from `f` lines: each vertex's colour from 0, or -1 */
+    int32_t color_limit;    /* the count of colours that they allow, or 0 */
     bool owns_arrays;
 };
 

@@ -14,10 +14,11 @@ endif()
 set(package ${PROJECT_BINARY_DIR}/python/manycore)
 
 add_library(manycore_python MODULE
-            native/buffer.c native/channel.c native/connection.c native/flow.c native/graph.c
-            native/module.c native/pipeline.c native/queue.c native/samples.c native/ticket.c)
+            native/buffer.c native/channel.c native/connection.c native/derivative.c native/flow.c
+            native/graph.c native/module.c native/pipeline.c native/queue.c native/samples.c
+            native/ticket.c)
 target_compile_definitions(manycore_python PRIVATE Py_LIMITED_API=0x030b0000)
-target_link_libraries(manycore_python PRIVATE Python::Module manycore mc_formats)
+target_link_libraries(manycore_python PRIVATE Python::Module manycore mc_derive mc_formats)
 target_link_options(manycore_python PRIVATE LINKER:--exclude-libs=ALL)
 set_target_properties(manycore_python PROPERTIES
                       OUTPUT_NAME _native PREFIX "" SUFFIX .abi3.so
@@ -31,6 +32,13 @@ add_custom_command(OUTPUT copied DEPENDS ${modules} COMMENT "Copying the Python 
                    COMMAND ${CMAKE_COMMAND} -E touch copied)
 add_custom_target(manycore_python_modules DEPENDS copied)
 add_dependencies(manycore_python manycore_python_modules)
+
+# NetworkX finds its backends among the entry points, which pyproject.toml declares for a wheel.
+set(metadata ${package}-${PROJECT_VERSION}.dist-info)
+file(CONFIGURE OUTPUT ${metadata}/METADATA
+     CONTENT "Metadata-Version: 2.1\nName: manycore\nVersion: ${PROJECT_VERSION}\n")
+file(CONFIGURE OUTPUT ${metadata}/entry_points.txt
+     CONTENT "[networkx.backends]\nmanycore = manycore._networkx\n")
 
 # In a wheel the package's folder is the whole prefix.
 if(SKBUILD)

@@ -80,7 +80,7 @@ def test_summary_says_which_columns_were_taken(manycore):
 FLAGS = {
     "ids.csv": ("flight,dep,arr\n903,1,2\n17,2,3\n5,3,1\n", "not clear", (3, 3)),
     "triples.sif": ("a pp b\na pp c\nd pp e\n", "not clear", (5, 3)),
-    "fixed.col": ("p edge 4 3\ne 1 2\ne 2 3\ne 3 4\nf 1 3\nf 4 3\n", "fixes a vertex's", (4, 3)),
+    "fixed.col": ("p edge 4 3\ne 1 2\ne 2 3\ne 3 4\nf 1 3\nf 4 2 3\n", "list of its own", (4, 3)),
     "no-size.mtx": (PATTERN + "% 4 5 5\n2 1\n3 2\n4 3\n5 1\n", "size line is missing", (5, 4)),
     "countries.csv": ("from,to\nZA,NA\nNA,AO\n", "missing value", (3, 2)),
 }
@@ -193,7 +193,8 @@ def test_python_call_in_the_hint_works(manycore, mc, client, tmp_path, name):
         scope["pandas"] = pytest.importorskip("pandas")
     scope["manycore"] = types.SimpleNamespace(color=lambda g: (g, mc.color(g, client=client)))
     given, colors = eval(call, scope)
-    graph = networkx.Graph(given.tolist() if isinstance(given, np.ndarray) else given)
+    is_edges = isinstance(given, np.ndarray) or "pandas" in call
+    graph = networkx.Graph(np.asarray(given).tolist() if is_edges else given)
     assert (len(colors), graph.number_of_edges()) == (10, 15)
     assert all(colors[v] != colors[w] for v, w in graph.edges)
 

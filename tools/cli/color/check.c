@@ -23,6 +23,16 @@ enum cli_rule cli_rule_of(const char *partial, const char *distance)
     return two ? CLI_DISTANCE_2 : CLI_DISTANCE_1;
 }
 
+enum cli_rule cli_color_rule(const struct cli_color_options *options)
+{
+    uint32_t kind = 0;
+    enum cli_rule rule = cli_rule_of(options->partial, options->distance);
+    if (rule != CLI_DISTANCE_1 ||
+        mc_value_choice("", options->kind ?: "", "star|acyclic", &kind, NULL))
+        return rule;
+    return kind ? CLI_ACYCLIC : CLI_STAR;
+}
+
 int32_t cli_rule_count(enum cli_rule rule, const struct mc_graph *graph)
 {
     return rule == CLI_COLUMNS ? graph->columns : graph->rows;
@@ -42,9 +52,7 @@ static int32_t *create_numbers(int32_t count)
 
 static int clash(const struct check *check, int32_t first, int32_t second)
 {
-    check->verdict->valid = false;
-    check->verdict->first = first;
-    check->verdict->second = second;
+    cli_color_blame(check->verdict, CLI_CLASH, first, second);
     return 0;
 }
 
@@ -164,24 +172,43 @@ static int check_rule(const struct check *check, enum cli_rule rule, struct mc_e
         return check_within_columns(check, err);
     if (rule != CLI_COLUMNS)
         check_edges(check);
-    return rule == CLI_DISTANCE_1 ? 0 : check_within_rows(check, err);
+    if (rule == CLI_DISTANCE_1 || !check->verdict->valid)
+        return 0;
+    return rule == CLI_STAR || rule == CLI_ACYCLIC
+               ? cli_color_check_pairs(check->graph, rule, check->colors, check->verdict, err)
+               : check_within_rows(check, err);
 }
 
-int cli_color_check(const struct mc_graph *graph, enum cli_rule rule, const int32_t *colors,
+static void check_given(const struct cli_color_given *given, const int32_t *colors, int32_t count,
+                        struct cli_color_verdict *verdict)
+{
+    for (int32_t vertex = 0; given->preset && vertex < count && verdict->valid; vertex++) {
+        if (given->preset[vertex] >= 0 && given->preset[vertex] != colors[vertex])
+            cli_color_blame(verdict, CLI_PRESET_LOST, vertex, vertex);
+        else if (given->color_limit && colors[vertex] >= given->color_limit)
+            cli_color_blame(verdict, CLI_PAST_LIMIT, vertex, vertex);
+    }
+}
+
+int cli_color_check(const struct mc_graph *graph, enum cli_rule rule,
+                    const struct cli_color_given *given, const int32_t *colors,
                     struct cli_color_verdict *verdict, struct mc_error *err)
 {
     *verdict = (struct cli_color_verdict){.valid = true};
     struct check check = {graph, cli_rule_count(rule, graph), colors, .verdict = verdict};
     bool sparse = false;
     for (int32_t vertex = 0; vertex < check.count; vertex++) {
-        if (colors[vertex] < 0)
-            return clash(&check, vertex, vertex);
+        if (colors[vertex] < 0) {
+            cli_color_blame(verdict, CLI_NO_COLOR, vertex, vertex);
+            return 0;
+        }
         sparse |= colors[vertex] >= check.count;
     }
     int rc = sparse ? renumber(&check, err) : 0;
     if (!rc)
         rc = (check.by_color = create_numbers(check.count)) ? check_rule(&check, rule, err)
                                                             : mc_fail_memory(err);
+    check_given(given, colors, check.count, verdict);
     free(check.renumbered);
     free(check.by_color);
     return rc;

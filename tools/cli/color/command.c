@@ -30,6 +30,7 @@ struct coloring {
     uint64_t stalled_ns; /* the reader's wait for the daemon */
     struct cli_channel *channel;
     struct mc_taskfile file; /* what the command line comes to */
+    char limit[16];          /* the value of --colors, if the graph's file sets it */
     struct cli_input input;
     struct cli_result result;
     struct cli_color_facts facts;
@@ -111,7 +112,7 @@ static int read_graph(struct coloring *work)
     struct mc_error err;
     facts->path = work->cli->operands.words[0];
     facts->graph = &work->input.graph;
-    facts->rule = cli_rule_of(work->options.partial, work->options.distance);
+    facts->rule = cli_color_rule(&work->options);
     uint64_t began_ns = mc_clock_ns();
     work->stalled_ns = 0;
     /* The read starts before the daemon has described these. */
@@ -124,34 +125,47 @@ static int read_graph(struct coloring *work)
     facts->read_ns = mc_clock_ns() - began_ns - work->stalled_ns;
     if (work->prepare_rc)
         return work->prepare_rc;
+    if (!rc)
+        rc = cli_color_read_given(&work->options, facts->graph,
+                                  cli_rule_count(facts->rule, facts->graph), &facts->given, &err);
     if (rc)
         work->cli->err = err;
     return rc;
 }
 
+/* A file that limits its colours asks for a search, unless the user says how to colour it. */
+static int aim_at_limit(struct coloring *work)
+{
+    struct cli_color_options *options = &work->options;
+    if (!work->facts.given.color_limit || options->sequence)
+        return 0;
+    snprintf(work->limit, sizeof work->limit, "%d", work->facts.given.color_limit);
+    options->algorithm = options->algorithm ?: "search";
+    options->colors = options->colors ?: work->limit;
+    cli_channel_close(&work->channel);
+    mc_taskfile_free(&work->file);
+    work->file = (struct mc_taskfile){0};
+    int rc = cli_color_parse(work->cli, work->connection.function, options, &work->file);
+    return rc
+               ?: cli_channel_open(work->connection.peer, &work->file, false, &work->channel,
+                                   &work->cli->err);
+}
+
 static int ask_for_colors(struct coloring *work, struct cli_result *result)
 {
-    struct cli_channel *channel = work->channel;
     struct mc_error *err = &work->cli->err;
-    uint64_t began_ns = mc_clock_ns();
-    struct cli_array *inputs[] = {&work->input.arrays[0], &work->input.arrays[1], NULL};
-    int rc = channel->ops->send(channel, inputs, NULL, MC_NEVER, err);
-    if (rc)
+    int32_t count = cli_rule_count(work->facts.rule, work->facts.graph);
+    int rc =
+        aim_at_limit(work)
+            ?: cli_color_send(work->channel, work->input.arrays, count, &work->facts.given, err);
+    if (rc || (rc = cli_color_await(work->channel, result, err)))
         return rc;
-    cli_interrupt_catch();
-    while ((rc = cli_channel_wait(channel, CLI_PATIENCE_NS, result, err)) == MC_ERR_AGAIN) {
-        if (cli_interrupted())
-            return mc_fail(err, MC_ERR_CANCELLED, "cancelled");
-        cli_progress(0, 0, "colouring, or waiting for a turn: %.1f s",
-                     cli_ms(mc_clock_ns() - began_ns) / 1000);
-    }
-    if (rc)
-        return rc;
+    if (result->status == MC_ERR_INVALID && cli_color_refuse_preset(&work->facts, err))
+        return err->code = MC_ERR_INVALID;
     if (result->status)
         return mc_fail(err, result->status, "%s: %s", work->facts.path, result->message);
     struct cli_array colors = result->outputs[work->file.item_count - 1];
-    if (colors.type != MC_I32 ||
-        colors.length != (uint64_t)cli_rule_count(work->facts.rule, work->facts.graph))
+    if (colors.type != MC_I32 || colors.length != (uint64_t)count)
         return mc_fail(err, MC_ERR_PROTOCOL, CLI_COLOR_FUNCTION " gave no colour for each vertex");
     work->facts.colors = colors.data;
     return 0;
@@ -177,7 +191,8 @@ static int conclude(struct coloring *work)
     const struct cli_color_options *options = &work->options;
     struct mc_error *err = &work->cli->err;
     uint64_t began_ns = mc_clock_ns();
-    int rc = cli_color_check(facts->graph, facts->rule, facts->colors, &facts->verdict, err);
+    int rc = cli_color_check(facts->graph, facts->rule, &facts->given, facts->colors,
+                             &facts->verdict, err);
     facts->verify_ns = mc_clock_ns() - began_ns;
     cli_progress_clear();
     if (rc || (facts->verdict.valid && (rc = write_files(work))))
@@ -194,7 +209,8 @@ static int check_outputs(const struct coloring *work)
 {
     const char *paths[] = {work->options.output, work->options.permutation};
     struct mc_error *err = &work->cli->err;
-    int rc = cli_paths_protect(work->cli->read_files, &work->options.verify, 1, err);
+    const char *inputs[] = {work->options.verify, work->options.preset, work->options.sequence};
+    int rc = cli_paths_protect(work->cli->read_files, inputs, MC_COUNT(inputs), err);
     for (size_t i = 0; !rc && i < MC_COUNT(paths); i++)
         if (paths[i])
             rc = cli_path_check_output(paths[i], work->cli->read_files,
@@ -260,6 +276,7 @@ int cli_color(struct cli *cli)
     cli_progress_clear();
     cli_input_release(&work.input);
     cli_channel_close(&work.channel);
+    cli_color_given_release(&work.facts.given);
     cli_peer_close(work.connection.peer);
     mc_signature_destroy(work.connection.function);
     json_decref(work.connection.status);

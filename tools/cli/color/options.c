@@ -8,6 +8,7 @@
 #include <string.h>
 
 enum { ROWS_MAX = 64 };
+#define KINDS "plain|star|acyclic"
 
 struct table {
     struct mc_flag rows[ROWS_MAX + 1];
@@ -31,6 +32,11 @@ static void start_table(struct table *table, struct cli_color_options *options)
          .value = &options->permutation},
         {"verify", "FILE", "check this colouring instead of making one; needs no daemon",
          .value = &options->verify},
+        {"preset", "FILE", "colours to keep: a line NAME COLOR for some of the vertices",
+         .value = &options->preset},
+        {"sequence", "FILE",
+         "colour by first fit in this order: a line for each vertex, with its name",
+         .value = &options->sequence},
         {"format", MC_GRAPH_FORMATS, "the graph's format (default: told from its content)",
          .value = &options->reader.format},
         {"header", MC_GRAPH_HEADERS, "whether an edge list starts with the names of its columns",
@@ -41,6 +47,10 @@ static void start_table(struct table *table, struct cli_color_options *options)
          .value = &options->mode},
         {"priority", MC_PRIORITY_CHOICES, "the task's priority", .value = &options->priority},
         {"timeout", "TIME", "the longest that the task may run", .value = &options->timeout},
+        {"algorithm", "fast|two-stage|fewest|search", "how to colour",
+         .value = &options->algorithm},
+        {"colors", "NUMBER", "search stops at so many colours", .value = &options->colors},
+        {"kind", KINDS, "for a Hessian", .value = &options->kind},
         {"distance", "1|2", "with 2, vertices that share a neighbour differ too",
          .value = &options->distance},
         {"partial", "rows|columns", "colour one side of a matrix", .value = &options->partial},
@@ -124,6 +134,7 @@ static int check_own(struct cli *cli, struct cli_color_options *options)
          mc_output_is_same(options->output, options->permutation)))
         return cli_usage(cli, "--output %s and --permutation %s are one file; name two",
                          options->output, options->permutation);
+    options->reader.takes_preset = true;
     options->reader.side = cli_rule_side(cli_rule_of(options->partial, NULL));
     options->reader.rectangular = options->reader.side != MC_GRAPH_BOTH;
     return 0;
@@ -132,14 +143,36 @@ static int check_own(struct cli *cli, struct cli_color_options *options)
 /* No daemon checks these. */
 static int check_for_verify(struct cli *cli, const struct cli_color_options *options)
 {
-    uint32_t unused;
-    if (cli_path_drains_stdin(options->verify) && cli_path_drains_stdin(cli->operands.words[0]))
-        return cli_usage(cli, "the graph and --verify cannot both be standard input");
+    uint32_t kind = 0, unused;
     if ((options->distance &&
          mc_value_choice("--distance", options->distance, "1|2", &unused, &cli->err)) ||
         (options->partial &&
-         mc_value_choice("--partial", options->partial, "none|rows|columns", &unused, &cli->err)))
+         mc_value_choice("--partial", options->partial, "none|rows|columns", &unused, &cli->err)) ||
+        (options->kind && mc_value_choice("--kind", options->kind, KINDS, &kind, &cli->err)))
         return CLI_USAGE;
+    if (kind && cli_rule_of(options->partial, options->distance) != CLI_DISTANCE_1)
+        return cli_usage(
+            cli, "--kind %s is for a graph at distance 1; leave out --distance and --partial",
+            options->kind);
+    if (options->sequence || options->algorithm || options->colors)
+        return cli_usage(
+            cli, "--verify makes no colouring; leave out --algorithm, --colors and --sequence");
+    return 0;
+}
+
+static int check_standard_input(struct cli *cli, const struct cli_color_options *options)
+{
+    const char *const paths[] = {cli->operands.words[0], options->verify, options->preset,
+                                 options->sequence};
+    const char *const names[] = {"the graph", "--verify", "--preset", "--sequence"};
+    const char *first = NULL;
+    for (size_t i = 0; i < MC_COUNT(paths); i++) {
+        if (!paths[i] || !cli_path_drains_stdin(paths[i]))
+            continue;
+        if (first)
+            return cli_usage(cli, "%s and %s cannot both be standard input", first, names[i]);
+        first = names[i];
+    }
     return 0;
 }
 
@@ -160,7 +193,7 @@ int cli_color_parse(struct cli *cli, const struct mc_signature *function,
         add_param(
             &table, &function->params[i],
             mc_json_text(json_array_get(json_object_get(function->json, "params"), i), "help"));
-    int rc = cli_parse(cli, table.rows);
+    int rc = cli_parse(cli, table.rows) ?: check_standard_input(cli, options);
     if (!rc && options->verify)
         rc = check_for_verify(cli, options);
     return rc || !function ? rc : write_file(cli, &table, file);

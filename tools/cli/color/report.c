@@ -1,5 +1,7 @@
 #include "tools/cli/color/color.h"
 
+#include <stdlib.h>
+
 static json_t *describe_graph(const struct cli_color_facts *facts)
 {
     const struct mc_graph *graph = facts->graph;
@@ -96,7 +98,8 @@ static void print_details(FILE *out, const struct cli_color_facts *facts, const 
 
 static void print_outcome(FILE *out, const struct cli_color_facts *facts, const json_t *all)
 {
-    static const char *const rules[] = {"", " at distance 2", " for the rows", " for the columns"};
+    static const char *const rules[] = {
+        "", " at distance 2", " in stars", " without cycles", " for the rows", " for the columns"};
     char maker[160] = "";
     if (facts->result)
         snprintf(maker, sizeof maker, " (%.31s on %.15s, %s)", mc_json_text(all, "algorithm"),
@@ -104,6 +107,12 @@ static void print_outcome(FILE *out, const struct cli_color_facts *facts, const 
     cli_line(out, "%d colour%s%s, %s%s", facts->verdict.colors,
              cli_plural((uint64_t)facts->verdict.colors), rules[facts->rule],
              facts->verdict.valid ? "valid" : "NOT valid", maker);
+    long long bound = cli_integer(all, "lower_bound");
+    if (bound && bound < facts->verdict.colors)
+        cli_line(out, "at least %lld are needed; the search spent an effort of %.3g", bound,
+                 cli_real(all, "effort"));
+    else if (bound)
+        cli_line(out, "no colouring has fewer");
 }
 
 void cli_color_report(FILE *out, const struct cli_color_facts *facts, bool json, bool verbose)
@@ -122,15 +131,58 @@ void cli_color_report(FILE *out, const struct cli_color_facts *facts, bool json,
 
 int cli_color_refuse(const struct cli_color_facts *facts, struct mc_error *err)
 {
-    static const char *const ties[] = {"are neighbours", "are at most two edges apart",
-                                       "are rows that share a column",
-                                       "are columns that share a row"};
+    static const char *const ties[] = {[CLI_DISTANCE_2] = "are at most two edges apart",
+                                       [CLI_ROWS] = "are rows that share a column",
+                                       [CLI_COLUMNS] = "are columns that share a row"};
     const struct cli_color_verdict *verdict = &facts->verdict;
     struct mc_name_buffer buffers[2];
     const char *first = mc_names_get(facts->graph->names, verdict->first, &buffers[0]);
     const char *second = mc_names_get(facts->graph->names, verdict->second, &buffers[1]);
-    if (verdict->first == verdict->second)
+    int32_t color = facts->colors[verdict->first];
+    switch (verdict->fault) {
+    case CLI_NO_COLOR:
         return mc_fail(err, MC_ERR_FAILED, "%s has no colour", first);
+    case CLI_PRESET_LOST:
+        return mc_fail(err, MC_ERR_FAILED, "%s has colour %d, and not its preset %d", first, color,
+                       facts->given.preset[verdict->first]);
+    case CLI_PAST_LIMIT:
+        return mc_fail(err, MC_ERR_FAILED,
+                       "%s has colour %d, but the file's 'f' lines allow only 0 to %d%s", first,
+                       color, facts->given.color_limit - 1,
+                       facts->result ? "; use --algorithm search with more --effort" : "");
+    case CLI_BAD_PAIR:
+        return mc_fail(err, MC_ERR_FAILED,
+                       "the edge between %s and %s lies %s that has only the colours %d and %d",
+                       first, second,
+                       facts->rule == CLI_STAR ? "amid a path of four vertices" : "on a cycle",
+                       color, facts->colors[verdict->second]);
+    case CLI_CLASH:
+        break;
+    }
     return mc_fail(err, MC_ERR_FAILED, "%s and %s %s, and both have colour %d", first, second,
-                   ties[facts->rule], facts->colors[verdict->first]);
+                   ties[facts->rule] ?: "are neighbours", color);
+}
+
+/* Each free vertex gets a colour of its own, above the preset ones. */
+bool cli_color_refuse_preset(const struct cli_color_facts *facts, struct mc_error *err)
+{
+    int32_t count = cli_rule_count(facts->rule, facts->graph), *preset = facts->given.preset;
+    int32_t *colors = preset ? calloc((size_t)count + 1, sizeof *colors) : NULL;
+    int64_t next = 0;
+    for (int32_t vertex = 0; colors && vertex < count; vertex++)
+        next = preset[vertex] < next ? next : preset[vertex] + INT64_C(1);
+    for (int32_t vertex = 0; colors && vertex < count; vertex++)
+        colors[vertex] = preset[vertex] < 0 ? (int32_t)mc_min(next++, INT32_MAX) : preset[vertex];
+    struct cli_color_facts trial = *facts;
+    trial.colors = colors;
+    bool clashes = colors && next <= INT32_MAX &&
+                   !cli_color_check(facts->graph, facts->rule, &(struct cli_color_given){0}, colors,
+                                    &trial.verdict, NULL) &&
+                   !trial.verdict.valid;
+    if (clashes) {
+        cli_color_refuse(&trial, err);
+        mc_error_prefix(err, "%s: the preset colours clash", facts->path);
+    }
+    free(colors);
+    return clashes;
 }

@@ -11,6 +11,7 @@ struct problem {
     struct mc_job *job;
     struct mc_edges *edges;
     bool weighted;
+    _Atomic bool has_fixed;
 };
 
 /* Take the text up to the problem line's end, and give that line. A title may stand above it. */
@@ -70,8 +71,9 @@ static int read_problem(struct mc_job *job, struct mc_edges *edges, struct mc_sp
 }
 
 /* 1 if the line holds an edge, which it is then left at; 0 if it holds something else. */
-static int take_tag(struct mc_job *job, struct mc_span *line)
+static int take_tag(struct problem *problem, struct mc_span *line)
 {
+    struct mc_job *job = problem->job;
     if (mc_is_digit(*line->at))
         return 1;
     if (*line->at == 'c')
@@ -80,10 +82,13 @@ static int take_tag(struct mc_job *job, struct mc_span *line)
     int tag = mc_span_size(word) == 1 ? *word.at | ('a' - 'A') : 0;
     if (tag == 'e' || tag == 'a')
         return 1;
-    if (tag == 'f' && !mc_format_asked(job))
-        return mc_job_fail(job, word.at,
-                           "an 'f' line fixes a vertex's colours, which manycore cannot keep; to "
-                           "colour the graph without them, use --format dimacs");
+    if (tag == 'f' && job->options.takes_preset)
+        problem->has_fixed = true;
+    else if (tag == 'f' && !mc_format_asked(job))
+        return mc_job_fail(
+            job, word.at,
+            "an 'f' line fixes a vertex's colour; use manycore color, which keeps it, or "
+            "to leave such lines out, --format dimacs");
     if (tag && strchr("cndvxf", tag)) /* weights, geometry and parameters */
         return 0;
     if (tag == 'p')
@@ -94,14 +99,14 @@ static int take_tag(struct mc_job *job, struct mc_span *line)
 
 static int parse_piece(void *context, size_t index)
 {
-    const struct problem *problem = context;
+    struct problem *problem = context;
     struct mc_job *job = problem->job;
     const struct mc_edges *edges = problem->edges;
     struct mc_piece *piece = &edges->pieces[index];
     uint64_t count = 0;
     for (struct mc_span rest = piece->text, line; mc_take_filled_line(&rest, &line);) {
         struct mc_pair pair;
-        int rc = take_tag(job, &line);
+        int rc = take_tag(problem, &line);
         if (rc == 0)
             continue;
         if (rc < 0 || (rc = mc_edges_take_index(job, &line, edges->rows, "vertex", &pair.row)) ||
@@ -153,7 +158,8 @@ int mc_dimacs_parse(struct mc_job *job, struct mc_edges *edges)
     int rc = read_problem(job, edges, &text);
     problem.weighted = first_arc_has_weight(text);
     if (rc || (rc = mc_edges_cut(job, edges, text, MC_PIECES_MAX, MC_PAIR_A_LINE)) ||
-        (rc = mc_edges_fill(job, edges, parse_piece, &problem)))
+        (rc = mc_edges_fill(job, edges, parse_piece, &problem)) ||
+        (problem.has_fixed && (rc = mc_dimacs_read_fixed(job, edges, text))))
         return rc;
     uint64_t listed = mc_edges_count(edges);
     if (listed < edges->promised && (2 * listed != edges->promised || !edges->undirected))

@@ -278,6 +278,24 @@ static int count_lone_ends(const struct mc_edges *edges)
     return from + to;
 }
 
+/* Whether an edge between the first two vertices is out of character: few others join vertices
+ * that follow each other, and no later row has it, with which the doubt would not matter. */
+static bool is_first_edge_odd(const struct mc_edges *edges)
+{
+    struct mc_pair first = edges->pairs[0];
+    uint64_t steps = 0;
+    for (size_t p = 0; p < edges->piece_count; p++) {
+        const struct mc_piece *piece = &edges->pieces[p];
+        for (uint64_t i = piece->first + (p == 0); i < piece->first + piece->count; i++) {
+            struct mc_pair pair = edges->pairs[i];
+            if (pair.row == first.row && pair.column == first.column)
+                return false;
+            steps += pair.row + 1 == pair.column || pair.column + 1 == pair.row;
+        }
+    }
+    return mc_edges_count(edges) > MC_MANY_ROWS && 4 * steps < edges->rows;
+}
+
 /* A first row that was taken for an edge may count those below it, which may be listed both ways.
  * Or it may be headings, unless all is in single letters. Between blanks, where headers are rare,
  * a digit or a dict in it, or a list in which every edge stands alone, also clears it. */
@@ -291,6 +309,8 @@ static int doubt_first_row(const struct list *list)
         vertices >= list->edges->rows - count_lone_ends(list->edges))
         return mc_layout_ask_header(list->job, layout,
                                     "it has the counts of the vertices and edges below it");
+    if (layout->may_be_pandas && is_first_edge_odd(list->edges))
+        return mc_layout_ask_header(list->job, layout, "pandas heads its columns so");
     struct mc_text line = mc_span_excerpt(layout->rows[layout->first].text);
     bool usual = layout->separator == MC_BLANKS && !(list->keys[0] >> MC_NAME_BITS & 1) &&
                  (list->edges->rows == 2 * (below + 1) || strpbrk(line.text, "0123456789{"));

@@ -88,6 +88,8 @@ static int read_graph(struct mc_job *job, struct mc_graph *graph)
         return rc;
     }
     *graph = edges.graph;
+    if (graph->preset)
+        mc_job_keep(job, graph->preset);
     if (graph->owns_arrays) {
         mc_job_keep(job, graph->offsets);
         mc_job_keep(job, graph->neighbors);
@@ -132,6 +134,7 @@ void mc_graph_release(struct mc_graph *graph)
         free(graph->offsets);
         free(graph->neighbors);
     }
+    free(graph->preset);
     mc_names_destroy(graph->names);
     *graph = (struct mc_graph){0};
 }

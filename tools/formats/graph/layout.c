@@ -199,6 +199,11 @@ static bool has_row_names(const struct mc_layout *layout, size_t row)
     return named;
 }
 
+static bool is_low(const struct mc_layout *layout, size_t row, size_t column)
+{
+    return mc_span_is(mc_sample_cell(layout, row, column), "0|1|2|3");
+}
+
 /* Lists that start with the edge 0,1 go on among the lowest ids, and write all numbers alike. A
  * short one may be in any order, so there 0 must also be in no other row. */
 static bool breaks_off(const struct mc_layout *layout, size_t row)
@@ -208,7 +213,7 @@ static bool breaks_off(const struct mc_layout *layout, size_t row)
         struct mc_span next = mc_sample_cell(layout, row + 1, column);
         real |= mc_is_real(next) && memchr(next.at, '.', mc_span_size(next));
         bool joined = !many && mc_sample_holds(layout, row + 1, column, mc_span_of("0"));
-        jumps &= column > 1 || !(joined || mc_span_is(next, "0|1|2|3"));
+        jumps &= column > 1 || !(joined || is_low(layout, row + 1, column));
     }
     return jumps || real;
 }
@@ -235,6 +240,8 @@ static int judge_first_row(struct mc_job *job, struct mc_layout *layout, enum he
     layout->guessed = !layout->has_header && (words || count_numbers(layout, row) == 2);
     if (!layout->has_header && counts && (named || breaks_off(layout, row)))
         return mc_layout_ask_header(job, layout, "pandas heads its columns so");
+    layout->may_be_pandas = counts && layout->guessed && layout->separator != MC_BLANKS &&
+                            !(is_low(layout, row + 1, 0) && is_low(layout, row + 1, 1));
     if (!layout->has_header && count_numbers(layout, row) == 1 && layout->rows[row].filled > 1 &&
         is_numeric(layout, row + 1, layout->columns[0]) &&
         is_numeric(layout, row + 1, layout->columns[1]))

@@ -29,9 +29,10 @@ struct mc_layout {
     struct mc_span headings[2];
     /* What chose the columns: well-known headings, or the names or numbers in --fields. */
     enum { MC_BY_DEFAULT, MC_BY_HEADING, MC_BY_NAME, MC_BY_NUMBER } chosen;
-    bool contested; /* two other columns have well-known headings too */
-    bool sparse;    /* the list, once read, has no fewer vertices than rows */
-    bool guessed;   /* that the first row is an edge: nothing showed it, and the user did not say */
+    bool contested;     /* two other columns have well-known headings too */
+    bool may_be_pandas; /* the first row is "0,1", and the next does not go on from it */
+    bool sparse;        /* the list, once read, has no fewer vertices than rows */
+    bool guessed; /* that the first row is an edge: nothing showed it, and the user did not say */
 };
 
 /* Take the sample, with the separator that Excel's first line "sep=;" names or that suits most. */

@@ -32,6 +32,7 @@ int mc_mtx_parse(struct mc_job *job, struct mc_edges *edges);
 
 bool mc_dimacs_matches(struct mc_span text, enum mc_format named);
 int mc_dimacs_parse(struct mc_job *job, struct mc_edges *edges);
+int mc_dimacs_read_fixed(struct mc_job *job, struct mc_edges *edges, struct mc_span body);
 bool mc_dimacs_matches_binary(struct mc_span bytes, struct mc_span *preamble);
 int mc_dimacs_parse_binary(struct mc_job *job, struct mc_edges *edges, struct mc_span preamble);
 

@@ -9,15 +9,13 @@ struct foreign {
     const char *call; /* what Python's manycore.color() takes, or NULL */
 };
 
-#define TABLE(reader) "networkx.from_edgelist(pandas." reader "(path).iloc[:, :2].values)"
-
 static const struct foreign binaries[] = {
     {"\x93NUMPY", "", "a NumPy array (.npy)", "numpy.load(path)"},
     {"PK\3\4", "indices.npy", "a SciPy sparse matrix (.npz)", "scipy.sparse.load_npz(path)"},
     {"PK\3\4", "format.npy", "a SciPy sparse matrix (.npz)", "scipy.sparse.load_npz(path)"},
     {"PK\3\4", ".npy", "a set of NumPy arrays (.npz)", "next(iter(numpy.load(path).values()))"},
-    {"PAR1\x15", "", "a Parquet table", TABLE("read_parquet")},
-    {"ARROW1", "\xff\xff", "an Arrow or Feather table", TABLE("read_feather")},
+    {"PAR1\x15", "", "a Parquet table", "pandas.read_parquet(path)"},
+    {"ARROW1", "\xff\xff", "an Arrow or Feather table", "pandas.read_feather(path)"},
     {"MATLAB 5.0 MAT-file", "", "a MATLAB file", "scipy.io.loadmat(path)[NAME]"},
     {"MATLAB 7.3 MAT-file", "", "a MATLAB file in HDF5", NULL},
     {"\x89HDF", "", "HDF5", NULL},

@@ -8,11 +8,13 @@ if "t" in sys.abiflags:
 
 from ._arrays import Legend, bf16, ci8, ci16, legend
 from ._client import Client, default_client
-from ._color import Graph, color, read_graph
+from ._color import color, color_elements
+from ._derivatives import Derivative, hessian, jacobian
 from ._errors import DisconnectedError, Error, ForkedError, InvalidError, NotFoundError
 from ._flow import Step
 from ._function import function
 from ._future import Future, Info
+from ._graphs import Graph, read_graph
 from ._native import version as __version__
 from ._pipeline import Batch, Gap, Pipeline
 from ._samples import Recording, read_batches, read_samples, write_samples
@@ -20,6 +22,7 @@ from ._samples import Recording, read_batches, read_samples, write_samples
 __all__ = [
     "Batch",
     "Client",
+    "Derivative",
     "DisconnectedError",
     "Error",
     "ForkedError",
@@ -38,8 +41,11 @@ __all__ = [
     "ci8",
     "ci16",
     "color",
+    "color_elements",
     "default_client",
     "function",
+    "hessian",
+    "jacobian",
     "legend",
     "read_batches",
     "read_graph",

@@ -43,8 +43,33 @@ def read_graph(
     with_names: bool,
     allocate: Callable[[int, int], NDArray[Any]],
     /,
-) -> tuple[NDArray[Any], NDArray[Any], int, list[str] | None, bool]:
-    """Offsets, neighbours, columns, names, and whether the side's numbers are not the file's."""
+) -> tuple[NDArray[Any], NDArray[Any], int, list[str] | None, bool, bytes | None, int]:
+    """Offsets, neighbours, columns, names, whether the side's numbers are not the file's, the
+    preset colours, and the limit on colours or 0."""
+
+def derive(
+    offsets: NDArray[Any],
+    indices: NDArray[Any],
+    columns: int,
+    is_hessian: bool,
+    partial: str | None,
+    kind: str | None,
+    color: Callable[[bytes, bytes, int, str, str], NDArray[Any]],
+    /,
+) -> tuple[tuple[bytes, bytes], tuple[bytes, bytes], tuple[int, int], tuple[bytes, bytes, int]]:
+    """From int64 offsets: the pattern, each side's colours and seeds, and what recover() takes."""
+
+def recover(
+    cells: bytes,
+    steps: bytes,
+    subtractions: int,
+    type: int,
+    products: NDArray[Any],
+    row_products: NDArray[Any],
+    values: NDArray[Any],
+    /,
+) -> None:
+    """The caller has checked the arrays' shapes and types."""
 
 @final
 class Buffer:

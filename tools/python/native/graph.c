@@ -62,7 +62,7 @@ PyObject *graph_read(PyObject *Py_UNUSED(module), PyObject *args)
 {
     struct reading reading = {0};
     struct mc_graph_options options = {
-        .progress = go_on, .allocate = allocate, .context = &reading};
+        .progress = go_on, .allocate = allocate, .context = &reading, .takes_preset = true};
     const char *path, *partial;
     struct mc_graph graph;
     struct mc_error err;
@@ -78,9 +78,10 @@ PyObject *graph_read(PyObject *Py_UNUSED(module), PyObject *args)
     PyEval_RestoreThread(reading.thread);
     PyObject *answer = NULL;
     if (!code && !reading.raised)
-        answer = Py_BuildValue("(OOiNN)", reading.arrays[0], reading.arrays[1], graph.columns,
+        answer = Py_BuildValue("(OOiNNy#i)", reading.arrays[0], reading.arrays[1], graph.columns,
                                with_names ? list_names(&graph, options.side) : Py_NewRef(Py_None),
-                               PyBool_FromLong(is_renumbered(&graph, options.side)));
+                               PyBool_FromLong(is_renumbered(&graph, options.side)), graph.preset,
+                               (Py_ssize_t)(graph.rows * sizeof *graph.preset), graph.color_limit);
     mc_graph_release(&graph);
     for (size_t i = 0; i < 2; i++) {
         PyBuffer_Release(&reading.views[i]);

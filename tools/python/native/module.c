@@ -68,6 +68,8 @@ PyMODINIT_FUNC PyInit__native(void)
                                       {"read_samples", samples_read, METH_VARARGS, NULL},
                                       {"write_samples", samples_write, METH_VARARGS, NULL},
                                       {"legend", buffer_legend, METH_O, NULL},
+                                      {"derive", derivative_derive, METH_VARARGS, NULL},
+                                      {"recover", derivative_recover, METH_VARARGS, NULL},
                                       {"recall", buffer_recall, METH_NOARGS, NULL},
                                       {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "manycore._native",
