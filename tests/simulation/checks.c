@@ -30,7 +30,7 @@ static void check_slots(struct sim *sim)
         CHECK(sim, !(order->slots & used) || tickets[first] == order->token >> 32,
               "two tasks share a slot");
         bool is_new = !(order->slots & used);
-        held[job->account - sim->accounts] += is_new ? __builtin_popcount(order->slots) : 0;
+        held[job->stay->account - sim->accounts] += is_new ? __builtin_popcount(order->slots) : 0;
         used |= order->slots;
         tickets[first] = order->token >> 32;
         if (is_express(sim, order)) {
@@ -183,6 +183,19 @@ static void check_progress(struct sim *sim, const struct survey *seen)
     }
 }
 
+static void check_company(struct sim *sim, const struct survey *seen)
+{
+    uint32_t waiting = 0, busy = 0; /* sets of priorities */
+    EACH_ORDER (sim, order) {
+        const struct job *job = job_of(order);
+        waiting |= (order->open && job->state == JOB_IN_COMPANY) << job->terms.priority;
+        busy |= (is_running(order) && job->stacking) << job->terms.priority;
+    }
+    uint32_t idle = waiting & ~busy;
+    CHECK(sim, !idle || !sim->core.live || seen->top_waiting > 31 - __builtin_clz(idle),
+          "a task waits for company while its function is idle");
+}
+
 void check_all(struct sim *sim)
 {
     struct survey seen = survey(sim);
@@ -190,6 +203,7 @@ void check_all(struct sim *sim)
     check_memory(sim);
     check_bound(sim, &seen);
     check_progress(sim, &seen);
+    check_company(sim, &seen);
     fairness_check(sim);
 }
 

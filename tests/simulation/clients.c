@@ -33,6 +33,11 @@ void clients_open(struct sim *sim)
         sim->most_orders = ORDERS_MAX;
         sim->gap_ns = gaps_ns[1];
     }
+    if (sim->seed % 3 == 2)
+        sim->stacking =
+            (struct stacking){.most = 2 + sim->seed % 7, .depth = 1 + sim->seed / 3 % 2};
+    if (sim->seed % 9 == 2) /* tasks meet often enough to share stacks */
+        sim->modes = 1 << MC_MODE_MULTI;
     for (uint32_t i = 0; i < USERS; i++) {
         sim->weights[i] = 1 + sim_random(sim, 4);
         sim->favorite_modes[i] = 1 + sim_random(sim, 7);
@@ -83,7 +88,9 @@ static void choose_work(struct sim *sim, struct order *order, uint32_t user)
                             job->account,
                             .is_guest = true,
                             .epoch = job->epoch,
-                            .terms = {MC_NEVER, job->terms.mode, job->terms.priority}};
+                            .terms = {.timeout_ns = MC_NEVER,
+                                      .mode = job->terms.mode,
+                                      .priority = job->terms.priority}};
     } else if (job->terms.mode == MC_MODE_STREAM) {
         job->pipeline = &order->pipeline;
         order->pipeline.job = job;
@@ -97,6 +104,9 @@ static void choose_work(struct sim *sim, struct order *order, uint32_t user)
         job->use_count = 1;
     } else if (!job->device_bytes && job->terms.function == 0) {
         job->max_group = 4;
+    } else if (sim->stacking.most && !job->pinned_bytes) {
+        job->terms.function = 2;
+        job->stacking = &sim->stacking;
     }
 }
 

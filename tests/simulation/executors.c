@@ -118,6 +118,8 @@ static void occupy(struct sim *sim, struct order *order, const struct stay *stay
 static void start(struct core *core, const struct stay *stay)
 {
     struct sim *sim = sim_of(core);
+    CHECK(sim, !stay->company || stay->job_count <= sim->stacking.most, "a stack is too large");
+    sim->mixed_stacks += stay->jobs[0]->account != stay->account;
     for (uint32_t member = 0; member < stay->job_count; member++) {
         struct order *order = order_of(stay->jobs[member]);
         occupy(sim, order, stay, member);

@@ -58,6 +58,7 @@ static void begin(struct sim *sim, uint64_t seed)
         .quantum_ns = 5 * MC_MS,
         .wait_ns = {MC_NEVER, 40 * MC_MS, 10 * MC_MS, MC_MS},
         .wait_share_ns = 15 * MC_MS,
+        .hang_timeout_ns = LONGEST_NS / 2,
         .linger_ns = 30 * MC_MS,
         .backoff_ns = 2 * MC_MS,
         .max_backoff_ns = 50 * MC_MS,
@@ -113,7 +114,8 @@ int main(int argc, char **argv)
     uint64_t wanted = argc > 1 ? strtoull(argv[1], NULL, 10) : 1000000;
     uint64_t seed = argc > 2 ? strtoull(argv[2], NULL, 10) : 1;
     uint64_t events = 0, jobs = 0, grants = 0, slides = 0, notes[NOTE_KINDS] = {0};
-    uint64_t asides = 0, evictions = 0, loans = 0, guest_turns = 0, longest_wait_ns = 0;
+    uint64_t asides = 0, evictions = 0, loans = 0, guest_turns = 0, mixed_stacks = 0,
+             longest_wait_ns = 0;
     for (; events < wanted; seed++) {
         run_seed(&sim, seed);
         events += sim.events;
@@ -124,6 +126,7 @@ int main(int argc, char **argv)
         evictions += sim.evictions;
         loans += sim.loans;
         guest_turns += sim.guest_turns;
+        mixed_stacks += sim.mixed_stacks;
         longest_wait_ns = mc_max(longest_wait_ns, sim.longest_wait_ns);
         pool_free(&sim.pool);
         for (int kind = 0; kind < NOTE_KINDS; kind++)
@@ -134,10 +137,12 @@ int main(int argc, char **argv)
            (uintmax_t)events, (uintmax_t)jobs, (uintmax_t)notes[NOTE_SWITCH],
            (uintmax_t)notes[NOTE_STOP], (uintmax_t)notes[NOTE_KILL], (uintmax_t)notes[NOTE_CRASH],
            (uintmax_t)grants, (uintmax_t)slides);
+    printf("%ju stacks of several users\n", (uintmax_t)mixed_stacks);
     printf("%ju tasks aside, %ju evicted, %ju lent slots taken back, %ju turns of guests; a user "
            "waited for %ju s on end\n",
            (uintmax_t)asides, (uintmax_t)evictions, (uintmax_t)loans, (uintmax_t)guest_turns,
            (uintmax_t)(longest_wait_ns / MC_SECOND));
+    CHECK(&sim, mixed_stacks > 0, "no users shared a stack");
     CHECK(&sim, asides && evictions && loans && guest_turns && longest_wait_ns > 5 * MC_SECOND,
           "the users were too few to prove anything");
     for (int kind = 0; kind < NOTE_KINDS; kind++)

@@ -85,6 +85,7 @@ struct sim {
     struct account accounts[USERS];
     struct share tenants[TENANTS], queues[QUEUES];
     struct resident residents[RESIDENTS];
+    struct stacking stacking; /* of function 2, on the days when it has a `most` */
     struct order orders[ORDERS_MAX];
     uint32_t open_count;
     uint64_t submitted, ended, next_id;
@@ -96,7 +97,7 @@ struct sim {
      * of the first, since the first has waited. */
     double served_ns[USERS], least_lead_ns[USERS][USERS];
     uint64_t served_until_ns, waits_since_ns[USERS], longest_wait_ns;
-    uint64_t asides, evictions, loans, guest_turns;
+    uint64_t asides, evictions, loans, guest_turns, mixed_stacks;
 
     struct pool pool;
     struct pool_client clients[LISTS];

@@ -24,8 +24,10 @@ void core_init(struct core *core, const struct core_ops *ops, const struct mc_se
     core->pattern = core->mode == MC_MODE_MULTI ? core->shared : 1;
     core->valid = core->pattern | core->reserved;
     share_init(&core->root, NULL);
-    for (uint32_t priority = 0; priority < MC_PRIORITY_COUNT; priority++)
+    for (uint32_t priority = 0; priority < MC_PRIORITY_COUNT; priority++) {
         mc_list_init(&core->by_age[priority]);
+        mc_list_init(&core->companies[priority]);
+    }
     mc_list_init(&core->backing_off);
     mc_list_init(&core->idle_copies);
     mc_list_init(&core->paused);
@@ -146,7 +148,8 @@ static bool serve(struct core *core, uint32_t priority, bool express)
         if (!shortage_measure(core, job, &shortage)) {
             if (!express && turns_hold_back(core, job))
                 return true;
-            stay_start(core, job, false);
+            if (!company_join(core, job) && !company_start_due(core, priority, job))
+                stay_start(core, job, false);
             continue;
         }
         making_room |= ladder_make_room(core, job, &shortage);
@@ -175,9 +178,14 @@ static void place_waiting(struct core *core)
 {
     if (core->reserved && serve(core, MC_URGENT, true))
         return;
-    for (int priority = MC_URGENT; priority >= MC_LOW; priority--)
-        if (core->waiting[priority] && serve(core, priority, false))
+    for (int priority = MC_URGENT; priority >= MC_LOW; priority--) {
+        bool blocks = core->waiting[priority] && serve(core, priority, false);
+        bool has_company = !mc_list_is_empty(&core->companies[priority]);
+        while (has_company && !core->dirty && company_start_due(core, priority, NULL))
+            continue;
+        if (blocks || (has_company && core->dirty))
             return;
+    }
 }
 
 void core_step(struct core *core)

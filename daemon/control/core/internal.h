@@ -147,10 +147,27 @@ void slots_set_aside(struct core *core, struct stay *stay);
 
 /* stays.c */
 void stay_start(struct core *core, struct job *job, bool is_provisional);
+void stay_admit(struct core *core, struct stay *stay, struct job *job);
 /* The stay's jobs have left it. */
 void stay_close(struct core *core, struct stay *stay);
 /* Its executor has been reaped. */
 void stay_settle(struct core *core, struct stay *stay, const struct interruption *how);
+
+/* company.c */
+/* For a job that has not started. NULL if it shares no call. */
+struct company *company_for(const struct job *job);
+/* For a job that could start. False if it is to start now. */
+bool company_join(struct core *core, struct job *job);
+void company_leave(struct job *job);
+/* Start a company that has waited enough, or send it back into line. That of `next`, the job that
+ * is about to start (or NULL), is left to go with it. False if none was due. */
+bool company_start_due(struct core *core, uint32_t priority, const struct job *next);
+void company_disband_all(struct core *core);
+/* Add its company to a task's new stay; and before a member leaves that. */
+void company_board(struct core *core, struct stay *stay);
+void company_alight(struct core *core, struct stay *stay, uint32_t member);
+/* One of the stay's jobs is cancelled. True if it goes on for a while, for the others. */
+bool company_outlasts_cancel(struct core *core, struct stay *stay);
 
 /* ladder.c */
 /* False if what the waiter may pause or end is not enough. */

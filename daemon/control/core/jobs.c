@@ -34,6 +34,8 @@ void job_dequeue(struct core *core, struct job *job)
         share_remove(job);
         mc_list_remove(&job->by_age);
         core->waiting[job->terms.priority]--;
+    } else if (job->state == JOB_IN_COMPANY) {
+        company_leave(job);
     } else if (job->state == JOB_BACKING_OFF) {
         mc_list_remove(&job->link);
     }
@@ -187,6 +189,7 @@ void jobs_end_backoff(struct core *core)
 
 void jobs_refuse_waiting(struct core *core)
 {
+    company_disband_all(core);
     for (uint32_t line = 0; line < LINE_COUNT; line++)
         for (struct job *job; (job = share_pick(core, &core->root, line));)
             finish_with(core, job, &core->refusal);
@@ -252,7 +255,7 @@ void core_cancel(struct core *core, struct job *job, int code)
         job_execute_verdict(core, job);
     else if (job->is_guest)
         guest_pause(core, job->stay);
-    else
+    else if (!company_outlasts_cancel(core, job->stay))
         ladder_condemn(core, job->stay, "cancelled");
 }
 

@@ -78,7 +78,23 @@ struct use {
     bool uploads;
 };
 
-enum job_state { JOB_IDLE, JOB_WAITING, JOB_BACKING_OFF, JOB_RUNNING };
+/* The tasks of one function and priority that have had their turn, and wait to share a call. */
+struct company {
+    struct mc_link link, jobs; /* while it has any: in the core's list, and the oldest first */
+    uint32_t count;
+    uint32_t due;      /* while a stay of it starts: the tasks to take, or 0 for all */
+    uint32_t expected; /* of the tasks that have just ended, how many have had no successor */
+    uint64_t ended_ns, run_ns; /* of its latest stay */
+};
+
+/* A function whose tasks are stacked. Starts as zeros. */
+struct stacking {
+    uint32_t most;  /* given: tasks in a stack, 2 or more */
+    uint32_t depth; /* given: the stays that make it busy */
+    struct company companies[MC_PRIORITY_COUNT];
+};
+
+enum job_state { JOB_IDLE, JOB_WAITING, JOB_IN_COMPANY, JOB_BACKING_OFF, JOB_RUNNING };
 
 /* A task, a pipeline as a whole, or a guest. */
 struct job {
@@ -90,6 +106,7 @@ struct job {
     struct mc_terms terms;     /* with the mode resolved, and MC_NEVER for no timeout */
     uint64_t device_bytes;     /* besides its residents */
     uint64_t pinned_bytes;
+    struct stacking *stacking; /* or NULL */
     struct use *uses;
     uint8_t use_count;
     uint8_t max_group; /* above 1 if the function's batch entry may serve it */
@@ -97,7 +114,7 @@ struct job {
     bool on_probation; /* its function may have crashed before, so it runs alone */
     uint32_t epoch;    /* the core's, when the above were worked out */
 
-    struct mc_link link; /* in a line, or among those that back off */
+    struct mc_link link; /* in a line, in a company, or among those that back off */
     struct mc_link by_age;
     struct stay *stay;
     uint64_t since_ns; /* when its wait began, or will after the back-off */
@@ -164,7 +181,8 @@ struct stay {
     struct mc_link link;       /* among the spare stays */
     struct executor *executor; /* NULL for a guest */
     struct pipeline *pipeline;
-    struct share *queue; /* that pays for it: its tenant, once the queue is gone */
+    struct company *company; /* of a stack, whose last job the fields below are of; or NULL */
+    struct share *queue;     /* that pays for it: its tenant, once the queue is gone */
     struct share *tenant;
     struct account *account;
     uint64_t start_ns;
@@ -239,7 +257,8 @@ struct core {
     struct mc_link backing_off;               /* soonest first */
     struct mc_link by_age[MC_PRIORITY_COUNT]; /* all that wait, oldest first */
     uint32_t waiting[MC_PRIORITY_COUNT];
-    struct mc_error refusal; /* with a code, no job starts: each ends with it */
+    struct mc_link companies[MC_PRIORITY_COUNT]; /* that have tasks, oldest first */
+    struct mc_error refusal;                     /* with a code, no job starts: each ends with it */
 
     uint64_t clock_ns, swept_ns; /* when `slot_ns`, and every stay's shares, were last charged */
     double slot_ns;              /* the GPU time that holding one slot would have cost so far */

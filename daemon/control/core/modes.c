@@ -201,6 +201,8 @@ const char *core_explain(const struct core *core, const struct job *job)
                                            "a suspect's last try to end"};
     if (job->state == JOB_BACKING_OFF)
         return "its back-off after a forced end";
+    if (job->state == JOB_IN_COMPANY)
+        return "company, while its function is busy";
     if (job->stay)
         return "its executor to be reaped";
     if (!core->live)

@@ -15,7 +15,7 @@ static bool may_join(const struct core *core, const struct job *job, const struc
            job->terms.slots == first->terms.slots;
 }
 
-static void admit(struct core *core, struct stay *stay, struct job *job)
+void stay_admit(struct core *core, struct stay *stay, struct job *job)
 {
     job_dequeue(core, job);
     job->state = JOB_RUNNING;
@@ -36,7 +36,7 @@ static void gather_group(struct core *core, struct stay *stay, const struct job 
         if (!may_join(core, job, first))
             return;
         queue = job->queue;
-        admit(core, stay, job);
+        stay_admit(core, stay, job);
     }
 }
 
@@ -46,6 +46,7 @@ static struct stay *stay_open(struct core *core, const struct job *job)
     mc_list_remove(&stay->link);
     stay->executor = job->is_guest ? NULL : core->live;
     stay->pipeline = job->pipeline;
+    stay->company = company_for(job);
     stay->queue = job->queue;
     stay->tenant = job_tenant(job);
     stay->account = job->account;
@@ -70,7 +71,7 @@ void stay_start(struct core *core, struct job *job, bool is_provisional)
     bool grouped = may_be_grouped(job);
     stay->is_provisional = is_provisional;
     slots_take(core, stay, job);
-    admit(core, stay, job);
+    stay_admit(core, stay, job);
     if (grouped)
         gather_group(core, stay, job);
     if (!is_provisional) {
@@ -85,6 +86,8 @@ void stay_start(struct core *core, struct job *job, bool is_provisional)
     } else {
         stay->device_bytes = device_allot(core, job);
         stay->pinned_bytes = job->pinned_bytes;
+        if (stay->company)
+            company_board(core, stay);
         core->ops->start(core, stay);
     }
 }
@@ -104,6 +107,8 @@ static struct job *take_member(struct core *core, struct stay *stay, uint32_t me
                                bool succeeded)
 {
     struct job *job = stay->jobs[member];
+    if (stay->company)
+        company_alight(core, stay, member);
     stay->jobs[member] = NULL;
     stay->unfinished--;
     job->stay = NULL;

@@ -19,6 +19,15 @@ void turns_advance(struct core *core)
                      (struct tally){.gpu_ns = span_ns}, core->now_ns);
 }
 
+/* Its tasks pay in equal parts. */
+static void charge_stack(const struct stay *stay, struct tally spent, uint64_t now_ns)
+{
+    struct tally part = {spent.busy_ns / stay->unfinished, spent.gpu_ns / stay->unfinished};
+    for (uint32_t i = 0; i < stay->job_count; i++)
+        if (stay->jobs[i])
+            share_charge(stay->jobs[i]->queue, stay->priority, part, now_ns);
+}
+
 void turns_charge(struct core *core, struct stay *stay)
 {
     turns_advance(core);
@@ -26,7 +35,10 @@ void turns_charge(struct core *core, struct stay *stay)
     struct tally spent = {.busy_ns = has_work ? (double)(core->now_ns - stay->charged_ns) : 0,
                           .gpu_ns =
                               (core->slot_ns - stay->charged_slot_ns) * slots_count(stay->slots)};
-    share_charge(stay->queue, stay->priority, spent, core->now_ns);
+    if (stay->company && stay->unfinished > 1)
+        charge_stack(stay, spent, core->now_ns);
+    else
+        share_charge(stay->queue, stay->priority, spent, core->now_ns);
     stay->charged_ns = core->now_ns;
     stay->charged_slot_ns = core->slot_ns;
 }

@@ -3,11 +3,13 @@
 #ifndef MC_CONTROL_CATALOG_H
 #define MC_CONTROL_CATALOG_H
 
+#include "daemon/control/core/model.h"
 #include "daemon/control/plugins/library.h"
 
 struct function {
     uint32_t id;
     struct mc_signature *signature;
+    struct stacking stacking; /* if its `batch` is 2 or more */
     struct function *current; /* what serves its name now, or NULL */
     /* While it is current. */
     const struct library *library;

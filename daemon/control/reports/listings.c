@@ -76,8 +76,8 @@ json_t *report_tasks(const struct client *client, const struct user *only)
     json_t *list = json_array();
     uint64_t total = 0;
     CORE_EACH_STAY (stay, &client->roster->shell->core)
-        for (uint32_t i = 0; is_shown(client, only, stay->account) && i < stay->job_count; i++)
-            if (stay->jobs[i])
+        for (uint32_t i = 0; i < stay->job_count; i++)
+            if (stay->jobs[i] && is_shown(client, only, stay->jobs[i]->account))
                 add_job(list, stay->jobs[i]);
     MC_LIST_EACH (const struct guest, guest, &client->roster->guests, link) {
         bool counts = !guest->has_ended && is_shown(client, only, guest->job.account);

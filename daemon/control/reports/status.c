@@ -8,15 +8,14 @@ enum { EVENTS_SHOWN = 32, LISTS_SHOWN = 64 };
 
 static void describe_holder(const struct client *client, const struct stay *stay, json_t *slot)
 {
-    for (uint32_t i = 0; stay && client_may_see(client, stay->account) && i < stay->job_count;
-         i++) {
+    for (uint32_t i = 0; stay && i < stay->job_count; i++) {
         const struct job *job = stay->jobs[i];
-        if (!job)
+        if (!job || !client_may_see(client, job->account))
             continue;
         json_object_update_new(slot,
                                json_pack("{sI so ss ss}", "task", (json_int_t)job->id, "function",
                                          report_job_name(job), "user",
-                                         MC_CONTAINER(stay->account, struct user, account)->name,
+                                         MC_CONTAINER(job->account, struct user, account)->name,
                                          "priority", mc_priority_name(stay->priority)));
         return;
     }

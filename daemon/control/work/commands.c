@@ -32,17 +32,24 @@ static void cut(struct core *core, const struct job *job, const struct ending *e
                      work_last_function(work_of(job))->signature->name, ending);
 }
 
+static void set_owner(struct mc_command *command, const struct share *tenant,
+                      const struct account *account)
+{
+    command->owner = MC_CONTAINER(tenant, struct tenant, share)->key;
+    command->pool = MC_CONTAINER(account, struct user, account)->segment.number;
+}
+
 static struct mc_command command_for(const struct stay *stay, enum mc_command_kind kind)
 {
-    return (struct mc_command){
+    struct mc_command command = {
         .record.kind = kind,
         .job = core_token(stay, 0),
         .subject = stay->pipeline ? stay->pipeline->index : 0,
         .slots = stay->slots,
-        .owner = MC_CONTAINER(stay->tenant, struct tenant, share)->key,
-        .pool = MC_CONTAINER(stay->account, struct user, account)->segment.number,
         .priority = stay->priority,
     };
+    set_owner(&command, stay->tenant, stay->account);
+    return command;
 }
 
 static void send_plain(const struct stay *stay, enum mc_command_kind kind, uint32_t count)
@@ -57,9 +64,12 @@ static void start(struct core *core, const struct stay *stay)
     (void)core;
     struct mc_command command = command_for(stay, MC_COMMAND_TASK);
     for (uint32_t member = 0; member < stay->job_count; member++) {
+        const struct job *job = stay->jobs[member];
+        if (stay->company)
+            set_owner(&command, job->queue->parent, job->account);
         command.job = core_token(stay, member);
         command.count = stay->job_count - member - 1;
-        work_send(work_of(stay->jobs[member]), child_of(stay->executor), &command);
+        work_send(work_of(job), child_of(stay->executor), &command);
     }
 }
 

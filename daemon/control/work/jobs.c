@@ -106,6 +106,9 @@ static int size(struct work *work, struct sizing *sizing, struct mc_error *err)
     mc_flow_lay_out(work->flow, job->pipeline, plan, NULL);
     job->device_bytes = plan->device_bytes;
     job->max_group = job->pipeline ? 0 : plan->max_group;
+    bool stacks =
+        !job->pipeline && work->flow->step_count == 1 && work->functions[0]->signature->batch > 1;
+    job->stacking = stacks ? &work->functions[0]->stacking : NULL;
     job->terms.function = digest_functions(work);
     job->pinned_bytes = plan->pinned_bytes;
     return 0;
