@@ -12,11 +12,6 @@ static struct mc_python_function *function_of(const struct mc_call *call)
                         hosted);
 }
 
-static bool is_output(const struct mc_python_function *function, uint32_t port)
-{
-    return function->ports[port].table.flags & MC_PORT_OUTPUT;
-}
-
 static bool ends_pipeline(const struct mc_call *call)
 {
     const struct mc_pass *pass = mc_pass_of(call);
@@ -31,11 +26,11 @@ static bool admit(const struct mc_python_function *function, const struct mc_cal
     bool is_empty = ends_pipeline(call);
     for (uint32_t i = 0; i < function->port_count; i++) {
         struct mc_array *array = call->ports[i];
-        if (is_empty && is_output(function, i))
+        if (is_empty && mc_python_is_output(function, i))
             array->length = 0;
         if (function->ports[i].keeps_rate)
             array->legend.rate = call->ports[0]->legend.rate;
-        if (!is_empty && !is_output(function, i) && array->type != MC_NO_TYPE &&
+        if (!is_empty && !mc_python_is_output(function, i) && array->type != MC_NO_TYPE &&
             mc_python_fit(call, &function->ports[i], array, &(struct mc_dimensions){0}) < 0)
             return false;
     }
@@ -56,7 +51,7 @@ static PyObject *pack_size(const struct mc_python_function *function, const stru
 {
     const struct mc_array *array = call->ports[port];
     struct mc_dimensions fitted;
-    if (is_output(function, port) || array->type == MC_NO_TYPE)
+    if (mc_python_is_output(function, port) || array->type == MC_NO_TYPE)
         return PyLong_FromUnsignedLongLong(array->length);
     mc_python_fit(call, &function->ports[port], array, &fitted);
     PyObject *shape = PyTuple_New(fitted.rank);
@@ -133,7 +128,7 @@ static void unpack(const struct mc_python_function *function, const struct mc_ca
         return;
     }
     for (uint32_t i = 0, next = 0; i < function->port_count; i++)
-        if (is_output(function, i))
+        if (mc_python_is_output(function, i))
             set_shape(call, &function->ports[i], call->ports[i], PyList_GetItem(shapes, next++));
     if (function->is_batched)
         call->host->report(call, "batch", "%u", rows);

@@ -5,11 +5,16 @@
 #include "daemon/executor/python/python.h"
 
 #include "daemon/executor/backend/cuda_device.h"
+#include "daemon/executor/python/cuda_rows.h"
 #include "shm/base/fail.h"
 
+#include <assert.h>
 #include <string.h>
 
 enum { SETS_MAX = 8, GRAPHS_MAX = 16 };
+static_assert((int)MC_ROWS_MAX == MC_GROUP_MAX, "a stack moves in one launch");
+/* A port's rows move by a kernel up to this size each, and else by the copy engines. */
+#define SHORT_ROW_BYTES (64 * MC_KIB)
 
 struct graph {
     cudaGraphExec_t launch;
@@ -73,7 +78,7 @@ int mc_replay_create(const json_t *recording, const struct mc_python_function *f
     for (uint32_t i = 0; i < function->port_count; i++)
         replay->shapes[i] =
             mc_python_read_dimensions(json_array_get(json_object_get(recording, "shapes"), i));
-    cudaError_t cause = cudaSuccess;
+    cudaError_t cause = mc_rows_move(&(struct mc_rows){.count = 1}, NULL);
     for (uint32_t i = 0; !cause && i < replay->set_count; i++)
         cause = read_set(json_array_get(sets, i), function->port_count, &replay->sets[i]);
     if (cause)
@@ -97,28 +102,46 @@ static struct set *take_set(struct mc_replay *replay, cudaStream_t stream, cudaE
     return oldest;
 }
 
-/* Each call gets its own row alone. Rows beyond the calls hold what earlier calls left. */
-static cudaError_t copy_rows(const struct mc_replay *replay, const struct graph *graph,
-                             const struct mc_call *const *calls, uint32_t count, bool outputs)
+static cudaError_t copy_rows(const struct mc_rows *rows, cudaStream_t stream)
 {
     cudaError_t cause = cudaSuccess;
-    for (uint32_t port = 0; port < replay->function->port_count; port++) {
-        if (outputs != !!(replay->function->ports[port].table.flags & MC_PORT_OUTPUT))
-            continue;
-        const struct mc_dimensions *shape = &replay->shapes[port];
-        uint64_t row_bytes = mc_shape_length(shape->rank, (const uint64_t *)shape->sizes) *
-                             mc_type_size(calls[0]->ports[port]->type);
-        for (uint32_t i = 0; !cause && i < count; i++) {
-            struct mc_array *array = calls[i]->ports[port];
-            void *row = graph->buffers[port] + i * row_bytes;
-            cause = cudaMemcpyAsync(outputs ? array->data : row, outputs ? row : array->data,
-                                    row_bytes, cudaMemcpyDefault, calls[0]->stream);
-            if (outputs) {
-                array->rank = shape->rank;
-                memcpy(array->shape, shape->sizes, sizeof array->shape);
-            }
+    for (uint32_t i = 0; !cause && i < rows->count; i++) {
+        void *apart = rows->apart[i], *stacked = rows->stacked + i * rows->row_bytes;
+        cause = cudaMemcpyAsync(rows->unstacks ? apart : stacked, rows->unstacks ? stacked : apart,
+                                rows->row_bytes, cudaMemcpyDefault, stream);
+    }
+    return cause;
+}
+
+/* Each call gets its own row alone. Rows beyond the calls hold what earlier calls left. */
+static cudaError_t move_port(const struct mc_replay *replay, const struct graph *graph,
+                             const struct mc_call *const *calls, uint32_t count, uint32_t port)
+{
+    const struct mc_dimensions *shape = &replay->shapes[port];
+    struct mc_rows rows = {.stacked = graph->buffers[port],
+                           .row_bytes =
+                               mc_shape_length(shape->rank, (const uint64_t *)shape->sizes) *
+                               mc_type_size(calls[0]->ports[port]->type),
+                           .count = count,
+                           .unstacks = mc_python_is_output(replay->function, port)};
+    for (uint32_t i = 0; i < count; i++) {
+        struct mc_array *array = calls[i]->ports[port];
+        rows.apart[i] = array->data;
+        if (rows.unstacks) {
+            array->rank = shape->rank;
+            memcpy(array->shape, shape->sizes, sizeof array->shape);
         }
     }
+    return (rows.row_bytes <= SHORT_ROW_BYTES ? mc_rows_move : copy_rows)(&rows, calls[0]->stream);
+}
+
+static cudaError_t move_ports(const struct mc_replay *replay, const struct graph *graph,
+                              const struct mc_call *const *calls, uint32_t count, bool outputs)
+{
+    cudaError_t cause = cudaSuccess;
+    for (uint32_t port = 0; !cause && port < replay->function->port_count; port++)
+        if (outputs == mc_python_is_output(replay->function, port))
+            cause = move_port(replay, graph, calls, count, port);
     return cause;
 }
 
@@ -132,9 +155,9 @@ int mc_replay_run(struct mc_replay *replay, const struct mc_call *const *calls, 
     while (graph->rows < count)
         graph++;
     set->taken = ++replay->turns;
-    cause = cause ?: copy_rows(replay, graph, calls, count, false);
+    cause = cause ?: move_ports(replay, graph, calls, count, false);
     cause = cause ?: cudaGraphLaunch(graph->launch, stream);
-    cause = cause ?: copy_rows(replay, graph, calls, count, true);
+    cause = cause ?: move_ports(replay, graph, calls, count, true);
     cudaError_t recorded = cudaEventRecord(set->released, stream);
     pthread_mutex_unlock(&replay->lock);
     for (uint32_t i = 0; i < count; i++) {

@@ -34,6 +34,11 @@ struct mc_python_function {
     const struct mc_param *param_list[MC_PARAMS_MAX + 1];
 };
 
+static inline bool mc_python_is_output(const struct mc_python_function *function, uint32_t port)
+{
+    return function->ports[port].table.flags & MC_PORT_OUTPUT;
+}
+
 /* tables.c: `description` is kept. `runners` is a list, with one for each function. Needs the GIL.
  */
 int mc_python_make_tables(json_t *description, PyObject *runners,
