@@ -8,7 +8,8 @@ cd "$root"
 steps=(install format scripts release tidy tsan fuzz wheel gpu async asan)
 venv=$build/venv
 PATH=$PATH:$build/promtool
-python_packages=(pytest numpy scipy networkx distributed ml_dtypes onnx onnxruntime 'ruff==0.17.*' mypy)
+python_packages=(pytest numpy scipy networkx distributed ml_dtypes onnx onnxruntime 'ruff==0.17.*' mypy
+    'tritonclient[http]' 'schemathesis==4.32.*')
 python_packages+=(pandas igraph rustworkx)
 ctest=(ctest --output-on-failure --no-tests=error)
 

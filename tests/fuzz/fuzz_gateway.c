@@ -31,7 +31,9 @@ static void check_fields(const struct gw_request *request)
             bytes += check_input(&field->input, request->body_bytes - bytes);
     }
     REQUIRE(inputs == request->input_count && inputs <= GW_INPUTS_MAX);
-    REQUIRE(request->route->finish == gw_batch_push ? !inputs : bytes == request->body_bytes);
+    REQUIRE(request->route->is_document || request->route->finish == gw_batch_push
+                ? !inputs
+                : bytes == request->body_bytes);
     for (uint32_t i = 0; i < request->step_count; i++) {
         json_t *name = json_string(request->names[i].text);
         REQUIRE(request->functions[i] && name);
@@ -57,6 +59,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         struct mc_error err = {0};
         int rc =
             gw_request_parse(gw_routes, method, target, strtoull(length, NULL, 10), &request, &err);
+        if (!rc)
+            rc = gw_request_fit(&request, &err);
         if (rc)
             REQUIRE(rc < 0 && err.code == rc && err.message[0]);
         else

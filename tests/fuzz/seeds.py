@@ -132,6 +132,24 @@ SEEDS = {
         b"&function=c.d&input=@x+y&input.p=@1.out\n8\n",
         b"PUT\n/v1/pipelines/k/batches/7?width=2&time_ns=5&step=1&param.p=1\n8\n",
         b"GET\n/v1/tasks/k/outputs/out\n0\nBearer 0123456789abcdef",
+        b"POST\n/v2/models/a.b/versions/1/infer?priority=low&param.p=1\n9\n",
+    ],
+    "inference": [
+        *(
+            b'{"inputs":[{"name":"x","datatype":"%s","shape":[2,2],"data":%s}]}' % pair
+            for pair in (
+                (b"FP16", b'[[6e-8,-0.0],["NaN",65504]]'),
+                (b"BF16", b"[1e-40,3e38,-Infinity,0.1]"),
+                (b"FP32", b"[1e-45,-1.17549435e-38,2,3]"),
+                (b"FP64", b"[5e-324,-1.2345678901234567e-300,2,3]"),
+                (b"INT64", b"[-9223372036854775808,1e3,0,1]"),
+                (b"UINT8", b"[255,0,1.0,2]"),
+                (b"BOOL", b"[true,false,0,1]"),
+            )
+        ),
+        b'{"id":"[\\"","parameters":{"timeout":5},"inputs":[{"name":"x","datatype":"INT16",'
+        b'"shape":[3],"parameters":{"binary_data_size":6,"complex":true}}],'
+        b'"outputs":[{"name":"y","parameters":{"classification":2,"binary_data":true}}]}',
     ],
     "taskfile": [path.read_bytes() + b"\1task.priority=low" for path in TASKS.glob("*.conf")],
 }

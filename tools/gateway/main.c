@@ -3,6 +3,7 @@
 #include "shm/base/log.h"
 #include "tools/gateway/server.h"
 
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -66,8 +67,11 @@ static int run(struct gw_gateway *gateway, const char *socket, struct mc_error *
                                          .lock = PTHREAD_MUTEX_INITIALIZER};
     gateway->user = gw_own_user();
     raise_descriptor_limit();
+    if (!(gateway->openapi = gw_openapi_write()))
+        return mc_fail_memory(err);
     int rc = gw_registry_init(&gateway->registry, &gateway->settings, err) ?: serve(gateway, err);
     gw_registry_free(&gateway->registry);
+    free(gateway->openapi);
     gw_upstream_retire(&gateway->upstream, NULL);
     gw_health_close(&gateway->health);
     return rc;

@@ -3,7 +3,6 @@
 
 #include "shm/base/log.h"
 #include "tools/gateway/parse/wrapper.h"
-#include "tools/gateway/v1/v1.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -25,14 +24,7 @@ struct transfer {
     XXH3_state_t *hash; /* of a body that may come again: a batch's, or one with a key */
     bool begun, admitted, refused, vouched;
     uint64_t began_ns, received_bytes;
-    size_t part;
-    uint64_t part_bytes; /* received */
 };
-
-static const char *header(struct MHD_Connection *connection, const char *name)
-{
-    return MHD_lookup_connection_value(connection, MHD_HEADER_KIND, name);
-}
 
 /* When a client must have moved this many bytes. */
 static uint64_t deadline_ns(const struct gw_settings *settings, uint64_t since_ns, uint64_t bytes)
@@ -48,11 +40,17 @@ static void allow_time(struct gw_exchange *exchange, uint64_t since_ns, uint64_t
                  deadline_ns(&exchange->gateway->settings, since_ns, bytes));
 }
 
-/* Without tokens, a web page could use the gateway through the browser of anyone on this host. */
-static bool comes_from_page(struct MHD_Connection *connection)
+static bool is_document(const struct gw_exchange *exchange)
 {
-    const char *host = header(connection, "Host");
-    return header(connection, "Origin") || (host && !mc_host_is_loopback(mc_host_split(host).name));
+    return exchange->request.route && exchange->request.route->is_document;
+}
+
+/* Without tokens, a web page could use the gateway through the browser of anyone on this host. */
+static bool comes_from_page(const struct gw_exchange *exchange)
+{
+    const char *host = gw_exchange_header(exchange, "Host");
+    return gw_exchange_header(exchange, "Origin") ||
+           (host && !mc_host_is_loopback(mc_host_split(host).name));
 }
 
 static unsigned fail(struct gw_exchange *exchange, unsigned status, int code, const char *message)
@@ -62,15 +60,15 @@ static unsigned fail(struct gw_exchange *exchange, unsigned status, int code, co
 }
 
 /* Gives the status to refuse with, or 0. */
-static unsigned authenticate(struct gw_exchange *exchange, struct MHD_Connection *connection)
+static unsigned authenticate(struct gw_exchange *exchange)
 {
     const struct gw_settings *settings = &exchange->gateway->settings;
     const struct gw_tenant *tenant =
-        gw_settings_tenant(settings, header(connection, "Authorization"));
+        gw_settings_tenant(settings, gw_exchange_header(exchange, "Authorization"));
     if (!tenant)
         return fail(exchange, MHD_HTTP_UNAUTHORIZED, MC_ERR_DENIED,
                     "the bearer token is missing or wrong");
-    if (!settings->has_tokens && comes_from_page(connection))
+    if (!settings->has_tokens && comes_from_page(exchange))
         return fail(exchange, MHD_HTTP_FORBIDDEN, MC_ERR_DENIED,
                     "without tokens, a request has a Host of loopback and no Origin");
     if (!settings->has_tokens && !exchange->peer->is_owners)
@@ -135,11 +133,11 @@ static bool refuse(struct gw_exchange *exchange, unsigned status)
 }
 
 /* Gives the status to refuse with, or 0. */
-static unsigned identify(struct transfer *transfer, struct MHD_Connection *connection)
+static unsigned identify(struct transfer *transfer)
 {
     struct gw_exchange *exchange = &transfer->exchange;
-    const char *key = header(connection, "Idempotency-Key");
-    const char *instance = header(connection, "Manycore-Instance");
+    const char *key = gw_exchange_header(exchange, "Idempotency-Key");
+    const char *instance = gw_exchange_header(exchange, "Manycore-Instance");
     if (instance && strcmp(instance, exchange->gateway->registry.instance) != 0)
         return fail(exchange, MHD_HTTP_PRECONDITION_FAILED, MC_ERR_DISCONNECTED,
                     "the gateway has been restarted");
@@ -151,48 +149,53 @@ static unsigned identify(struct transfer *transfer, struct MHD_Connection *conne
     mc_text_copy(exchange->creation.key, sizeof exchange->creation.key, key ? key : "");
     exchange->creation.digest =
         XXH64(transfer->target, strlen(transfer->target), exchange->request.body_bytes);
-    if (exchange->request.body_bytes && (key || !exchange->request.creates) &&
+    if (exchange->request.body_bytes && !is_document(exchange) &&
+        (key || !exchange->request.creates) &&
         XXH3_64bits_reset(transfer->hash = XXH3_createState()) != XXH_OK)
         return fail(exchange, MHD_HTTP_INTERNAL_SERVER_ERROR, MC_ERR_NO_MEMORY, "out of memory");
     return 0;
 }
 
 /* All that can be settled before the body. Returns whether the request is refused. */
-static bool screen(struct transfer *transfer, struct MHD_Connection *connection, const char *method,
-                   uint64_t body_bytes)
+static bool screen(struct transfer *transfer, const char *method, uint64_t body_bytes)
 {
     struct gw_exchange *exchange = &transfer->exchange;
     struct mc_error *err = &exchange->err;
     uint64_t max_body = exchange->gateway->settings.max_body;
     int rc =
         gw_request_parse(gw_routes, method, transfer->target, body_bytes, &exchange->request, err);
-    bool is_open = !rc && exchange->request.route->finish == gw_health;
-    unsigned status = is_open ? 0 : authenticate(exchange, connection);
-    if (status || (status = admit(transfer)) || (status = identify(transfer, connection)))
+    bool is_open = !rc && exchange->request.route->is_open;
+    unsigned status = is_open ? 0 : authenticate(exchange);
+    if (status || (status = admit(transfer)) || (status = identify(transfer)))
         return refuse(exchange, status);
-    if (header(connection, "Transfer-Encoding"))
+    bool is_bare = exchange->request.route && !is_document(exchange);
+    if (is_bare && gw_exchange_header(exchange, "Transfer-Encoding"))
         return refuse(exchange, fail(exchange, MHD_HTTP_LENGTH_REQUIRED, MC_ERR_INVALID,
                                      "send a body with its Content-Length, not in chunks"));
-    if (body_bytes &&
-        gw_wrapper_check_headers(header(connection, "Content-Type"),
-                                 header(connection, "Content-Encoding"), &transfer->vouched, err))
+    if (is_bare && body_bytes &&
+        gw_wrapper_check_headers(gw_exchange_header(exchange, "Content-Type"),
+                                 gw_exchange_header(exchange, "Content-Encoding"),
+                                 &transfer->vouched, err))
         return refuse(exchange, MHD_HTTP_UNSUPPORTED_MEDIA_TYPE);
     if (body_bytes > max_body)
         rc = mc_fail(err, MC_ERR_TOO_LARGE, "the body has %s, and the gateway's max_body is %s",
                      mc_text_bytes(body_bytes).text, mc_text_bytes(max_body).text);
     if (rc)
         return refuse(exchange, rc == MC_ERR_UNSUPPORTED ? MHD_HTTP_METHOD_NOT_ALLOWED : 0);
-    return prepare(exchange) && refuse(exchange, 0);
+    return prepare(exchange) && refuse(exchange, exchange->reply.status);
 }
 
-static enum MHD_Result send_reply(struct gw_exchange *exchange, struct MHD_Connection *connection)
+static enum MHD_Result send_reply(struct gw_exchange *exchange)
 {
     struct gw_reply *reply = &exchange->reply;
     if (!reply->status)
-        reply->status = reply->json || reply->text ? MHD_HTTP_OK : MHD_HTTP_NO_CONTENT;
+        reply->status =
+            reply->json || reply->text || reply->type ? MHD_HTTP_OK : MHD_HTTP_NO_CONTENT;
     atomic_fetch_add(&exchange->gateway->replies[reply->status / 100 % GW_HTTP_CLASSES], 1);
-    allow_time(exchange, mc_clock_ns(), gw_array_bytes(reply->array));
-    return gw_reply_send(exchange, connection);
+    uint64_t size_bytes;
+    enum MHD_Result queued = gw_reply_send(exchange, &size_bytes);
+    allow_time(exchange, mc_clock_ns(), size_bytes);
+    return queued;
 }
 
 /* To answer before the body is to hang up, and a client that is still sending may then miss the
@@ -203,17 +206,17 @@ static bool can_drain(const struct gw_exchange *exchange, uint64_t bytes)
     return bytes <= mc_max(most, STRANGER_BODY_BYTES);
 }
 
-static enum MHD_Result begin(struct transfer *transfer, struct MHD_Connection *connection,
-                             const char *method)
+static enum MHD_Result begin(struct transfer *transfer, const char *method)
 {
     struct gw_exchange *exchange = &transfer->exchange;
-    const char *length = header(connection, "Content-Length");
+    const char *length = gw_exchange_header(exchange, "Content-Length");
     uint64_t body_bytes = length ? strtoull(length, NULL, 10) : 0;
     atomic_store(&exchange->peer->deadline_ns, MC_NEVER);
     transfer->begun = true;
-    transfer->refused = screen(transfer, connection, method, body_bytes);
-    if (transfer->refused && (header(connection, "Expect") || !can_drain(exchange, body_bytes)))
-        return send_reply(exchange, connection);
+    transfer->refused = screen(transfer, method, body_bytes);
+    if (transfer->refused &&
+        (gw_exchange_header(exchange, "Expect") || !can_drain(exchange, body_bytes)))
+        return send_reply(exchange);
     transfer->began_ns = mc_clock_ns();
     allow_time(exchange, transfer->began_ns, 0);
     return MHD_YES;
@@ -228,19 +231,10 @@ static void receive(struct transfer *transfer, const char *data, size_t size_byt
     if (transfer->hash)
         XXH3_64bits_update(transfer->hash, data, size_bytes);
     transfer->received_bytes += size_bytes;
+    atomic_store(&exchange->peer->deadline_ns, MC_NEVER); /* it may wait for room */
+    if (!transfer->refused && gw_body_take(exchange, data, size_bytes))
+        transfer->refused = refuse(exchange, 0);
     allow_time(exchange, transfer->began_ns, transfer->received_bytes);
-    while (size_bytes && transfer->part < exchange->part_count) {
-        const struct mc_buffer *buffer = exchange->parts[transfer->part];
-        size_t taken = mc_min(size_bytes, gw_array_bytes(buffer) - transfer->part_bytes);
-        if (taken)
-            memcpy((char *)mc_buffer_data(buffer) + transfer->part_bytes, data, taken);
-        data += taken;
-        size_bytes -= taken;
-        if ((transfer->part_bytes += taken) == gw_array_bytes(buffer)) {
-            transfer->part++;
-            transfer->part_bytes = 0;
-        }
-    }
 }
 
 /* The body may be one file, or one for each input. A wrapper is also the better explanation of a
@@ -248,7 +242,8 @@ static void receive(struct transfer *transfer, const char *data, size_t size_byt
 static bool is_wrapped(struct transfer *transfer)
 {
     struct gw_exchange *exchange = &transfer->exchange;
-    if (transfer->vouched || transfer->received_bytes != exchange->request.body_bytes ||
+    if (transfer->vouched || is_document(exchange) ||
+        transfer->received_bytes != exchange->request.body_bytes ||
         (transfer->refused && exchange->reply.status != MHD_HTTP_BAD_REQUEST))
         return false;
     size_t head_bytes = mc_min(transfer->received_bytes, sizeof transfer->head);
@@ -262,27 +257,16 @@ static bool is_wrapped(struct transfer *transfer)
     return rc != 0;
 }
 
-static int check_booleans(const struct mc_buffer *buffer, struct mc_error *err)
-{
-    const uint8_t *bytes = mc_buffer_data(buffer);
-    for (size_t i = 0; mc_buffer_type(buffer) == MC_BOOL && i < mc_buffer_length(buffer); i++)
-        if (bytes[i] > 1)
-            return mc_fail(err, MC_ERR_INVALID, "element %zu of a bool array is %d; use 0 or 1", i,
-                           bytes[i]);
-    return 0;
-}
-
-/* A buffer that was not filled would show a function the pool's old bytes. */
 static int finish(struct transfer *transfer)
 {
     struct gw_exchange *exchange = &transfer->exchange;
-    if (transfer->received_bytes != exchange->request.body_bytes)
+    if (!is_document(exchange) && transfer->received_bytes != exchange->request.body_bytes)
         return mc_fail(&exchange->err, MC_ERR_INVALID, "the body is not of its Content-Length");
     atomic_store(&exchange->peer->deadline_ns, MC_NEVER);
     exchange->creation.body_digest = transfer->hash ? XXH3_64bits_digest(transfer->hash) : 0;
-    for (size_t i = 0; i < exchange->part_count; i++)
-        if (check_booleans(exchange->parts[i], &exchange->err))
-            return MC_ERR_INVALID;
+    int rc = gw_body_end(exchange);
+    if (rc)
+        return rc;
     const struct gw_route *route = exchange->request.route;
     return route->kind == GW_VIEW ? gw_exchange_with_daemon(exchange, route->finish)
                                   : route->finish(exchange);
@@ -292,12 +276,12 @@ static enum MHD_Result on_request(void *gateway, struct MHD_Connection *connecti
                                   const char *method, const char *version, const char *data,
                                   size_t *size_bytes, void **context)
 {
-    (void)gateway, (void)url, (void)version;
+    (void)gateway, (void)connection, (void)url, (void)version;
     struct transfer *transfer = *context;
     if (!transfer)
         return MHD_NO;
     if (!transfer->begun)
-        return begin(transfer, connection, method);
+        return begin(transfer, method);
     if (*size_bytes) {
         receive(transfer, data, *size_bytes);
         *size_bytes = 0;
@@ -308,7 +292,7 @@ static enum MHD_Result on_request(void *gateway, struct MHD_Connection *connecti
     else if (!transfer->refused && finish(transfer))
         refuse(&transfer->exchange, 0);
     gw_exchange_drop_parts(&transfer->exchange);
-    return send_reply(&transfer->exchange, connection);
+    return send_reply(&transfer->exchange);
 }
 
 static void end_transfer(struct gw_peer *peer, bool delivered)
@@ -321,6 +305,9 @@ static void end_transfer(struct gw_peer *peer, bool delivered)
         remove_untold_work(exchange);
     gw_reply_clear(&exchange->reply);
     gw_exchange_release(exchange);
+    gw_body_close(&exchange->body);
+    json_decref(exchange->call.functions);
+    json_decref(exchange->call.inference.json);
     gw_lease_release(exchange->lease);
     dismiss(transfer);
     allow_time(exchange, mc_clock_ns(), 0);
@@ -346,6 +333,8 @@ static void *on_target(void *gateway, const char *target, struct MHD_Connection 
         return NULL;
     transfer->exchange.gateway = gateway;
     transfer->exchange.peer = peer;
+    transfer->exchange.connection = connection;
+    transfer->exchange.is_kserve = strncmp(target, "/v2", 3) == 0;
     mc_text_copy(transfer->target, sizeof transfer->target, target);
     return transfer;
 }

@@ -4,6 +4,8 @@ import contextlib
 import os
 import re
 import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 from gateways import TENANTS, TLS, TOKENS, Gateway
@@ -77,3 +79,34 @@ def quirks(quirks_path, manycore):
     manycore("plugin", "load", quirks_path)
     yield
     manycore("plugin", "unload", "quirks")
+
+
+@pytest.fixture(scope="module")
+def zoo_daemon(build, start_module_daemon, tool):
+    """With the Python functions of zoo.py."""
+    executor = build / "libexec/manycore/executor.so"
+    if not executor.exists():
+        pytest.skip("the build has no Python package")
+    with pytest.MonkeyPatch.context() as patch:
+        # Python takes a sanitized module only with the runtime preloaded, and frees little at exit.
+        if b"__asan_init" in executor.read_bytes():
+            runtime = tool("gcc", "-print-file-name=libasan.so").strip()
+            patch.setenv("LD_PRELOAD", f"{runtime} libstdc++.so.6")
+            patch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0")
+        daemon = start_module_daemon(f"[daemon]\npython = {sys.executable}\n")
+    daemon.cli("plugin", "load", Path(__file__).with_name("zoo.py"))
+    return daemon
+
+
+@pytest.fixture(scope="module")
+def zoo_gateway(serve, zoo_daemon):
+    with serve(zoo_daemon, "[gateway]\nmax_body = 16M\n" + TENANTS) as started:
+        yield started
+
+
+@pytest.fixture
+def zoo(zoo_gateway, wait_for):
+    """With tenants. A call must leave nothing behind."""
+    yield zoo_gateway
+    wait_for(lambda: zoo_gateway.held() == 0, "the quotas to be free")
+    wait_for(lambda: zoo_gateway.ask("GET", "/v1/tasks", tenant="root")["total"] == 0, "no tasks")

@@ -12,7 +12,7 @@ from gateways import COPY, DIRECT, SUM, TOKENS
 @pytest.mark.parametrize(
     ("method", "target", "body", "status", "words"),
     [
-        ("GET", "/v2/status", None, 404, "/v1/"),
+        ("GET", "/v3/status", None, 404, "/v1/"),
         ("PUT", "/v1/tasks", None, 405, "GET, POST"),
         ("POST", "/v1/tasks?function=probe.cpy", None, 404, "probe.copy"),
         ("POST", "/v1/tasks?function=probe.copy", None, 400, "in"),

@@ -21,6 +21,7 @@ for rows_module in (
     "hogs",
     "guest",
     "models",
+    "gateway",
     "coloring",
     "search",
 ):  # rows run in this order

@@ -1,10 +1,8 @@
 #include "tools/gateway/exchange/exchange.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <stdlib.h>
-
-/* Another request for the same work may take the bell that this one waits for. */
-#define SLICE_NS (20 * MC_MS)
 
 void gw_exchange_drop_parts(struct gw_exchange *exchange)
 {
@@ -15,6 +13,7 @@ void gw_exchange_drop_parts(struct gw_exchange *exchange)
 void gw_exchange_release(struct gw_exchange *exchange)
 {
     gw_exchange_drop_parts(exchange);
+    gw_body_drop_head(exchange);
     gw_work_release(exchange->work);
     exchange->work = NULL;
 }
@@ -37,11 +36,19 @@ static int check_still_wanted(struct gw_exchange *exchange, short peer_events)
 {
     if (atomic_load(&exchange->gateway->stopping))
         return mc_fail(&exchange->err, MC_ERR_SHUTDOWN, "the gateway is stopping");
-    if (atomic_load(&exchange->work->removed))
+    if (exchange->work && atomic_load(&exchange->work->removed))
         return mc_fail(&exchange->err, MC_ERR_CANCELLED, "it has been deleted");
     return peer_events ? mc_fail(&exchange->err, MC_ERR_CANCELLED, "the client has hung up") : 0;
 }
 
+int gw_exchange_check_wanted(struct gw_exchange *exchange, uint64_t wait_ns)
+{
+    struct pollfd peer = {exchange->peer->fd, POLLRDHUP, 0};
+    poll(&peer, 1, (int)(wait_ns / MC_MS));
+    return check_still_wanted(exchange, peer.revents);
+}
+
+/* In slices, since another request for the same work may take the bell that this one waits for. */
 int gw_exchange_await(struct gw_exchange *exchange, uint64_t wait_ns, gw_action *attempt)
 {
     struct gw_work *work = exchange->work;
@@ -54,11 +61,39 @@ int gw_exchange_await(struct gw_exchange *exchange, uint64_t wait_ns, gw_action 
         if (rc != MC_ERR_AGAIN || now_ns >= deadline_ns)
             return rc;
         struct pollfd fds[] = {{exchange->peer->fd, POLLRDHUP, 0}, {bell, POLLIN, 0}};
-        struct timespec slice = {.tv_nsec = (long)mc_min(SLICE_NS, deadline_ns - now_ns)};
+        struct timespec slice = {.tv_nsec = (long)mc_min(GW_SLICE_NS, deadline_ns - now_ns)};
         ppoll(fds, MC_COUNT(fds), &slice, NULL);
         if ((rc = check_still_wanted(exchange, fds[0].revents)))
             return rc;
     }
+}
+
+int gw_exchange_label_queue(struct gw_exchange *exchange, uint64_t max_bytes,
+                            struct mc_option_list *options)
+{
+    const struct gw_tenant *tenant = exchange->account->tenant;
+    char most[24], weight[12];
+    snprintf(most, sizeof most, "%" PRIu64, max_bytes);
+    snprintf(weight, sizeof weight, "%u", tenant->weight);
+    int rc = mc_option_list_add(options, "tenant", tenant->name, &exchange->err);
+    if (rc || (rc = mc_option_list_add(options, "weight", weight, &exchange->err)))
+        return rc;
+    return mc_option_list_add(options, "max_memory", most, &exchange->err);
+}
+
+int gw_exchange_choose_priority(struct gw_exchange *exchange, const char **name_out)
+{
+    const struct gw_tenant *tenant = exchange->account->tenant;
+    uint32_t level = exchange->request.priority;
+    if (level == MC_PRIORITY_COUNT) {
+        *name_out = tenant->max_priority < MC_NORMAL ? mc_priority_name(MC_LOW) : NULL;
+        return 0;
+    }
+    *name_out = mc_priority_name(level);
+    if (level > tenant->max_priority)
+        return mc_fail(&exchange->err, MC_ERR_DENIED, "priority = %s, but %s may use at most %s",
+                       *name_out, tenant->name, mc_priority_name(tenant->max_priority));
+    return 0;
 }
 
 int gw_exchange_parse(struct gw_exchange *exchange, int rc, char *text, json_t **json_out)
@@ -123,9 +158,7 @@ static bool await_room(struct gw_exchange *exchange, int *rc, uint64_t *deadline
     *deadline_ns = *deadline_ns ?: mc_clock_ns() + GW_ROOM_WAIT_NS;
     if (mc_clock_ns() >= *deadline_ns)
         return false;
-    struct pollfd peer = {exchange->peer->fd, POLLRDHUP, 0};
-    poll(&peer, 1, SLICE_NS / MC_MS);
-    return !(*rc = check_still_wanted(exchange, peer.revents));
+    return !(*rc = gw_exchange_check_wanted(exchange, GW_SLICE_NS));
 }
 
 int gw_exchange_add_part(struct gw_exchange *exchange, const struct gw_array *array)

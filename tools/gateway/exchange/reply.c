@@ -4,12 +4,17 @@
 #include "shm/base/json.h"
 #include "shm/base/value.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #define JSON_STYLE (JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
 
-static unsigned status_of(int code)
+/* A body of several pieces is copied, up to this size, so that it shares a write with its header.
+ */
+#define JOINED_BYTES_MAX (64 * MC_KIB)
+
+static unsigned status_of(int code, bool is_call)
 {
     switch (code) {
     case MC_ERR_INVALID:
@@ -33,16 +38,29 @@ static unsigned status_of(int code)
     case MC_ERR_IO:
     case MC_ERR_PROTOCOL:
         return MHD_HTTP_INTERNAL_SERVER_ERROR;
+    case MC_ERR_TIMEOUT:
+        return is_call ? MHD_HTTP_GATEWAY_TIMEOUT : MHD_HTTP_CONFLICT;
+    case MC_ERR_CRASHED:
+    case MC_ERR_DEVICE:
+    case MC_ERR_FAILED:
+        return is_call ? MHD_HTTP_INTERNAL_SERVER_ERROR : MHD_HTTP_CONFLICT;
     default: /* out of turn, or the way that the work ended */
         return MHD_HTTP_CONFLICT;
     }
 }
 
+/* KServe's clients show nothing but the field "error". */
 void gw_reply_fail(struct gw_exchange *exchange, unsigned status)
 {
+    const struct gw_route *route = exchange->request.route;
+    const struct mc_error *err = &exchange->err;
     gw_reply_clear(&exchange->reply);
-    exchange->reply.status = status ? status : status_of(exchange->err.code);
-    exchange->reply.json = mc_json_from_error(&exchange->err);
+    exchange->reply.status =
+        status ? status : status_of(err->code, route && route->kind == GW_CALL);
+    exchange->reply.json = exchange->is_kserve
+                               ? json_pack("{so ss}", "error", mc_json_printable(err->message),
+                                           "name", mc_error_name(err->code))
+                               : mc_json_from_error(err);
 }
 
 static json_t *known_word(const char *choices, uint32_t index)
@@ -61,30 +79,64 @@ json_t *gw_reply_legend(const struct mc_buffer *buffer)
                      legend.spacing ? json_real(legend.spacing) : NULL);
 }
 
-static struct MHD_Response *create_body(struct gw_reply *reply)
-{
-    if (reply->json && !(reply->text = json_dumps(reply->json, JSON_STYLE)))
-        return NULL;
-    size_t size_bytes = reply->text ? strlen(reply->text) : gw_array_bytes(reply->array);
-    if (reply->json)
-        reply->text[size_bytes++] = '\n';
-    void *bytes = reply->array ? mc_buffer_data(reply->array) : reply->text;
-    return MHD_create_response_from_buffer(size_bytes, bytes, MHD_RESPMEM_PERSISTENT);
-}
-
-enum MHD_Result gw_reply_send(struct gw_exchange *exchange, struct MHD_Connection *connection)
+int gw_reply_add(struct gw_exchange *exchange, const void *bytes, size_t size_bytes)
 {
     struct gw_reply *reply = &exchange->reply;
-    struct MHD_Response *response = create_body(reply);
+    struct MHD_IoVec *pieces = reallocarray(reply->pieces, reply->piece_count + 1, sizeof *pieces);
+    if (!pieces)
+        return mc_fail_memory(&exchange->err);
+    pieces[reply->piece_count++] = (struct MHD_IoVec){bytes, size_bytes};
+    reply->pieces = pieces;
+    return 0;
+}
+
+static struct MHD_Response *join_pieces(const struct gw_reply *reply, uint64_t *size_out)
+{
+    for (size_t i = 0; i < reply->piece_count; i++)
+        *size_out += reply->pieces[i].iov_len;
+    if (reply->piece_count == 1 || *size_out > JOINED_BYTES_MAX)
+        return MHD_create_response_from_iovec(reply->pieces, reply->piece_count, NULL, NULL);
+    char *joined = malloc(*size_out + 1), *end = joined;
+    for (size_t i = 0; joined && i < reply->piece_count; i++)
+        end = mempcpy(end, reply->pieces[i].iov_base, reply->pieces[i].iov_len);
+    struct MHD_Response *response =
+        joined ? MHD_create_response_from_buffer(*size_out, joined, MHD_RESPMEM_MUST_FREE) : NULL;
+    if (!response)
+        free(joined);
+    return response;
+}
+
+static struct MHD_Response *create_body(struct gw_reply *reply, uint64_t *size_out)
+{
+    *size_out = 0;
+    if (reply->type)
+        return join_pieces(reply, size_out);
+    if (reply->json && !(reply->text = json_dumps(reply->json, JSON_STYLE)))
+        return NULL;
+    *size_out = reply->text ? strlen(reply->text) : gw_array_bytes(reply->array);
+    if (reply->json)
+        reply->text[(*size_out)++] = '\n';
+    void *bytes = reply->array ? mc_buffer_data(reply->array) : reply->text;
+    return MHD_create_response_from_buffer(*size_out, bytes, MHD_RESPMEM_PERSISTENT);
+}
+
+enum MHD_Result gw_reply_send(struct gw_exchange *exchange, uint64_t *size_out)
+{
+    struct gw_reply *reply = &exchange->reply;
+    struct MHD_Response *response = create_body(reply, size_out);
     if (!response)
         return MHD_NO;
+    char json_bytes[24];
+    snprintf(json_bytes, sizeof json_bytes, "%" PRIu64, reply->json_bytes);
     unsigned status = reply->status;
     char *result = reply->result ? json_dumps(reply->result, JSON_STYLE) : NULL;
     const char *const headers[][2] = {
-        {"Content-Type", reply->json    ? "application/json"
+        {"Content-Type", reply->type    ? reply->type
+                         : reply->json  ? "application/json"
                          : reply->text  ? "text/plain; version=0.0.4; charset=utf-8"
                          : reply->array ? "application/octet-stream"
                                         : NULL},
+        {"Inference-Header-Content-Length", reply->json_bytes ? json_bytes : NULL},
         {"Manycore-Instance", exchange->gateway->registry.instance},
         {"Manycore-Result", result},
         {"Cache-Control", "no-store"},
@@ -97,7 +149,7 @@ enum MHD_Result gw_reply_send(struct gw_exchange *exchange, struct MHD_Connectio
         if (headers[i][1])
             MHD_add_response_header(response, headers[i][0], headers[i][1]);
     free(result);
-    enum MHD_Result queued = MHD_queue_response(connection, status, response);
+    enum MHD_Result queued = MHD_queue_response(exchange->connection, status, response);
     MHD_destroy_response(response);
     return queued;
 }
@@ -107,6 +159,7 @@ void gw_reply_clear(struct gw_reply *reply)
     json_decref(reply->json);
     json_decref(reply->result);
     free(reply->text);
+    free(reply->pieces);
     mc_buffer_release(reply->array);
     *reply = (struct gw_reply){0};
 }

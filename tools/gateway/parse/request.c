@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { SEGMENTS_MAX = 6 };
+enum { SEGMENTS_MAX = 7 }; /* one more than any route has */
 
 static bool is(const char *a, const char *b)
 {
@@ -27,21 +27,29 @@ static int read_number(const char *key, const char *text, int64_t min, int64_t m
     return mc_value_integer(key, text, min, max, (int64_t *)out, err);
 }
 
+static bool take_segment(const char *pattern, const char *segment, struct gw_request *request)
+{
+    size_t length = strcspn(pattern, "/");
+    if (*pattern != '{')
+        return strncmp(pattern, segment, length) == 0 && !segment[length];
+    if (strncmp(pattern, "{number}", length) == 0)
+        return !segment[strspn(segment, "0123456789")] &&
+               !read_number("", segment, 0, INT64_MAX, &request->number, NULL);
+    *(strncmp(pattern, "{output}", length) == 0    ? &request->output
+      : strncmp(pattern, "{version}", length) == 0 ? &request->version
+                                                   : &request->subject) = segment;
+    return *segment;
+}
+
 /* `segments` ends with NULL. */
 static bool matches(const char *pattern, char *const *segments, struct gw_request *request)
 {
+    request->subject = request->version = request->output = NULL;
     for (; *pattern && *segments; segments++) {
-        size_t length = strcspn(pattern, "/");
-        if (*pattern == '*' && **segments)
-            request->subject = *segments;
-        else if (*pattern == '%' && **segments)
-            request->output = *segments;
-        else if (*pattern == '#'
-                     ? (*segments)[strspn(*segments, "0123456789")] ||
-                           read_number("", *segments, 0, INT64_MAX, &request->number, NULL)
-                     : strncmp(pattern, *segments, length) != 0 || (*segments)[length] != '\0')
+        if (!take_segment(pattern, *segments, request))
             return false;
-        pattern += length + (pattern[length] == '/');
+        pattern += strcspn(pattern, "/");
+        pattern += *pattern == '/';
     }
     return !*pattern && !*segments;
 }
@@ -61,12 +69,14 @@ static int find_route(const struct gw_route *route, const char *method, char *pa
         if (is(route->method, is(method, "HEAD") && route->kind < GW_TASK ? "GET" : method))
             return 0;
         size_t used = strlen(request->allowed);
-        snprintf(request->allowed + used, sizeof request->allowed - used, "%s%s", used ? ", " : "",
-                 route->method);
+        if (!strstr(request->allowed, route->method))
+            snprintf(request->allowed + used, sizeof request->allowed - used, "%s%s",
+                     used ? ", " : "", route->method);
     }
     if (*request->allowed)
         return mc_fail(err, MC_ERR_UNSUPPORTED, "this path takes %s", request->allowed);
-    return mc_fail(err, MC_ERR_NOT_FOUND, "no such route; the routes of this gateway start /v1/");
+    return mc_fail(err, MC_ERR_NOT_FOUND,
+                   "no such route; /openapi.json lists those under /v1/ and /v2/");
 }
 
 static int read_type(const char *key, const char *text, enum mc_type *type, struct mc_error *err)
@@ -270,10 +280,15 @@ int gw_request_parse(const struct gw_route *routes, const char *method, const ch
         return mc_fail(err, MC_ERR_INVALID, "add function=PLUGIN.FUNCTION");
     if (request->creates && request->route->kind == GW_PIPELINE && !request->batch.type)
         return mc_fail(err, MC_ERR_INVALID, "add the batches' type, such as type=f32");
+    return request->route->begin ? 0 : share_out_body(request, err);
+}
+
+int gw_request_fit(struct gw_request *request, struct mc_error *err)
+{
     const struct gw_array *batch = &request->batch;
     if (batch->rank && request->has_batch)
         return mc_fail(err, MC_ERR_INVALID, "shape says how long a batch is; leave batch out");
     if (batch->rank && request->width && request->width != batch->shape[batch->rank - 1])
         return mc_fail(err, MC_ERR_INVALID, "width is not the last of shape; give only one");
-    return is(method, "PUT") ? 0 : share_out_body(request, err);
+    return request->creates ? share_out_body(request, err) : 0;
 }

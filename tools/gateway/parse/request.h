@@ -11,8 +11,9 @@ enum { GW_TARGET_MAX = 8192, GW_FIELDS_MAX = 256, GW_INPUTS_MAX = 64 };
 #define GW_UNIT_CHOICES "unknown|amplitude|power|db"
 #define GW_COLUMNS_CHOICES "unknown|channels|samples|bins|centered_bins"
 
-/* A view asks the daemon, and is tried again if that has been restarted; GW_OWN does without. */
-enum gw_kind { GW_OWN, GW_VIEW, GW_TASK, GW_PIPELINE };
+/* A view asks the daemon, and is tried again if that has been restarted; GW_OWN does without. A
+ * call is a task that begins and ends within one request. */
+enum gw_kind { GW_OWN, GW_VIEW, GW_CALL, GW_TASK, GW_PIPELINE };
 
 /* Returns 0, or a code with its message in exchange->err. */
 struct gw_exchange;
@@ -20,11 +21,16 @@ typedef int gw_action(struct gw_exchange *exchange);
 
 struct gw_route {
     const char *method;
-    const char *path; /* * is the subject, % an output and # a number */
+    const char *path; /* with {key} or {function}, {version}, {output} and {number} */
     enum gw_kind kind;
     gw_action *finish; /* after the body, to set the reply */
     gw_action *begin;  /* before the body, to say where that goes; or NULL */
     const char *keys;  /* that the query may hold, or NULL */
+    bool is_open;      /* it needs no token */
+    bool is_document;  /* its body has a format, which says how long it is */
+    /* For /openapi.json: what it does, and the components that are its body (or NULL) and its
+     * answers, such as "200:Array 204:Nothing". */
+    const char *summary, *takes, *gives;
 };
 
 struct gw_array {
@@ -46,6 +52,7 @@ struct gw_request {
     const struct gw_route *route;
     char allowed[32];    /* after MC_ERR_UNSUPPORTED, the methods that the path has */
     const char *subject; /* a function's name, or a task's or a pipeline's key */
+    const char *version; /* of the function, or NULL */
     const char *output;  /* the key of the one to send */
     uint64_t number;     /* of a batch or a result; the id to cancel */
     uint64_t body_bytes;
@@ -67,8 +74,12 @@ struct gw_request {
 
 /* `routes` ends with one that has no method. `target` is the path and query as they came. Fails
  * with MC_ERR_NOT_FOUND for a strange path, MC_ERR_UNSUPPORTED for a wrong method, or
- * MC_ERR_INVALID. After success, the inputs fill the body exactly, unless that is a batch. */
+ * MC_ERR_INVALID. */
 int gw_request_parse(const struct gw_route *routes, const char *method, const char *target,
                      uint64_t body_bytes, struct gw_request *request, struct mc_error *err);
+
+/* For a flow or a batch: check what the query says of its arrays. After success, the inputs of a
+ * flow fill the body exactly. */
+int gw_request_fit(struct gw_request *request, struct mc_error *err);
 
 #endif

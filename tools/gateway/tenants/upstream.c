@@ -5,6 +5,7 @@
 #include "shm/base/json.h"
 #include "shm/base/log.h"
 #include "shm/base/option_list.h"
+#include "shm/wire/queue.h"
 
 #include <pwd.h>
 #include <stdlib.h>
@@ -29,6 +30,7 @@ static int connect_anew(struct gw_upstream *upstream, struct mc_error *err)
         return MC_ERR_DISCONNECTED;
     }
     atomic_init(&lease->references, 1);
+    pthread_mutex_init(&lease->lock, NULL);
     upstream->current = lease;
     mc_log(MC_LOG_INFO, "connected to the daemon");
     return 0;
@@ -66,8 +68,67 @@ void gw_lease_release(struct gw_lease *lease)
 {
     if (lease && atomic_fetch_sub(&lease->references, 1) == 1) {
         mc_client_close(lease->client);
+        json_decref(lease->functions);
         free(lease);
     }
+}
+
+static int ask(struct gw_lease *lease, int (*call)(struct mc_client *, char **, struct mc_error *),
+               json_t **json_out, struct mc_error *err)
+{
+    char *text = NULL;
+    int rc = call(lease->client, &text, err);
+    *json_out = rc ? NULL : json_loads(text, 0, NULL);
+    free(text);
+    return rc || *json_out ? rc : mc_fail_memory(err);
+}
+
+static int fetch_functions(struct gw_lease *lease, json_t **functions_out, struct mc_error *err)
+{
+    json_t *listing, *plugin, *function;
+    size_t i, j;
+    int rc = ask(lease, mc_client_plugins, &listing, err);
+    if (rc)
+        return rc;
+    json_t *functions = json_object();
+    json_array_foreach (json_object_get(listing, "plugins"), i, plugin) {
+        json_array_foreach (json_object_get(plugin, "functions"), j, function) {
+            char version[MC_VERSION_MAX];
+            snprintf(version, sizeof version, "%.30s+%.16s", mc_json_text(plugin, "version"),
+                     mc_json_text(plugin, "hash"));
+            rc |= json_object_set_new(function, "version", mc_json_printable(version)) |
+                  json_object_set(functions, mc_json_text(function, "name"), function);
+        }
+    }
+    json_decref(listing);
+    if (functions && !rc) {
+        *functions_out = functions;
+        return 0;
+    }
+    json_decref(functions);
+    return mc_fail_memory(err);
+}
+
+int gw_lease_functions(struct gw_lease *lease, const struct mc_queue *queue, json_t **functions_out,
+                       struct mc_error *err)
+{
+    if (!queue)
+        return fetch_functions(lease, functions_out, err);
+    uint32_t catalog = mc_queue_catalog(queue);
+    pthread_mutex_lock(&lease->lock);
+    *functions_out = lease->catalog == catalog ? json_incref(lease->functions) : NULL;
+    pthread_mutex_unlock(&lease->lock);
+    if (*functions_out)
+        return 0;
+    int rc = fetch_functions(lease, functions_out, err);
+    if (rc)
+        return rc;
+    pthread_mutex_lock(&lease->lock);
+    json_decref(lease->functions);
+    lease->functions = json_incref(*functions_out);
+    lease->catalog = catalog;
+    pthread_mutex_unlock(&lease->lock);
+    return 0;
 }
 
 struct mc_text gw_own_user(void)
@@ -99,12 +160,10 @@ int gw_lease_measure_pool(struct gw_lease *lease, uint64_t *bytes_out, struct mc
 {
     uint64_t now_ns = mc_clock_ns();
     if (!lease->pool_bytes || now_ns > lease->measured_ns + MC_SECOND) {
-        char *text = NULL;
-        int rc = mc_client_status(lease->client, &text, err);
-        json_t *status = rc ? NULL : json_loads(text, 0, NULL);
-        free(text);
-        if (!status)
-            return rc ? rc : mc_fail_memory(err);
+        json_t *status;
+        int rc = ask(lease, mc_client_status, &status, err);
+        if (rc)
+            return rc;
         uint64_t bytes = find_own_pool(json_object_get(status, "pools"));
         json_decref(status);
         lease->pool_bytes = bytes - bytes / RESERVE_PARTS;

@@ -14,6 +14,9 @@ struct gw_lease {
     struct mc_client *client;
     atomic_uint references;
     _Atomic uint64_t pool_bytes, measured_ns;
+    pthread_mutex_t lock; /* of these two */
+    json_t *functions;
+    uint32_t catalog;
 };
 
 /* The gateway's connection to the daemon, made anew when it has been lost. */
@@ -39,6 +42,12 @@ struct mc_text gw_own_user(void);
 /* What queues can hold of the pool together. Other users' pools change that, so it asks the daemon
  * again once the answer is a second old. */
 int gw_lease_measure_pool(struct gw_lease *lease, uint64_t *bytes_out, struct mc_error *err);
+
+/* The functions' descriptions by name, each with its plugin's "version" as results spell it. With a
+ * queue to show that they still hold, the daemon is not asked again. They are shared among threads,
+ * so only read them, and release them. */
+int gw_lease_functions(struct gw_lease *lease, const struct mc_queue *queue, json_t **functions_out,
+                       struct mc_error *err);
 
 /* Asks the daemon for its state, on a connection and a thread of its own, so that neither a daemon
  * that stands still nor a request that waits for it can hold up the answer. It must last as long as

@@ -32,6 +32,9 @@ int gw_registry_init(struct gw_registry *registry, const struct gw_settings *set
                                        settings->keep_ns, PTHREAD_MUTEX_INITIALIZER,
                                        .lock = PTHREAD_MUTEX_INITIALIZER};
         mc_list_init(&account->works);
+        pthread_cond_init(&account->place_freed, NULL);
+        gw_spares_init(&account->spares);
+        gw_tallies_init(&account->tallies);
         if (!(account->claims = json_object()))
             return mc_fail_memory(err);
     }
@@ -48,19 +51,31 @@ void gw_work_forget_result(struct gw_work *work)
     work->latest = NULL;
 }
 
+static void let_go_of_queue(struct gw_work *work)
+{
+    mc_task_destroy(work->steps[0]);
+    if (work->kind != GW_CALL || !work->finished) {
+        mc_queue_close(work->queue);
+        return;
+    }
+    for (size_t i = 0; i <= work->further_ids; i++)
+        mc_result_release(work->rows[i]);
+    gw_spares_put(&work->account->spares, work->lease, work->queue);
+}
+
 static void destroy(struct gw_work *work)
 {
     gw_work_forget_result(work);
-    if (work->pipeline) {
+    if (work->pipeline)
         mc_pipeline_close(work->pipeline);
-    } else if (work->queue) {
-        mc_task_destroy(work->steps[0]);
-        mc_queue_close(work->queue);
-    }
+    else if (work->queue)
+        let_go_of_queue(work);
     gw_lease_release(work->lease);
     gw_share_give_back(work->account->pool, work->account->tenant, work->cost.pool_bytes);
     pthread_mutex_lock(&work->account->lock);
     work->account->count--;
+    work->account->calls -= work->kind == GW_CALL;
+    pthread_cond_signal(&work->account->place_freed);
     work->account->bytes -= work->cost.bytes;
     /* It never ran, so another copy of its request may. */
     if (json_is_false(json_object_get(work->account->claims, work->creation.key)))
@@ -77,6 +92,7 @@ void gw_registry_expire(struct gw_registry *registry, uint64_t now_ns)
     mc_list_init(&expired);
     for (size_t i = 0; i < registry->count; i++) {
         struct gw_account *account = &registry->accounts[i];
+        gw_spares_expire(&account->spares, now_ns);
         pthread_mutex_lock(&account->lock);
         MC_LIST_EACH (struct gw_work, work, &account->works, link) {
             if (!work->users && now_ns >= mc_time_after(work->used_ns, account->keep_ns)) {
@@ -95,8 +111,10 @@ void gw_registry_expire(struct gw_registry *registry, uint64_t now_ns)
 void gw_registry_free(struct gw_registry *registry)
 {
     gw_registry_expire(registry, MC_NEVER);
-    for (size_t i = 0; i < registry->count; i++)
+    for (size_t i = 0; i < registry->count; i++) {
         json_decref(registry->accounts[i].claims);
+        gw_tallies_free(&registry->accounts[i].tallies);
+    }
     free(registry->accounts);
     gw_share_free(&registry->requests);
     gw_share_free(&registry->pool);
@@ -107,9 +125,21 @@ bool gw_account_holds(struct gw_account *account, const struct gw_lease *lease, 
     bool holds = false;
     pthread_mutex_lock(&account->lock);
     MC_LIST_EACH (struct gw_work, work, &account->works, link)
-        holds |= work->id == id && work->lease == lease;
+        holds |= id - work->id <= work->further_ids && work->lease == lease;
     pthread_mutex_unlock(&account->lock);
     return holds;
+}
+
+bool gw_account_await_place(struct gw_account *account, uint64_t wait_ns)
+{
+    uint64_t end_ns = mc_clock_ns() + wait_ns;
+    struct timespec end = {(time_t)(end_ns / MC_SECOND), (long)(end_ns % MC_SECOND)};
+    pthread_mutex_lock(&account->lock);
+    bool is_full = account->count >= account->tenant->max_tasks, has_calls = account->calls;
+    if (is_full && has_calls)
+        pthread_cond_clockwait(&account->place_freed, &account->lock, CLOCK_MONOTONIC, &end);
+    pthread_mutex_unlock(&account->lock);
+    return !is_full || has_calls;
 }
 
 int gw_work_create(struct gw_account *account, struct gw_lease *lease, enum gw_kind kind,
@@ -120,6 +150,7 @@ int gw_work_create(struct gw_account *account, struct gw_lease *lease, enum gw_k
     bool room = account->count < tenant->max_tasks;
     struct gw_work *work = *work_out = room ? malloc(sizeof *work) : NULL;
     account->count += work != NULL;
+    account->calls += work && kind == GW_CALL;
     pthread_mutex_unlock(&account->lock);
     if (!room)
         return mc_fail(err, MC_ERR_FULL,
@@ -132,7 +163,7 @@ int gw_work_create(struct gw_account *account, struct gw_lease *lease, enum gw_k
     mc_list_init(&work->link);
     if (kind == GW_PIPELINE && !(work->digests = calloc(GW_BATCHES_REMEMBERED, sizeof(uint64_t))))
         return mc_fail_memory(err);
-    return make_key(work->key, err);
+    return kind == GW_CALL ? 0 : make_key(work->key, err);
 }
 
 int gw_work_find(struct gw_account *account, const char *key, enum gw_kind kind,
@@ -257,6 +288,27 @@ int gw_work_charge(struct gw_work *work, struct gw_cost cost, struct mc_error *e
     }
     pthread_mutex_unlock(&account->lock);
     return rc;
+}
+
+void gw_work_refund(struct gw_work *work, uint64_t bytes)
+{
+    pthread_mutex_lock(&work->account->lock);
+    work->account->bytes -= bytes;
+    work->cost.bytes -= bytes;
+    pthread_mutex_unlock(&work->account->lock);
+}
+
+struct gw_output *gw_work_add_output(struct gw_work *work, const char *step, const char *port)
+{
+    struct gw_output *outputs =
+        reallocarray(work->outputs, work->output_count + 1, sizeof *outputs);
+    if (!outputs)
+        return NULL;
+    work->outputs = outputs;
+    struct gw_output *output = &outputs[work->output_count++];
+    *output = (struct gw_output){0};
+    snprintf(output->link, sizeof output->link, "@%s.%s", step, port);
+    return output;
 }
 
 void gw_work_publish(struct gw_work *work)

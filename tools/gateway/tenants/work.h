@@ -6,7 +6,8 @@
 #include "shm/base/list.h"
 #include "tools/gateway/parse/request.h"
 #include "tools/gateway/tenants/share.h"
-#include "tools/gateway/tenants/upstream.h"
+#include "tools/gateway/tenants/spares.h"
+#include "tools/gateway/tenants/tally.h"
 
 #include <jansson.h>
 #include <pthread.h>
@@ -14,6 +15,7 @@
 #include <string.h>
 
 enum { GW_KEY_BYTES = 33, GW_IDEMPOTENCY_KEY_MAX = 128, GW_BATCHES_REMEMBERED = 4096 };
+enum { GW_ROWS_MAX = 64 }; /* tasks in one call */
 
 /* What tells the copies of a request that creates a work from other requests. */
 struct gw_creation {
@@ -31,6 +33,10 @@ struct gw_account {
     struct mc_link works;          /* the published ones */
     _Atomic uint64_t count, bytes; /* may be read without it */
     json_t *claims; /* the latest Idempotency-Keys, oldest first: true once the work is published */
+    uint64_t calls; /* among `count` */
+    pthread_cond_t place_freed;
+    struct gw_spares spares;
+    struct gw_tallies tallies;
 };
 
 struct gw_registry {
@@ -67,7 +73,7 @@ struct gw_work {
     struct gw_account *account;
     struct gw_lease *lease;
     char key[GW_KEY_BYTES]; /* random, since a daemon that restarts gives out the same ids again */
-    uint64_t id;
+    uint64_t id, further_ids; /* the tasks of a call have ids that follow each other */
     struct gw_creation creation;
     enum gw_kind kind;
     struct gw_array largest; /* of a pipeline's batches */
@@ -86,7 +92,8 @@ struct gw_work {
     struct mc_pipeline *pipeline;
     uint64_t pushed, answered, pulled; /* answered: pulled or dropped */
     uint64_t *digests; /* of the latest batches, by number modulo GW_BATCHES_REMEMBERED */
-    bool finished;
+    bool finished;     /* a call: it has all of its results, so its queue can serve another */
+    struct mc_result *rows[GW_ROWS_MAX]; /* a call's */
     json_t *latest; /* the result that was pulled last, which may be asked for again */
     struct gw_output *outputs;
     size_t output_count;
@@ -101,6 +108,9 @@ void gw_registry_free(struct gw_registry *registry);
 
 /* Whether the account holds the task or pipeline that has this id on this connection. */
 bool gw_account_holds(struct gw_account *account, const struct gw_lease *lease, uint64_t id);
+
+/* Wait a while for a place among max_tasks. False at once if none will come free by itself. */
+bool gw_account_await_place(struct gw_account *account, uint64_t wait_ns);
 
 /* These two give a reference or NULL, even when they fail. Until it is published, a work ends with
  * its release. */
@@ -118,6 +128,12 @@ int gw_work_claim(struct gw_account *account, const struct gw_creation *creation
 
 /* MC_ERR_FULL if other work is in the way, MC_ERR_TOO_LARGE if it can never fit. */
 int gw_work_charge(struct gw_work *work, struct gw_cost cost, struct mc_error *err);
+
+/* Of what has been charged and took none of the pool. */
+void gw_work_refund(struct gw_work *work, uint64_t bytes);
+
+/* NULL without memory. */
+struct gw_output *gw_work_add_output(struct gw_work *work, const char *step, const char *port);
 
 void gw_work_publish(struct gw_work *work);
 void gw_work_forget_result(struct gw_work *work);

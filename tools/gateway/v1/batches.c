@@ -37,6 +37,8 @@ int gw_batch_begin(struct gw_exchange *exchange)
     const struct gw_array *largest = &exchange->work->largest;
     struct gw_array *batch = &exchange->request.batch;
     uint64_t bytes = exchange->request.body_bytes, size = mc_type_size(largest->type);
+    if (gw_request_fit(&exchange->request, &exchange->err))
+        return MC_ERR_INVALID;
     if (!size || bytes % size || bytes / size > largest->length)
         return mc_fail(&exchange->err, MC_ERR_INVALID,
                        "the body has %" PRIu64 " bytes; a batch is up to %" PRIu64 " whole %s",

@@ -2,10 +2,7 @@
 #include "tools/gateway/v1/v1.h"
 
 #include "shm/base/json.h"
-#include "shm/base/option_list.h"
 
-#include <inttypes.h>
-#include <stdlib.h>
 #include <string.h>
 
 /* Without max_memory, a pipeline sets aside this part of its tenant's. */
@@ -18,24 +15,19 @@ static int blame(struct gw_exchange *exchange, uint32_t step, int rc)
     return rc;
 }
 
-/* The queue's label, which keeps tenants' memory apart, comes from the token alone. */
 static int open_queue(struct gw_exchange *exchange, const char *priority, uint64_t bytes)
 {
     const struct gw_request *request = &exchange->request;
     struct gw_work *work = exchange->work;
     struct mc_error *err = &exchange->err;
     struct mc_option_list options = {0};
-    char most[24], weight[12];
-    snprintf(most, sizeof most, "%" PRIu64, bytes);
-    snprintf(weight, sizeof weight, "%u", exchange->account->tenant->weight);
-    int rc = mc_option_list_add(&options, "tenant", exchange->account->tenant->name, err);
-    if (rc || (rc = mc_option_list_add(&options, "max_memory", most, err)) ||
-        (rc = mc_option_list_add(&options, "weight", weight, err)))
+    int rc = gw_exchange_label_queue(exchange, bytes, &options);
+    if (rc)
         return rc;
     if (work->kind == GW_TASK)
         return mc_option_list_add(&options, "depth", "1", err)
                    ?: mc_queue_open(work->lease->client, options.items, &work->queue, err);
-    rc = mc_option_list_add(&options, "priority", priority, err);
+    rc = priority ? mc_option_list_add(&options, "priority", priority, err) : 0;
     for (uint32_t i = 0; !rc && i < request->field_count; i++)
         if (request->fields[i].kind == GW_TERM)
             rc = mc_option_list_add(&options, request->fields[i].name, request->fields[i].value,
@@ -48,15 +40,11 @@ static int open_queue(struct gw_exchange *exchange, const char *priority, uint64
 static int add_output(struct gw_exchange *exchange, uint32_t step, const char *port)
 {
     const struct gw_request *request = &exchange->request;
-    struct gw_work *work = exchange->work;
-    struct gw_output *outputs =
-        reallocarray(work->outputs, work->output_count + 1, sizeof *outputs);
-    if (!outputs)
+    struct gw_output *output = gw_work_add_output(exchange->work, request->names[step].text, port);
+    if (!output)
         return mc_fail_memory(&exchange->err);
-    work->outputs = outputs;
-    struct gw_output *output = &outputs[work->output_count++];
-    *output = (struct gw_output){.step = step, .is_last = step + 1 == request->step_count};
-    snprintf(output->link, sizeof output->link, "@%s.%s", request->names[step].text, port);
+    output->step = step;
+    output->is_last = step + 1 == request->step_count;
     for (uint32_t i = 0; i < request->step_count; i++)
         if (strcmp(request->names[i].text, output->link + 1) == 0)
             return mc_fail(&exchange->err, MC_ERR_INVALID,
@@ -174,20 +162,14 @@ static int create_work(struct gw_exchange *exchange, const char *priority)
 static int assemble(struct gw_exchange *exchange)
 {
     const struct gw_request *request = &exchange->request;
-    const struct gw_tenant *tenant = exchange->account->tenant;
-    uint32_t level = request->priority < MC_PRIORITY_COUNT
-                         ? request->priority
-                         : mc_min(MC_NORMAL, tenant->max_priority);
-    const char *priority = mc_priority_name(level);
-    if (level > tenant->max_priority)
-        return mc_fail(&exchange->err, MC_ERR_DENIED, "priority = %s, but %s may use at most %s",
-                       priority, tenant->name, mc_priority_name(tenant->max_priority));
-    int rc = create_work(exchange, priority);
+    const char *priority;
+    int rc = gw_exchange_choose_priority(exchange, &priority) ?: create_work(exchange, priority);
     for (uint32_t i = 0; !rc && i < request->step_count; i++)
         rc = blame(exchange, i, add_step(exchange, i));
     if (rc || (rc = gw_flow_configure(exchange)) || exchange->work->pipeline)
         return rc;
-    rc = mc_task_set(exchange->work->steps[0], "priority", priority, &exchange->err);
+    if (priority)
+        rc = mc_task_set(exchange->work->steps[0], "priority", priority, &exchange->err);
     /* Now, so that a wrong flow is refused before its body is sent. */
     return rc ? rc : gw_exchange_reserve(exchange, 1);
 }
@@ -209,8 +191,21 @@ static int find_earlier(struct gw_exchange *exchange)
     return rc;
 }
 
+/* A function that does not exist is the better explanation of arrays that do not fit. */
+static int explain_misfit(struct gw_exchange *exchange)
+{
+    int rc = 0;
+    for (uint32_t i = 0; !rc && i < exchange->request.step_count; i++)
+        rc = blame(exchange, i,
+                   mc_client_describe(exchange->lease->client, exchange->request.functions[i], NULL,
+                                      &exchange->err));
+    return rc ? rc : gw_request_fit(&exchange->request, &exchange->err);
+}
+
 int gw_flow_begin(struct gw_exchange *exchange)
 {
+    if (gw_request_fit(&exchange->request, NULL))
+        return gw_exchange_with_daemon(exchange, explain_misfit);
     int rc = find_earlier(exchange);
     return rc || exchange->is_repeat ? rc : gw_exchange_with_daemon(exchange, assemble);
 }
