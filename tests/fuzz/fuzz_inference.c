@@ -1,5 +1,6 @@
-/* The JSON of a KServe inference request. Elements that it reads must survive being written. */
+/* The body of a call: KServe's JSON, whose elements must survive being written, or a .npy file. */
 #include "tests/fuzz/support.h"
+#include "tools/formats/samples/npy.h"
 #include "tools/gateway/parse/elements.h"
 #include "tools/gateway/parse/inference.h"
 
@@ -52,6 +53,26 @@ static void check_input(const struct gw_tensor *input)
     free(data);
 }
 
+static void check_npy(char *file, size_t size)
+{
+    struct mc_npy npy;
+    struct mc_error err = {0};
+    int rc = mc_npy_parse("it", file, size, &npy, &err);
+    if (rc) {
+        REQUIRE(rc == MC_ERR_AGAIN ? npy.header_bytes > size : err.code == rc && err.message[0]);
+        return;
+    }
+    REQUIRE(npy.header_bytes >= MC_NPY_START_BYTES && npy.header_bytes <= size);
+    REQUIRE(npy.dims.rank && npy.dims.sizes[0] * mc_dims_slice(&npy.dims) == npy.count);
+    REQUIRE(!npy.is_plain || npy.stored_bytes == npy.count * mc_type_size(npy.type));
+    if (npy.stored_bytes > size - npy.header_bytes)
+        return;
+    void *plain = malloc(npy.count * mc_type_size(npy.type) + !npy.count);
+    rc = mc_npy_convert(&npy, file, &plain, 1, &err);
+    REQUIRE(!rc || (err.code == rc && err.message[0]));
+    free(plain);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct gw_inference inference;
@@ -64,6 +85,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     for (uint32_t i = 0; !rc && i < inference.wish_count; i++)
         REQUIRE(*inference.wishes[i].name);
     json_decref(inference.json);
+    check_npy(text, size);
     free(text);
     return 0;
 }

@@ -135,6 +135,7 @@ SEEDS = {
         b"POST\n/v2/models/a.b/versions/1/infer?priority=low&param.p=1\n9\n",
     ],
     "inference": [
+        *(each for each in SAMPLES if each.startswith(b"\x93NUMPY")),
         *(
             b'{"inputs":[{"name":"x","datatype":"%s","shape":[2,2],"data":%s}]}' % pair
             for pair in (

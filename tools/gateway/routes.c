@@ -29,6 +29,9 @@ const struct gw_route gw_routes[] = {
      ABOUT("List the functions", NULL, "200:Functions")},
     {"GET", "v1/functions/{function}", GW_VIEW, gw_function,
      ABOUT("Describe a function", NULL, "200:Function")},
+    {"POST", "v1/call/{function}", GW_CALL, gw_npy_answer, gw_npy_begin, "input|output|" CALL,
+     .is_document = true,
+     ABOUT("Call a function: 204 if it has no output", "Npy", "200:Npy 204:Nothing")},
     {"POST", "v1/cancel/{number}", GW_VIEW, gw_cancel,
      ABOUT("Cancel the task or pipeline that has this id", NULL, "204:Nothing")},
 

@@ -82,17 +82,25 @@ def quirks(quirks_path, manycore):
 
 
 @pytest.fixture(scope="module")
-def zoo_daemon(build, start_module_daemon, tool):
-    """With the Python functions of zoo.py."""
+def hosting(build, tool):
+    """What a daemon that is to run Python needs in its environment."""
     executor = build / "libexec/manycore/executor.so"
     if not executor.exists():
         pytest.skip("the build has no Python package")
+    if b"__asan_init" not in executor.read_bytes():
+        return {}
+    # Python takes a sanitized module only with the runtime preloaded, and frees little at exit.
+    runtime = tool("gcc", "-print-file-name=libasan.so").strip()
+    options = os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0"
+    return {"LD_PRELOAD": f"{runtime} libstdc++.so.6", "ASAN_OPTIONS": options}
+
+
+@pytest.fixture(scope="module")
+def zoo_daemon(hosting, start_module_daemon):
+    """With the Python functions of zoo.py."""
     with pytest.MonkeyPatch.context() as patch:
-        # Python takes a sanitized module only with the runtime preloaded, and frees little at exit.
-        if b"__asan_init" in executor.read_bytes():
-            runtime = tool("gcc", "-print-file-name=libasan.so").strip()
-            patch.setenv("LD_PRELOAD", f"{runtime} libstdc++.so.6")
-            patch.setenv("ASAN_OPTIONS", os.environ.get("ASAN_OPTIONS", "") + ":detect_leaks=0")
+        for variable in hosting.items():
+            patch.setenv(*variable)
         daemon = start_module_daemon(f"[daemon]\npython = {sys.executable}\n")
     daemon.cli("plugin", "load", Path(__file__).with_name("zoo.py"))
     return daemon

@@ -1,10 +1,12 @@
 """/openapi.json, and schemathesis on the routes that it describes."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 from gateways import COPY, DIRECT, ENDLESS, SUM, TENANTS, TOKENS
 
@@ -70,6 +72,10 @@ def test_every_success_is_as_described(zoo):
     ask("POST", "/v1/cancel/{number}", number=other["id"])
     zoo.ask("DELETE", other["url"])
     x = {"name": "x", "datatype": "FP32", "shape": [1], "data": ["NaN"]}
+    file = io.BytesIO()
+    np.save(file, np.float32([1]))
+    ask("POST", "/v1/call/{function}", file.getvalue())
+    ask("POST", "/v1/call/{function}", function="probe.empty")
     bodies = {"infer": json.dumps({"inputs": [x]})}
     for method, path, _ in sorted(unseen, key=lambda each: each[0] == "DELETE"):
         body = bodies.get(path.split("/")[-1])

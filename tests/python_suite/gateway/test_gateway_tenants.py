@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -77,8 +78,10 @@ def test_without_tokens_web_pages_are_refused_and_curl_works(serve, daemon, root
         for header in ({"Origin": "null"}, {"Host": "gateway.invalid"}):
             gateway.ask("GET", "/v1/status", status=403, headers=header)
         env = {**os.environ, **DIRECT, "URL": gateway.url}
+        env["PATH"] = f"{os.path.dirname(sys.executable)}:{env['PATH']}"
         subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=env, check=True)
         assert not gateway.held()
+    assert np.load(tmp_path / "y.npy").tolist() == [1, 4, 9]
     pairs = np.fromfile(tmp_path / "samples.ci16", np.int16).astype(float).reshape(-1, 2)
     assert (
         np.ptp(np.fromfile(tmp_path / "power.f32", np.float32) - 10 * np.log10((pairs**2).sum(1)))

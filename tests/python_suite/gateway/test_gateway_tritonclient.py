@@ -270,6 +270,13 @@ def test_examples_of_the_docs(serve, daemon, root, tool):
         assert '"data":[1,4,9]' in tool("sh", "-ec", shell)
 
 
+def test_bench_row_runs(program, manycore_alone, hosting):
+    env = {**hosting, "PATH": str(Path(sys.executable).parent)}
+    row = manycore_alone.json("bench", "--smoke", "--backend", "cpu", "kserve", env=env)
+    assert row["status"] == "ok", row["reason"]
+    assert row["ours"] > 0
+
+
 def test_over_tls(serve, daemon, folder):
     x = np.arange(100_000, dtype="i4")
     with (

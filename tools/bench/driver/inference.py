@@ -47,7 +47,9 @@ def peer() -> Iterator[str]:
     folders = [f"{sys.base_prefix}/lib", *filter(None, [os.environ.get("LD_LIBRARY_PATH")])]
     env = os.environ | {"LD_LIBRARY_PATH": ":".join(folders)}
     command = [sys.executable, "-B", __file__, "--peer", str(port)]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env) as server:
+    with subprocess.Popen(
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=env
+    ) as server:
         if not any(line == b"ready\n" for line in server.stdout or ()):
             raise RuntimeError("PyTriton did not start; see its standard error")
         yield f"127.0.0.1:{port}"

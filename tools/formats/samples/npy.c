@@ -1,4 +1,6 @@
 /* The header of a .npy file: a mark, a version, a length and a Python dictionary. */
+#include "tools/formats/samples/npy.h"
+
 #include "tools/formats/samples/source.h"
 
 #include <inttypes.h>
@@ -156,20 +158,20 @@ static int read_shape(struct mc_span shape, struct mc_samples_info *info)
 }
 
 static int read_dictionary(struct mc_source *source, const char *dictionary,
-                           struct mc_sample_layout *layout, struct mc_error *err)
+                           struct mc_sample_layout *layout, bool *is_fortran_out,
+                           struct mc_error *err)
 {
     struct mc_span type = find_value(dictionary, "'descr':");
     struct mc_span order = find_value(dictionary, "'fortran_order':");
     int dimensions = read_shape(find_value(dictionary, "'shape':"), &layout->info);
     if (dimensions < 0 || mc_span_is_empty(type) || mc_span_is_empty(order))
         return mc_source_fail(source, err, "its .npy header is damaged");
-    int rc = read_type(source, type, layout, err);
-    return rc || dimensions < 2 || mc_span_starts(order, "False") ? rc
-                                                                  : reorder(source, layout, err);
+    *is_fortran_out = dimensions > 1 && !mc_span_starts(order, "False");
+    return read_type(source, type, layout, err);
 }
 
-int mc_npy_read_header(struct mc_source *source, struct mc_sample_layout *layout,
-                       struct mc_error *err)
+static int read_header(struct mc_source *source, struct mc_sample_layout *layout,
+                       bool *is_fortran_out, struct mc_error *err)
 {
     unsigned char head[MARK_BYTES + 2] = {0}, length[4] = {0};
     char dictionary[DICTIONARY_BYTES_MAX + 1] = "";
@@ -187,7 +189,76 @@ int mc_npy_read_header(struct mc_source *source, struct mc_sample_layout *layout
     if ((rc = mc_source_read(source, dictionary, size, err)))
         return rc;
     compact(dictionary, size);
-    return read_dictionary(source, dictionary, layout, err);
+    return read_dictionary(source, dictionary, layout, is_fortran_out, err);
+}
+
+int mc_npy_read_header(struct mc_source *source, struct mc_sample_layout *layout,
+                       struct mc_error *err)
+{
+    bool is_fortran = false;
+    int rc = read_header(source, layout, &is_fortran, err);
+    return rc || !is_fortran ? rc : reorder(source, layout, err);
+}
+
+static uint64_t measure_header(const char *file, size_t size_bytes)
+{
+    if (size_bytes < MC_NPY_START_BYTES)
+        return MC_NPY_START_BYTES;
+    size_t length_bytes = file[MARK_BYTES] == 1 ? 2 : 4;
+    uint64_t length = mc_decode_unsigned(file + MARK_BYTES + 2, length_bytes, false);
+    return length > DICTIONARY_BYTES_MAX ? 0 : MARK_BYTES + 2 + length_bytes + length;
+}
+
+int mc_npy_parse(const char *name, const char *file, size_t size_bytes, struct mc_npy *npy,
+                 struct mc_error *err)
+{
+    struct mc_source source = {-1, .left_bytes = size_bytes, .ended = true,
+                               .peeked = {file, file + size_bytes}};
+    struct mc_sample_layout layout = {0};
+    mc_text_copy(source.name, sizeof source.name, name);
+    if (!mc_npy_matches(source.peeked))
+        return mc_source_fail(&source, err, "it is no .npy file; send what numpy.save() writes");
+    if (size_bytes > MARK_BYTES + 1 && file[MARK_BYTES + 1])
+        return mc_source_fail(
+            &source, err, "the .npy file has lost its zero bytes; with curl, use --data-binary");
+    *npy = (struct mc_npy){.header_bytes = measure_header(file, size_bytes)};
+    if (size_bytes < npy->header_bytes)
+        return MC_ERR_AGAIN;
+    int rc = read_header(&source, &layout, &npy->is_fortran, err);
+    if (rc)
+        return rc;
+    const struct mc_samples_info *info = &layout.info;
+    if (!info->dims.rank && (info->width || info->count != 1))
+        return mc_source_fail(&source, err, "it has over %d dimensions", MC_RANK_MAX);
+    npy->type = info->type;
+    npy->count = info->count;
+    npy->dims = info->dims.rank ? info->dims : (struct mc_dims){1, {1}};
+    npy->coding = layout.coding;
+    npy->stored_bytes = info->count * mc_coding_size(layout.coding);
+    npy->is_plain = !npy->is_fortran && mc_coding_is_plain(layout.coding, info->type);
+    return 0;
+}
+
+int mc_npy_convert(const struct mc_npy *npy, char *file, void *const *rows, uint64_t row_count,
+                   struct mc_error *err)
+{
+    size_t size = mc_coding_size(npy->coding), length = npy->count / row_count;
+    char *stored = file + npy->header_bytes;
+    char *ordered = npy->is_fortran ? malloc(npy->stored_bytes + 1) : stored;
+    if (!ordered)
+        return mc_fail_memory(err);
+    if (npy->is_fortran)
+        transpose(stored, &npy->dims, size, ordered);
+    int rc = 0;
+    double misfit;
+    for (uint64_t i = 0; !rc && length && i < row_count; i++)
+        if (mc_coding_convert(npy->coding, ordered + i * length * size, length, npy->type, rows[i],
+                              &misfit) < length)
+            rc = mc_fail(err, MC_ERR_INVALID, "it holds a number that is too large for %s",
+                         mc_type_name(npy->type));
+    if (npy->is_fortran)
+        free(ordered);
+    return rc;
 }
 
 uint64_t mc_dims_slice(const struct mc_dims *dims)

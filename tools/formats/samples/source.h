@@ -141,8 +141,4 @@ int mc_source_identify(struct mc_source *source, const char *path, enum mc_type 
                        const struct mc_sample_settings *settings, struct mc_sample_layout *layout,
                        struct mc_error *err);
 
-/* It has the same size for every array, so the count can be patched in. */
-enum { MC_NPY_HEADER_BYTES = 128 };
-void mc_npy_format_header(char header[MC_NPY_HEADER_BYTES], enum mc_type type, struct mc_dims dims);
-
 #endif

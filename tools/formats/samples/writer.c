@@ -1,5 +1,7 @@
 #include "tools/formats/samples/writer.h"
 
+#include "tools/formats/samples/npy.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -27,6 +27,18 @@ int gw_body_expect(struct gw_exchange *exchange, uint64_t head_bytes, gw_action 
                : mc_fail_memory(&exchange->err);
 }
 
+void gw_body_extend_head(struct gw_body *body, uint64_t head_bytes, gw_action *on_head)
+{
+    body->head_bytes = mc_max(head_bytes, body->head_size_bytes);
+    body->on_head = on_head;
+}
+
+void gw_body_renew_head(struct gw_body *body, uint64_t head_bytes, gw_action *on_head)
+{
+    body->head_size_bytes = 0;
+    gw_body_extend_head(body, head_bytes, on_head);
+}
+
 void gw_body_drop_head(struct gw_exchange *exchange)
 {
     struct gw_body *body = &exchange->body;
@@ -34,7 +46,7 @@ void gw_body_drop_head(struct gw_exchange *exchange)
         gw_work_refund(exchange->work, body->capacity_bytes);
     free(body->head);
     body->head = NULL;
-    body->capacity_bytes = 0;
+    body->head_size_bytes = body->capacity_bytes = 0;
 }
 
 void gw_body_close(struct gw_body *body)
@@ -67,13 +79,14 @@ static int read_head(struct gw_exchange *exchange)
 {
     struct gw_body *body = &exchange->body;
     gw_action *on_head = body->on_head;
-    int rc = grow_head(exchange, body->size_bytes);
+    int rc = grow_head(exchange, body->head_size_bytes);
     if (rc)
         return rc;
-    body->head[body->size_bytes] = '\0';
+    body->head[body->head_size_bytes] = '\0';
     body->on_head = NULL;
     rc = on_head(exchange);
-    gw_body_drop_head(exchange);
+    if (!body->on_head || !body->head_size_bytes)
+        gw_body_drop_head(exchange);
     return rc;
 }
 
@@ -87,21 +100,25 @@ static const struct mc_buffer *open_part(struct gw_exchange *exchange)
     return NULL;
 }
 
-/* Other bodies have been measured against their parts, or are not needed. */
-static int fill_parts(struct gw_exchange *exchange, const char *data, size_t size_bytes)
+static size_t fill_part(struct gw_body *body, const struct mc_buffer *part, const char *data,
+                        size_t size_bytes)
+{
+    size_t taken = mc_min(size_bytes, gw_array_bytes(part) - body->part_bytes);
+    memcpy((char *)mc_buffer_data(part) + body->part_bytes, data, taken);
+    body->part_bytes += taken;
+    return taken;
+}
+
+static int fill_head(struct gw_exchange *exchange, const char *data, size_t size_bytes,
+                     size_t *taken_out)
 {
     struct gw_body *body = &exchange->body;
-    body->size_bytes += size_bytes;
-    for (const struct mc_buffer *part; size_bytes && (part = open_part(exchange));) {
-        size_t taken = mc_min(size_bytes, gw_array_bytes(part) - body->part_bytes);
-        memcpy((char *)mc_buffer_data(part) + body->part_bytes, data, taken);
-        body->part_bytes += taken;
-        data += taken;
-        size_bytes -= taken;
-    }
-    return size_bytes && exchange->request.route->is_document
-               ? mc_fail(&exchange->err, MC_ERR_INVALID, "the body goes on after its last input")
-               : 0;
+    size_t taken = *taken_out = mc_min(size_bytes, body->head_bytes - body->head_size_bytes);
+    int rc = grow_head(exchange, body->head_size_bytes + taken);
+    if (rc)
+        return rc;
+    memcpy(body->head + body->head_size_bytes, data, taken);
+    return (body->head_size_bytes += taken) < body->head_bytes ? 0 : read_head(exchange);
 }
 
 static int take_plain(struct gw_exchange *exchange, const char *data, size_t size_bytes)
@@ -112,16 +129,21 @@ static int take_plain(struct gw_exchange *exchange, const char *data, size_t siz
         return mc_fail(&exchange->err, MC_ERR_TOO_LARGE,
                        "the body comes to more than the gateway's max_body of %s",
                        mc_text_bytes(max_body).text);
-    if (!body->on_head)
-        return fill_parts(exchange, data, size_bytes);
-    size_t taken = mc_min(size_bytes, body->head_bytes - body->size_bytes);
-    int rc = grow_head(exchange, body->size_bytes + taken);
-    if (rc)
-        return rc;
-    memcpy(body->head + body->size_bytes, data, taken);
-    if ((body->size_bytes += taken) < body->head_bytes)
-        return 0;
-    return read_head(exchange) ?: fill_parts(exchange, data + taken, size_bytes - taken);
+    body->size_bytes += size_bytes;
+    int rc = 0;
+    for (size_t taken = 0; !rc && (size_bytes -= taken);) {
+        const struct mc_buffer *part = open_part(exchange);
+        data += taken;
+        if (part)
+            taken = fill_part(body, part, data, size_bytes);
+        else if (body->on_head)
+            rc = fill_head(exchange, data, size_bytes, &taken);
+        else if (exchange->request.route->is_document)
+            rc = mc_fail(&exchange->err, MC_ERR_INVALID, "the body goes on after its last input");
+        else
+            break; /* it has been measured against its parts, or is not needed */
+    }
+    return rc;
 }
 
 /* One gzip stream may follow another. */
@@ -171,7 +193,9 @@ int gw_body_end(struct gw_exchange *exchange)
     const struct gw_body *body = &exchange->body;
     if (body->inflater && !body->is_inflated)
         return mc_fail(&exchange->err, MC_ERR_INVALID, "the compressed body is cut off");
-    int rc = body->on_head ? read_head(exchange) : 0;
+    int rc = 0;
+    while (!rc && body->on_head)
+        rc = read_head(exchange);
     if (!rc && open_part(exchange))
         return mc_fail(&exchange->err, MC_ERR_INVALID,
                        "the body ends within an input, after %" PRIu64 " bytes", body->size_bytes);

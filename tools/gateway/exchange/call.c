@@ -175,6 +175,14 @@ int gw_call_add_input(struct gw_exchange *exchange, const json_t *port,
     return gw_exchange_full_for_ever(exchange, rc);
 }
 
+void gw_call_take_rows(struct gw_exchange *exchange, void *rows[GW_ROWS_MAX])
+{
+    for (uint32_t i = 0; i < exchange->call.rows; i++)
+        rows[i] = mc_buffer_data(exchange->parts[exchange->part_count - exchange->call.rows + i]);
+    exchange->body.part = exchange->part_count;
+    exchange->body.part_bytes = 0;
+}
+
 static int list_outputs(struct gw_exchange *exchange)
 {
     struct gw_inference *inference = &exchange->call.inference;

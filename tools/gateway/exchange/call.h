@@ -16,6 +16,9 @@ const json_t *gw_call_port(struct gw_exchange *exchange, const char *name, bool 
 int gw_call_add_input(struct gw_exchange *exchange, const json_t *port,
                       const struct gw_array *array);
 
+/* Where the latest input's rows lie, for the caller to fill in place of the body. */
+void gw_call_take_rows(struct gw_exchange *exchange, void *rows[GW_ROWS_MAX]);
+
 /* Run it and wait. Without wishes, it then has one for each output that is not optional. */
 gw_action gw_call_run;
 

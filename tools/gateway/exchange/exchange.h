@@ -30,12 +30,13 @@ struct gw_gateway {
     _Atomic uint64_t replies[GW_HTTP_CLASSES]; /* by the status's first digit */
 };
 
-/* Where a request's body goes: the first bytes of a document to the heap, and the rest to parts. */
+/* Where a request's body goes: to the parts while one has room, and otherwise to a head, on the
+ * heap, which says what follows it. */
 struct gw_body {
     uint64_t head_bytes; /* or UINT64_MAX for all of it */
-    gw_action *on_head;  /* reads the head and adds the parts; NULL once it has */
+    gw_action *on_head;  /* called once, when the head is whole or the body ends */
     char *head;          /* a 0 follows it */
-    uint64_t capacity_bytes;
+    uint64_t head_size_bytes, capacity_bytes;
     uint64_t size_bytes; /* so far, inflated */
     struct z_stream_s *inflater;
     bool is_inflated; /* to the end of a stream */
@@ -144,6 +145,9 @@ static inline uint64_t gw_array_bytes(const struct mc_buffer *buffer)
 
 /* Before the body of a document, which may be compressed. */
 int gw_body_expect(struct gw_exchange *exchange, uint64_t head_bytes, gw_action *on_head);
+/* From `on_head`: let this head grow to so many bytes, or have a new one follow the parts. */
+void gw_body_extend_head(struct gw_body *body, uint64_t head_bytes, gw_action *on_head);
+void gw_body_renew_head(struct gw_body *body, uint64_t head_bytes, gw_action *on_head);
 int gw_body_take(struct gw_exchange *exchange, const char *data, size_t size_bytes);
 /* After its last byte: all parts are full, and hold what their types allow. */
 int gw_body_end(struct gw_exchange *exchange);

@@ -122,8 +122,7 @@ static int add_input(struct gw_exchange *exchange, const struct gw_tensor *input
     if (rc || (rc = gw_call_add_input(exchange, port, &array)) || !input->data)
         return rc;
     void *rows[GW_ROWS_MAX];
-    for (uint32_t i = 0; i < exchange->call.rows; i++)
-        rows[i] = mc_buffer_data(exchange->parts[exchange->body.part++]);
+    gw_call_take_rows(exchange, rows);
     if ((rc = gw_elements_read(input->data, &input->array, rows, exchange->call.rows,
                                &exchange->err)))
         mc_error_prefix(&exchange->err, "input '%s'", input->name);
@@ -135,9 +134,9 @@ static int read_request(struct gw_exchange *exchange)
 {
     const struct gw_body *body = &exchange->body;
     struct gw_inference *inference = &exchange->call.inference;
-    if (body->head_bytes != UINT64_MAX && body->size_bytes < body->head_bytes)
+    if (body->head_bytes != UINT64_MAX && body->head_size_bytes < body->head_bytes)
         return mc_fail(&exchange->err, MC_ERR_INVALID, "the body is shorter than its " JSON_LENGTH);
-    int rc = gw_inference_parse(body->head, body->size_bytes, inference, &exchange->err)
+    int rc = gw_inference_parse(body->head, body->head_size_bytes, inference, &exchange->err)
                  ?: apply_parameters(exchange, json_object_get(inference->json, "parameters"));
     for (int is_binary = 0; is_binary < 2; is_binary++)
         for (uint32_t i = 0; !rc && i < inference->input_count; i++)

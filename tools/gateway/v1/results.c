@@ -20,7 +20,7 @@ static json_t *describe_array(const struct mc_buffer *buffer)
     return array;
 }
 
-static json_t *describe_result(const struct mc_result *result, bool is_batch, json_t *outputs)
+json_t *gw_result_describe(const struct mc_result *result, bool is_batch, json_t *outputs)
 {
     json_t *json =
         json_pack("{ss so sI sf sf so so}", "status", mc_error_name(mc_result_status(result)),
@@ -54,7 +54,7 @@ static void keep(struct gw_work *work, struct mc_result *result)
         if ((at->buffer = mc_buffer_acquire(mc_result_output(result, at->link))))
             json_object_set_new(outputs, key_of(at), describe_array(at->buffer));
     }
-    work->latest = describe_result(result, work->pipeline, outputs);
+    work->latest = gw_result_describe(result, work->pipeline, outputs);
     work->answered = mc_result_sequence(result) + 1;
     work->pulled++;
     mc_result_release(result);
