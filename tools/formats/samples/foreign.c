@@ -143,7 +143,8 @@ int mc_source_check_raw(const struct mc_source *source, struct mc_error *err)
         return mc_source_fail(source, err, "it is compressed; pipe it in through %s -dc", codec);
     const char *name = mc_samples_find_mark(source->peeked.at, mc_span_size(source->peeked), 0);
     if (name)
-        return mc_source_fail(source, err, "its format is %s; convert it to WAV or .npy", name);
+        return mc_source_fail(source, err, "its format is %s; %sconvert it to WAV or .npy", name,
+                              strstr(name, "zip or") ? "unzip it, or " : "");
     if (mc_source_is_text(source))
         return mc_source_fail(source, err, "it is text; read it with format = text");
     struct mc_span ending = mc_span_ending(mc_span_of(source->name));

@@ -7,12 +7,14 @@
 #include <stdlib.h>
 
 enum { TITLE_LINES_MAX = 16, NUMBER_BYTES_MAX = 127 };
+#define EMPTY_CELL "a cell is empty; fill it in"
 
 struct table {
     struct mc_job job;
     locale_t locale;
     bool comma_is_point, is_complex;
     struct mc_span heading; /* the last line above the numbers */
+    bool is_under_heading;
     size_t titles;
     double *parts; /* a real and an imaginary one for each number */
     size_t size_bytes;
@@ -114,14 +116,20 @@ static struct mc_span without_comment(struct mc_span line)
     return mc_span_trim(line);
 }
 
+/* A number, or what stands where one is missing or is spelt wrongly, as in full-width digits. */
+static bool starts_row(struct table *table, struct mc_span cell)
+{
+    return mc_span_is_empty(cell) || strchr("0123456789+-.#", *cell.at) || is_number(table, cell) ||
+           mc_span_starts(cell, "\xef\xbc") || mc_span_is(cell, "NA|N/A|null|None");
+}
+
 /* What holds the numbers of a line above them all: nothing for a title or a heading, and the rest
  * of "taps = [0.1, 0.2," or "taps,0.1,0.2". */
 static struct mc_span without_title(struct table *table, struct mc_span line)
 {
     struct mc_span rest = line, first = take_cell(table, &rest);
-    bool has_index = mc_span_starts(line, ",|;|\"\",|\"\";") && !table->depth;
-    if (!has_index && (mc_span_is_empty(first) || strchr("0123456789+-.", *first.at) ||
-                       is_number(table, first) || mc_span_is(first, "NA|N/A|#N/A|null|None")))
+    bool has_index = mc_span_starts(line, ",|;|\"\"") && !table->depth;
+    if (!has_index && starts_row(table, first))
         return mc_span_starts(line, "---") ? (struct mc_span){line.end, line.end} : line;
     const char *equals = memchr(line.at, '=', mc_span_size(line));
     for (const char *at = equals ? equals : line.at; at < line.end; at++)
@@ -159,23 +167,47 @@ static int add_number(struct table *table, struct mc_span *line)
         if (rc)
             return rc;
     }
-    if (take_number(table, line, table->parts + 2 * table->count++))
-        return 0;
     const char *at = line->at;
-    return mc_job_fail(&table->job, at, "'%s' is not a number",
-                       mc_span_excerpt(take_cell(table, line)).text);
+    if (!take_number(table, line, table->parts + 2 * table->count++))
+        return mc_job_fail(&table->job, at, "'%s' is not a number",
+                           mc_span_excerpt(take_cell(table, line)).text);
+    if (at > table->job.text.at && at[-1] == '(' && mc_span_starts(*line, ")") &&
+        !table->is_complex)
+        return mc_job_fail(&table->job, at,
+                           "(%s) may be a negative number; write a minus sign, or no brackets",
+                           mc_span_excerpt((struct mc_span){at, line->at}).text);
+    return 0;
+}
+
+/* Where tabs or semicolons part the cells, a comma between digits is within a number. */
+static int check_commas(struct table *table, struct mc_span line)
+{
+    const char *comma = NULL;
+    bool has_others = false;
+    for (const char *at = line.at; at + 1 < line.end && !strchr("[{", *at); at++) {
+        has_others |= *at == '\t' || *at == ';';
+        if (*at == ',' && at > line.at && mc_is_digit(at[-1]) && mc_is_digit(at[1]))
+            comma = at;
+    }
+    if (!comma || !has_others || table->depth || table->comma_is_point)
+        return 0;
+    return mc_job_fail(&table->job, comma,
+                       "a comma here may be a decimal point or mark thousands; write one kind of "
+                       "point, and no such marks");
 }
 
 /* Outside brackets a line is a row. Inside, a list may wrap, and `]` or `;` ends a row. */
 static int read_line(struct table *table, struct mc_span line)
 {
-    int rc = 0, commas = table->depth ? 0 : 1; /* since the last number */
+    if (mc_span_is(line, "\"\""))
+        return mc_job_fail(&table->job, line.at, EMPTY_CELL);
+    int rc = check_commas(table, line), commas = table->depth ? 0 : 1; /* since the last number */
     bool ends_in_comma = !mc_span_is_empty(line) && line.end[-1] == ',';
     uint64_t before = table->count;
     while (!rc && line.at < line.end) {
         char c = *line.at;
         if (!is_separator(table, c)) {
-            rc = commas > 1 ? mc_job_fail(&table->job, line.at, "a cell is empty; fill it in")
+            rc = commas > 1 ? mc_job_fail(&table->job, line.at, EMPTY_CELL)
                             : add_number(table, &line);
             commas = 0;
             continue;
@@ -227,13 +259,34 @@ static int weigh_commas(struct table *table)
                        "put a blank after the comma");
 }
 
+/* A first row with a bad cell must not be lost as a heading. That is suspected of a line with a
+ * fraction, or with any number if a column lacks its name, unless it is a sentence or a setting. */
+static int check_heading(struct table *table, bool lacks_name)
+{
+    struct mc_span rest = table->heading;
+    const char *line = rest.at;
+    bool is_setting =
+        memchr(line, '=', mc_span_size(rest)) || memchr(line, ':', mc_span_size(rest));
+    bool is_row = mc_span_is(rest, "\"\"");
+    struct table trial = *table;
+    uint64_t cells = 0;
+    for (struct mc_span cell; !mc_span_is_empty(cell = take_cell(table, &rest)); cells++)
+        is_row |= is_number(&trial, cell) && (lacks_name || !mc_parse_integer(cell, &(int64_t){0}));
+    if (!is_row || !table->is_under_heading || is_setting || cells > table->width + 1)
+        return 0;
+    return mc_job_fail(&table->job, line,
+                       "this may be a heading or a row with a bad cell; start it with #, or mend "
+                       "the cell");
+}
+
 /* pandas and R number their rows, and I and Q may have a column each. */
-static void heed_heading(struct table *table)
+static int heed_heading(struct table *table)
 {
     struct mc_span cells = table->heading, first = take_cell(table, &cells);
     bool is_blank = mc_span_starts(table->heading, ",|;|\"\""), counts = table->width > 1;
     for (uint64_t i = 0; counts && i < table->count / table->width; i++)
         counts = table->parts[2 * i * table->width] == (double)i + (table->parts[0] == 1);
+    int rc = check_heading(table, is_blank && !counts);
     if (counts && (is_blank || mc_span_is(first, "n|k|index|idx|tap|sample|no"))) {
         for (uint64_t i = 0, kept = 0; i < table->count; i++)
             if (i % table->width)
@@ -243,12 +296,13 @@ static void heed_heading(struct table *table)
     }
     if (table->width != 2 || table->is_complex || !mc_span_is(first, "re|real|i") ||
         !mc_span_is(take_cell(table, &cells), "im|imag|imaginary|q"))
-        return;
+        return rc;
     for (uint64_t i = 0; i < table->count; i++)
         table->parts[i] = table->parts[2 * i];
     table->count /= 2;
     table->width = 1;
     table->is_complex = true;
+    return rc;
 }
 
 static int read_table(struct table *table)
@@ -257,15 +311,17 @@ static int read_table(struct table *table)
     table->is_complex = false;
     for (struct mc_span text = table->job.text; !rc && !mc_span_is_empty(text);) {
         struct mc_span line = without_comment(mc_take_line(&text));
-        rc = read_line(table, table->count || table->depth ? line : without_title(table, line));
+        struct mc_span numbers = table->count || table->depth ? line : without_title(table, line);
+        /* A blank line sets a title apart, and so does a row that has a name of its own. */
+        if (!table->count && (mc_span_is_empty(line) || numbers.at != line.at))
+            table->is_under_heading = line.at == table->heading.at;
+        rc = read_line(table, numbers);
     }
     if (!rc && (table->depth || !table->count))
         return mc_job_fail(&table->job, table->job.text.end, "%s",
                            table->depth ? "the file is cut off: a bracket is still open"
                                         : "the file holds no numbers");
-    if (!rc && !table->short_at)
-        heed_heading(table);
-    return rc;
+    return rc || table->short_at ? rc : heed_heading(table);
 }
 
 int mc_text_read_header(struct mc_source *source, struct mc_sample_layout *layout,
