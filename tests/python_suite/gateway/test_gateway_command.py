@@ -35,6 +35,20 @@ def test_tls_client_runs_tasks_and_pipelines(gateway, manycore, manycore_alone, 
     assert there == here
 
 
+@pytest.mark.parametrize("mode", ["multi", "stream"])
+def test_a_recording_keeps_its_rate_through_the_gateway(gateway, manycore_alone, tmp_path, mode):
+    (tmp_path / "in.cu8").write_bytes(bytes(range(200)))
+    (tmp_path / "one.txt").write_text("1\n")
+    keys = f"mode = {mode}\ninput = in.cu8\nrate = 8k\noutput = o.sigmf-meta\n"
+    step = "[step a]\nfunction = signal.fir\ninput.taps = one.txt\ndecimate = 2\n"
+    (tmp_path / "task.conf").write_text(f"[task]\n{keys}{step}")
+    manycore_alone("submit", tmp_path / "task.conf", *gateway.options())
+    meta = json.loads((tmp_path / "o.sigmf-meta").read_text())
+    assert meta["global"]["core:sample_rate"] == 4000
+    wanted = (np.arange(200) - 127.5).view(complex)[::2]
+    assert np.array_equal(np.fromfile(tmp_path / "o.sigmf-data", "c8"), wanted)
+
+
 def test_command_waits_its_turn_within_a_quota(gateway, manycore_alone, tmp_path):
     (tmp_path / "task.conf").write_text("[task]\nfunction = probe.empty\ncount = 9\n")
     lines = manycore_alone.json_lines("submit", tmp_path / "task.conf", *gateway.options("small"))
