@@ -22,6 +22,21 @@ def plus_one(x):
     add_one[(triton.cdiv(len(x), 256),)](x, y, len(x), 256)
     return y
 """
+NUMBA = """
+import cupy, manycore
+from numba import cuda
+
+@cuda.jit
+def add_one(x, y):
+    if cuda.grid(1) < len(x):
+        y[cuda.grid(1)] = x[cuda.grid(1)] + 1
+
+@manycore.function(inputs={"x": "f32[n]"}, outputs={"y": "f32[n]"}, arrays="cupy")
+def plus_one(x):
+    y = cupy.empty_like(x)
+    add_one[len(x) // 256 + 1, 256, cuda.external_stream(cupy.cuda.get_current_stream().ptr)](x, y)
+    return y
+"""
 
 
 @pytest.fixture(scope="module", params=["torch", "cupy"])
@@ -96,11 +111,14 @@ def test_a_device_assert_costs_only_the_guilty_task(mc, own):
     assert all(future.result().tolist() == [10 * index] for index, future in futures.items())
 
 
-def test_a_triton_kernel_is_read_from_the_daemons_copy(mc, start_daemon, tmp_path):
+@pytest.mark.parametrize("compiler", ["triton", "numba"])
+def test_a_kernel_is_compiled_from_the_daemons_copy(mc, start_daemon, tmp_path, compiler):
+    if not importlib.util.find_spec(compiler):
+        pytest.skip(f"there is no {compiler}")
     with mc.Client(start_daemon(f"[daemon]\npython = {sys.executable}\n").socket) as own:
-        if not importlib.util.find_spec("triton") or not is_on_gpu(own):
-            pytest.skip("there is no Triton, or no GPU")
-        (file := tmp_path / "tiles.py").write_text(TRITON)
+        if not is_on_gpu(own):
+            pytest.skip("there is no GPU")
+        (file := tmp_path / "tiles.py").write_text(TRITON if compiler == "triton" else NUMBA)
         own.load_plugin(file)
         file.unlink()
         assert own.submit("tiles.plus_one", np.arange(999)).result().tolist() == [*range(1, 1000)]
