@@ -72,6 +72,19 @@ static inline struct child *child_of(const struct executor *executor)
     return MC_CONTAINER(executor, struct child, executor);
 }
 
+/* What it is loading, or died on; or NULL. */
+static inline struct library *child_loading(const struct child *child)
+{
+    return child->stage == CHILD_LOADING ? child->wanted.libraries[child->next_wanted] : NULL;
+}
+
+/* Of one that has died: its interpreter never came as far as the executor. */
+static inline bool child_lacks_python(const struct child *child)
+{
+    return child->in_python && child->stage == CHILD_SETTING_UP &&
+           child->cause.code == MC_ERR_CRASHED;
+}
+
 /* program.c */
 struct program {
     char *words[5]; /* ended by NULL; the first may be a name to find on the PATH */

@@ -73,13 +73,30 @@ static void enlist(struct fleet *fleet, struct child *child)
     }
 }
 
-static void count_failure(struct fleet *fleet, const char *cause)
+/* A plugin in Python needs files that the daemon has no copy of, and the others must outlive their
+ * loss. `child` is NULL if it could not be spawned. True if the next spare has less to load. */
+static bool give_up_python(struct fleet *fleet, const struct child *child, const char *cause)
+{
+    bool any = false;
+    for (uint32_t i = 0; i < fleet->catalog.serving.count; i++) {
+        struct library *library = fleet->catalog.serving.libraries[i];
+        if (library->in_python && !library->is_lost &&
+            (!child || child_lacks_python(child) || child_loading(child) == library)) {
+            any = library->is_lost = true;
+            catalog_note_refusal(fleet->catalog.refused, library->path, cause);
+        }
+    }
+    return any;
+}
+
+static void count_failure(struct fleet *fleet, const struct child *child, const char *cause)
 {
     mc_log(MC_LOG_ERROR, "a spare executor did not start: %s", cause);
     fleet->spare_due_ns =
         shell_now(fleet->shell) + (RETRY_NS << mc_min(fleet->failures++, RETRY_DOUBLINGS));
     core_miss_spare(&fleet->shell->core);
-    if (!fleet->count && fleet->failures >= FAILURES_BORNE) {
+    if (!fleet->count && fleet->failures >= FAILURES_BORNE &&
+        !give_up_python(fleet, child, cause)) {
         struct mc_error why;
         mc_error_set(&why, MC_ERR_DEVICE, "no executor can start: %.900s", cause);
         core_refuse(&fleet->shell->core, &why);
@@ -104,7 +121,7 @@ void fleet_remove(struct fleet *fleet, struct child *child)
         swap_on_death(fleet, child);
     } else if (child == fleet->next_spare) {
         fleet->next_spare = NULL;
-        count_failure(fleet, cause);
+        count_failure(fleet, child, cause);
     }
 }
 
@@ -201,6 +218,19 @@ static void dismiss_lingering(struct fleet *fleet)
             dismiss(child);
 }
 
+static void start_spare(struct fleet *fleet)
+{
+    const struct lineup *serving = &fleet->catalog.serving;
+    struct lineup wanted = {0};
+    struct mc_error err;
+    for (uint32_t i = 0; i < serving->count; i++)
+        if (!serving->libraries[i]->is_lost)
+            lineup_add(&wanted, serving->libraries[i]);
+    if (child_start(fleet, &wanted, NULL, &fleet->next_spare, &err) < 0)
+        count_failure(fleet, NULL, err.message);
+    lineup_clear(&wanted);
+}
+
 void fleet_tend(struct fleet *fleet)
 {
     fleet->look_ns = 0;
@@ -213,9 +243,7 @@ void fleet_tend(struct fleet *fleet)
         fleet->next_spare || fleet->count == EXECUTORS_MAX ||
         (fleet->spare_due_ns && (fleet->shell->core.live || fleet->failures)))
         return;
-    struct mc_error err;
-    if (child_start(fleet, &fleet->catalog.serving, NULL, &fleet->next_spare, &err) < 0)
-        count_failure(fleet, err.message);
+    start_spare(fleet);
 }
 
 /* By a signal, which is no fault of the code that it runs. */
@@ -230,7 +258,7 @@ static uint64_t start_limit_ns(const struct mc_settings *settings, const struct 
 {
     if (child->stage != CHILD_LOADING)
         return mc_max(settings->load_timeout_ns, 60 * MC_SECOND);
-    bool in_python = child->wanted.libraries[child->next_wanted]->in_python;
+    bool in_python = child_loading(child)->in_python;
     return settings->load_timeout_ns ?: (in_python ? 600 : 30) * MC_SECOND;
 }
 

@@ -73,13 +73,6 @@ void swap_forget_requester(struct fleet *fleet, const void *requester)
             swap->requester = NULL;
 }
 
-static void refuse_file(struct swap *swap, const char *path, const char *reason)
-{
-    mc_log(MC_LOG_WARNING, "%s is refused: %s", path, reason);
-    json_array_append_new(swap->refused, json_pack("{so so}", "path", mc_json_printable(path),
-                                                   "reason", mc_json_printable(reason)));
-}
-
 static int read_file(struct swap *swap, const char *path, int fd, struct mc_error *err)
 {
     struct library *library;
@@ -117,7 +110,7 @@ static void read_folder(struct swap *swap)
         snprintf(path, sizeof path, "%s/%s", swap->subject, entries[i]->d_name);
         int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
         if (read_file(swap, path, fd, &err) < 0)
-            refuse_file(swap, path, err.message);
+            catalog_note_refusal(swap->refused, path, err.message);
         if (fd >= 0)
             close(fd);
         free(entries[i]);
@@ -284,7 +277,7 @@ bool swap_skips(struct swap *swap, struct library *library, const struct mc_erro
 {
     if (swap->kind != SWAP_RELOAD || !holds(&swap->files, library))
         return false;
-    refuse_file(swap, library->path, why->message);
+    catalog_note_refusal(swap->refused, library->path, why->message);
     struct lineup rest = {0};
     for (uint32_t i = 0; i < swap->files.count; i++)
         if (swap->files.libraries[i] != library)
@@ -316,14 +309,11 @@ void swap_on_ready(struct fleet *fleet, struct child *candidate)
 void swap_on_death(struct fleet *fleet, struct child *candidate)
 {
     struct swap *swap = candidate->swap;
-    struct library *library = candidate->stage == CHILD_LOADING
-                                  ? candidate->wanted.libraries[candidate->next_wanted]
-                                  : NULL;
+    struct library *library = child_loading(candidate);
     struct mc_error cause = candidate->cause;
     if (library && cause.code == MC_ERR_CRASHED)
         mc_error_prefix(&cause, "while it loaded");
-    bool lacks_python = candidate->in_python && candidate->stage == CHILD_SETTING_UP &&
-                        cause.code == MC_ERR_CRASHED;
+    bool lacks_python = child_lacks_python(candidate);
     if (lacks_python)
         mc_error_prefix(&cause, "the setting `python` must name Python 3.11 or later, with the "
                                 "GIL; the log may say more");
@@ -331,7 +321,10 @@ void swap_on_death(struct fleet *fleet, struct child *candidate)
     if (shell_is_stopping(fleet->shell) || (lacks_python && skips_python(swap, &cause)) ||
         (library && candidate->at_fault && swap_skips(swap, library, &cause)))
         return;
-    if (library && (swap->kind == SWAP_RELOAD || !holds(&swap->files, library)))
+    if (library && library->in_python && !holds(&swap->files, library))
+        mc_error_prefix(&cause, "%.500s is loaded, but no longer imports; mend or unload it",
+                        library->path);
+    else if (library && (swap->kind == SWAP_RELOAD || !holds(&swap->files, library)))
         mc_error_prefix(&cause, "%.500s", library->path);
     swap->failure = cause;
 }

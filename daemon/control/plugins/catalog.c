@@ -1,6 +1,7 @@
 #include "daemon/control/plugins/catalog.h"
 
 #include "shm/base/fail.h"
+#include "shm/base/log.h"
 #include "shm/base/text.h"
 #include "shm/wire/channel.h"
 
@@ -38,9 +39,14 @@ static int intern(struct catalog *catalog, json_t *description, struct function 
 int catalog_learn(struct catalog *catalog, struct library *library, json_t *description,
                   struct mc_error *err)
 {
+    json_t *list = json_object_get(description, "functions");
+    /* An import reads other files, and tasks are sized by what the first one declared. */
+    if (library->json && library->in_python &&
+        !json_equal(list, json_object_get(library->json, "functions")))
+        return mc_fail(err, MC_ERR_CHANGED,
+                       "its functions are not as they were at its first import; load it again");
     if (library->json)
         return 0;
-    json_t *list = json_object_get(description, "functions");
     struct function **functions = calloc(json_array_size(list) + 1, sizeof *functions);
     int rc = functions ? 0 : mc_fail_memory(err);
     for (size_t i = 0; rc == 0 && i < json_array_size(list); i++)
@@ -88,6 +94,13 @@ void catalog_serve(struct catalog *catalog, const struct lineup *lineup, const u
         struct function *function = catalog->functions[id];
         function->current = lineup_find_function(lineup, function->signature->name);
     }
+}
+
+void catalog_note_refusal(json_t *refused, const char *path, const char *reason)
+{
+    mc_log(MC_LOG_WARNING, "%s is refused: %s", path, reason);
+    json_array_append_new(refused, json_pack("{so so}", "path", mc_json_printable(path), "reason",
+                                             mc_json_printable(reason)));
 }
 
 void catalog_free(struct catalog *catalog)

@@ -31,6 +31,8 @@ int catalog_learn(struct catalog *catalog, struct library *library, json_t *desc
                   struct mc_error *err);
 /* Offer these libraries, whose functions have these first numbers in the live executor. */
 void catalog_serve(struct catalog *catalog, const struct lineup *lineup, const uint32_t *firsts);
+/* Log it, and add it to a list such as the catalog's `refused`. */
+void catalog_note_refusal(json_t *refused, const char *path, const char *reason);
 void catalog_free(struct catalog *catalog);
 
 /* By PLUGIN.FUNCTION. The message names the nearest. */

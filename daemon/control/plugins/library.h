@@ -12,6 +12,7 @@ struct library {
     uint64_t hash;
     bool in_python; /* its name ends in .py */
     bool temporary; /* loaded by command, so gone at the next reload */
+    bool is_lost;   /* it served, but no longer imports, so spares go without it */
     /* Once an executor has loaded it. */
     json_t *json;
     const char *name;

@@ -1,9 +1,11 @@
 """Plugins written in Python: declaring, calling, loading and swapping."""
 
+import contextlib
+import os
 import shutil
 import signal
 import sys
-import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -243,6 +245,36 @@ def test_libraries_are_served_without_python(start_daemon, build, tmp_path, pyth
     assert message in daemon.cli("plugin", "load", tmp_path / "sums.py", status=1).stderr
 
 
+@pytest.mark.parametrize(
+    ("loss", "message"),
+    [("file", "FileNotFoundError"), ("shape", "not as they were"), ("python", "cannot start")],
+)
+def test_others_outlive_a_plugin_that_no_longer_imports(mc, start_daemon, tmp_path, loss, message):
+    (python := tmp_path / "python").write_text(f'#!/bin/sh\nexec {sys.executable} "$@"\n')
+    python.chmod(0o755)
+    (size := tmp_path / "size.txt").write_text("2")
+    (file := tmp_path / "sized.py").write_text(
+        f"{HEAD}@manycore.function(outputs={{'y': 'i32[%s]' % open('size.txt').read()}})\n"
+        "def pair():\n    return [1, 2]\n"
+    )
+    daemon = start_daemon(f"[daemon]\npython = {python}\n")
+    with mc.Client(daemon.socket) as own:
+        own.load_plugin(file)
+        size.write_text("3") if loss == "shape" else (size if loss == "file" else python).unlink()
+        with pytest.raises(mc.Error, match=message):
+            own.load_plugin(SERVED)
+        assert own.submit("sized.pair").result().tolist() == [1, 2]
+        while not own.plugins()["refused"]:
+            for executor in own.status()["executors"]:
+                if executor["state"] == "live":
+                    with contextlib.suppress(ProcessLookupError):
+                        os.kill(executor["pid"], signal.SIGKILL)
+            assert own.submit("probe.copy", np.ones(1, "u1")).result().tolist() == [1]
+        assert message in own.plugins()["refused"][0]["reason"]
+        with pytest.raises(mc.Error, match=r"no function|no longer loaded"):
+            own.submit("sized.pair").result()
+
+
 def test_tasks_are_served_while_a_plugin_takes_its_time_to_load(
     mc, host, served, tmp_path, wait_for
 ):
@@ -250,14 +282,20 @@ def test_tasks_are_served_while_a_plugin_takes_its_time_to_load(
     wait = f"import os, time\nopen({str(begun)!r}, 'w').close()\n"
     wait += f"while not os.path.exists({str(gate)!r}): time.sleep(0.01)"
     (tmp_path / "slow.py").write_text(adder(1, wait))
-    with mc.Client(host.socket) as other:
-        loading = threading.Thread(target=other.load_plugin, args=[tmp_path / "slow.py"])
-        loading.start()
-        wait_for(begun.exists, "the import")
-        assert served.submit("served.scale", [1]).result().tolist() == [2]
-        gate.touch()
-        loading.join()
-    assert served.submit("slow.add", [1]).result().tolist() == [2]
+    # Its own load, and then another's swap, for which a new executor imports it again.
+    for file, callee in (tmp_path / "slow.py", "served.scale"), (SERVED, "slow.add"):
+        wait_for(lambda: "spare" in [e["state"] for e in served.status()["executors"]], "a spare")
+        for each in begun, gate:
+            each.unlink(missing_ok=True)
+        with mc.Client(host.socket) as other, ThreadPoolExecutor() as pool:
+            loaded = pool.submit(other.load_plugin, file)
+            try:
+                wait_for(begun.exists, "the import")
+                assert served.submit(callee, [1]).result(60).tolist() == [2]
+                assert served.submit("probe.copy", np.ones(1, "u1")).result(60).tolist() == [1]
+            finally:
+                gate.touch()
+            loaded.result()
 
 
 def test_a_new_plugin_passes_its_check_and_a_flawed_one_does_not(manycore_alone, tmp_path):

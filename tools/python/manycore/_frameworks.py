@@ -214,6 +214,7 @@ class Cupy(OnDevice):
 
     def settle(self) -> None:
         self.cupy.cuda.runtime.deviceSynchronize()
+        self.cupy.get_default_memory_pool().free_all_blocks()
 
     @contextlib.contextmanager
     def on_stream(self, stream: int) -> Iterator[None]:
@@ -253,13 +254,15 @@ class Cupy(OnDevice):
         def record(work: Callable[[], Any]) -> tuple[int, Any]:
             plans.clear()  # a plan has a workspace, which graphs that run at once cannot share
             work()
-            stream.begin_capture()
-            result, graph = _ending(work, stream.end_capture)
+            # What the first call has cached must not lie where another graph works.
+            with cuda.using_allocator(pool.malloc):
+                stream.begin_capture()
+                result, graph = _ending(work, stream.end_capture)
             self.kept.append((stream, pool, graph, result, list(plans)))
             plans.clear()
             return graph.graphExec, result
 
-        with stream, cuda.using_allocator(pool.malloc):
+        with stream:
             yield record
 
 
