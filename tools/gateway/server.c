@@ -306,7 +306,7 @@ static void end_transfer(struct gw_peer *peer, bool delivered)
     gw_reply_clear(&exchange->reply);
     gw_exchange_release(exchange);
     gw_body_close(&exchange->body);
-    json_decref(exchange->call.functions);
+    gw_catalog_release(exchange->call.catalog);
     json_decref(exchange->call.inference.json);
     gw_lease_release(exchange->lease);
     dismiss(transfer);

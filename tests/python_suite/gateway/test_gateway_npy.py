@@ -3,6 +3,9 @@
 import gzip
 import io
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -77,6 +80,32 @@ def test_query_has_parameters_and_the_header_has_the_result(zoo):
     assert (result["status"], result["outputs"]["y"]["rate"]) == ("ok", 8000)
     assert result["version"].startswith("7+")
     assert zoo.ask("POST", "/v1/call/probe.empty", status=204) == b""
+
+
+def test_tenants_get_their_own_rows_through_swaps(zoo, zoo_daemon, tmp_path):
+    source, swapped = Path(__file__).with_name("zoo.py").read_text(), threading.Event()
+
+    def load(version):
+        (tmp_path / "busy.py").write_text(source.replace('"7"', f'"{version}"'))
+        zoo_daemon.cli("plugin", "load", tmp_path / "busy.py")
+
+    def call(tenant, seed):
+        random, is_last = np.random.default_rng(seed), False
+        while not is_last:
+            is_last = swapped.is_set()
+            images = random.integers(99, size=(random.integers(1, 12), 3, 4, 4)).astype("f2")
+            answer = zoo.ask("POST", "/v1/call/busy.classify?output=flipped", saved(images), tenant)
+            assert np.array_equal(loaded(answer)[0], images[:, ::-1])
+
+    load(0)
+    with ThreadPoolExecutor(6) as threads:
+        calls = threads.map(call, ["alice", "bob", "small"] * 2, range(6))
+        try:
+            load(1)
+            load(2)
+        finally:
+            swapped.set()
+        list(calls)
 
 
 X = saved(np.float32([1, 2]))

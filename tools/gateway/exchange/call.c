@@ -42,16 +42,14 @@ int gw_call_find_function(struct gw_exchange *exchange, const struct mc_queue *q
 {
     struct gw_call *call = &exchange->call;
     struct mc_nearest nearest = {.word = exchange->request.subject};
-    json_decref(call->functions);
-    call->functions = NULL;
-    int rc = gw_lease_functions(exchange->lease, queue, &call->functions, &exchange->err);
+    int rc = gw_lease_catalog(exchange->lease, queue, &call->catalog, &exchange->err);
     if (rc)
         return rc;
-    if ((call->function = json_object_get(call->functions, nearest.word)))
+    if ((call->function = json_object_get(call->catalog->functions, nearest.word)))
         return check_version(exchange, mc_json_text(call->function, "version"));
     const char *name;
     const json_t *function;
-    json_object_foreach (call->functions, name, function)
+    json_object_foreach (call->catalog->functions, name, function)
         mc_nearest_offer(&nearest, name);
     return mc_fail(&exchange->err, MC_ERR_NOT_FOUND, "there is no function '%.100s'%s",
                    nearest.word, mc_nearest_hint(&nearest).text);

@@ -46,8 +46,8 @@ struct gw_body {
 
 /* One run of a function, within one request. */
 struct gw_call {
-    json_t *functions;      /* holds the description */
-    const json_t *function; /* as from gw_lease_functions() */
+    struct gw_catalog *catalog;
+    const json_t *function; /* in it */
     uint64_t began_ns, deadline_ns;
     bool is_stacked; /* its arrays have a first dimension, along which each row is a task */
     uint32_t rows, input_count;

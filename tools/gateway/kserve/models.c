@@ -154,13 +154,13 @@ static int list_functions(struct gw_exchange *exchange, function_writer *write, 
     struct gw_call *call = &exchange->call;
     int rc = exchange->request.subject
                  ? gw_call_find_function(exchange, NULL)
-                 : gw_lease_functions(exchange->lease, NULL, &call->functions, &exchange->err);
+                 : gw_lease_catalog(exchange->lease, NULL, &call->catalog, &exchange->err);
     if (rc)
         return rc;
     json_t *list = json_array();
     const json_t *function;
     const char *name;
-    json_object_foreach (call->functions, name, function)
+    json_object_foreach (call->catalog->functions, name, function)
         if (!call->function || function == call->function)
             json_array_append_new(list, write(exchange, function));
     return answer(exchange, key ? json_pack("{so}", key, list) : list);

@@ -68,7 +68,7 @@ void gw_lease_release(struct gw_lease *lease)
 {
     if (lease && atomic_fetch_sub(&lease->references, 1) == 1) {
         mc_client_close(lease->client);
-        json_decref(lease->functions);
+        gw_catalog_release(lease->catalog);
         free(lease);
     }
 }
@@ -109,24 +109,40 @@ static int fetch_functions(struct gw_lease *lease, json_t **functions_out, struc
     return mc_fail_memory(err);
 }
 
-int gw_lease_functions(struct gw_lease *lease, const struct mc_queue *queue, json_t **functions_out,
-                       struct mc_error *err)
+void gw_catalog_release(struct gw_catalog *catalog)
 {
-    if (!queue)
-        return fetch_functions(lease, functions_out, err);
-    uint32_t catalog = mc_queue_catalog(queue);
+    if (catalog && atomic_fetch_sub(&catalog->references, 1) == 1) {
+        json_decref(catalog->functions);
+        free(catalog);
+    }
+}
+
+static struct gw_catalog *acquire_catalog(struct gw_catalog *catalog)
+{
+    atomic_fetch_add(&catalog->references, 1);
+    return catalog;
+}
+
+int gw_lease_catalog(struct gw_lease *lease, const struct mc_queue *queue,
+                     struct gw_catalog **catalog, struct mc_error *err)
+{
+    gw_catalog_release(*catalog);
+    uint32_t number = queue ? mc_queue_catalog(queue) : 0;
     pthread_mutex_lock(&lease->lock);
-    *functions_out = lease->catalog == catalog ? json_incref(lease->functions) : NULL;
+    bool holds = queue && lease->catalog && lease->catalog->number == number;
+    *catalog = holds ? acquire_catalog(lease->catalog) : NULL;
     pthread_mutex_unlock(&lease->lock);
-    if (*functions_out)
+    if (holds)
         return 0;
-    int rc = fetch_functions(lease, functions_out, err);
-    if (rc)
+    if (!(*catalog = malloc(sizeof **catalog)))
+        return mc_fail_memory(err);
+    **catalog = (struct gw_catalog){1, number, NULL};
+    int rc = fetch_functions(lease, &(*catalog)->functions, err);
+    if (rc || !queue)
         return rc;
     pthread_mutex_lock(&lease->lock);
-    json_decref(lease->functions);
-    lease->functions = json_incref(*functions_out);
-    lease->catalog = catalog;
+    gw_catalog_release(lease->catalog);
+    lease->catalog = acquire_catalog(*catalog);
     pthread_mutex_unlock(&lease->lock);
     return 0;
 }

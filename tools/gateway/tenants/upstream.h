@@ -9,14 +9,22 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+/* The functions' descriptions by name, each with its plugin's "version" as results spell it.
+ * Threads share it, so only read it. Jansson's own counts would not order those reads before its
+ * end. */
+struct gw_catalog {
+    atomic_uint references;
+    uint32_t number; /* as from mc_queue_catalog() */
+    json_t *functions;
+};
+
 /* A connection lasts until the last task that was made on it has gone. */
 struct gw_lease {
     struct mc_client *client;
     atomic_uint references;
     _Atomic uint64_t pool_bytes, measured_ns;
-    pthread_mutex_t lock; /* of these two */
-    json_t *functions;
-    uint32_t catalog;
+    pthread_mutex_t lock; /* of the catalog */
+    struct gw_catalog *catalog;
 };
 
 /* The gateway's connection to the daemon, made anew when it has been lost. */
@@ -43,11 +51,11 @@ struct mc_text gw_own_user(void);
  * again once the answer is a second old. */
 int gw_lease_measure_pool(struct gw_lease *lease, uint64_t *bytes_out, struct mc_error *err);
 
-/* The functions' descriptions by name, each with its plugin's "version" as results spell it. With a
- * queue to show that they still hold, the daemon is not asked again. They are shared among threads,
- * so only read them, and release them. */
-int gw_lease_functions(struct gw_lease *lease, const struct mc_queue *queue, json_t **functions_out,
-                       struct mc_error *err);
+/* Replace *catalog, which may be NULL. With a queue to show that the latest one still holds, the
+ * daemon is not asked again. */
+int gw_lease_catalog(struct gw_lease *lease, const struct mc_queue *queue,
+                     struct gw_catalog **catalog, struct mc_error *err);
+void gw_catalog_release(struct gw_catalog *catalog); /* accepts NULL */
 
 /* Asks the daemon for its state, on a connection and a thread of its own, so that neither a daemon
  * that stands still nor a request that waits for it can hold up the answer. It must last as long as
