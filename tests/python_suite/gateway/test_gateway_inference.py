@@ -165,6 +165,11 @@ def test_priority_above_the_tenants_is_refused(zoo):
     zoo.ask("POST", COPY + "?priority=high", request(), "bob", 403)
 
 
+def test_index_takes_only_what_its_schema_says(zoo):
+    for body, status in ((b"{}", 200), (b'{"ready": true}', 200), (b'{"redy": true}', 400)):
+        zoo.ask("POST", "/v2/repository/index", body, status=status)
+
+
 def test_calls_share_a_queue_only_within_a_tenant(zoo):
     def queue_of(tenant):
         token = {"Authorization": f"Bearer {TOKENS[tenant]}"}

@@ -18,6 +18,7 @@ from gateways import COPY, DIRECT, SUM, TOKENS
         ("POST", "/v1/tasks?function=probe.copy", None, 400, "in"),
         ("POST", COPY + "&priorty=low", b"x", 400, "did you mean 'priority'"),
         ("POST", COPY + "&tenant=bob", b"x", 400, "tenant"),
+        ("POST", f"/v1/tasks?function=a.b&input.in=u8:{2**32}x{2**32}", None, 404, "a.b"),
         ("POST", COPY + ":4", b"x", 400, "ends within"),
         ("POST", COPY + "&param.%1b%ff=1", b"x", 400, "??"),
         ("POST", COPY, [b"in ", b"chunks"], 411, "Content-Length"),

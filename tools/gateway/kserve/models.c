@@ -215,7 +215,8 @@ static int read_index_request(struct gw_exchange *exchange)
     const struct gw_body *body = &exchange->body;
     json_t *json = json_loadb(body->head, body->head_size_bytes, 0, NULL);
     const json_t *ready = json_object_get(exchange->call.inference.json = json, "ready");
-    if (!body->head_size_bytes || (json_is_object(json) && (!ready || json_is_boolean(ready))))
+    if (!body->head_size_bytes ||
+        (json_is_object(json) && json_object_size(json) == json_is_boolean(ready)))
         return 0;
     return mc_fail(&exchange->err, MC_ERR_INVALID, "send no body, or {\"ready\": true or false}");
 }

@@ -87,7 +87,8 @@ static int read_type(const char *key, const char *text, enum mc_type *type, stru
 }
 
 /* Such as 2x4x256. */
-static int read_shape(const char *key, char *text, struct gw_array *array, struct mc_error *err)
+static int read_shape(struct gw_request *request, const char *key, char *text,
+                      struct gw_array *array, struct mc_error *err)
 {
     array->length = 1;
     for (array->rank = 0; text; array->rank++) {
@@ -97,7 +98,7 @@ static int read_shape(const char *key, char *text, struct gw_array *array, struc
         if (read_number(key, strsep(&text, "x"), 0, INT64_MAX, extent, err))
             return MC_ERR_INVALID;
         if (__builtin_mul_overflow(array->length, *extent, &array->length))
-            return mc_fail(err, MC_ERR_INVALID, "%s has too many elements", key);
+            request->vast_key = key;
     }
     return 0;
 }
@@ -151,7 +152,7 @@ static int add_input(struct gw_request *request, const char *key, char *value, s
     int rc = add_field(request, GW_INPUT, port, value, err);
     if (rc || (rc = read_type(key, strsep(&value, ":"), &input->type, err)))
         return rc;
-    return read_shape(key, value, input, err);
+    return read_shape(request, key, value, input, err);
 }
 
 static int take_term(struct gw_request *request, const char *key, char *value, struct mc_error *err)
@@ -165,7 +166,7 @@ static int take_term(struct gw_request *request, const char *key, char *value, s
         return read_number(key, value, 1, INT32_MAX, &request->batch.length, err);
     }
     if (is(key, "shape"))
-        return read_shape(key, value, &request->batch, err);
+        return read_shape(request, key, value, &request->batch, err);
     if (is(key, "width"))
         return read_number(key, value, 0, INT32_MAX, &request->width, err);
     if (is(key, "time_ns"))
@@ -286,6 +287,8 @@ int gw_request_parse(const struct gw_route *routes, const char *method, const ch
 int gw_request_fit(struct gw_request *request, struct mc_error *err)
 {
     const struct gw_array *batch = &request->batch;
+    if (request->vast_key)
+        return mc_fail(err, MC_ERR_INVALID, "%s has too many elements", request->vast_key);
     if (batch->rank && request->has_batch)
         return mc_fail(err, MC_ERR_INVALID, "shape says how long a batch is; leave batch out");
     if (batch->rank && request->width && request->width != batch->shape[batch->rank - 1])

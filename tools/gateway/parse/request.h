@@ -57,6 +57,7 @@ struct gw_request {
     uint64_t number;     /* of a batch or a result; the id to cancel */
     uint64_t body_bytes;
     bool creates, has_batch;
+    const char *vast_key; /* of a shape whose length overflows, or NULL */
 
     const char *functions[MC_TASKFILE_STEPS_MAX];
     struct mc_text names[MC_TASKFILE_STEPS_MAX]; /* or numbers */
