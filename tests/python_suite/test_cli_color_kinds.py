@@ -85,6 +85,8 @@ def test_sequence_gives_first_fit(manycore, write, tmp_path):
         ("--preset", "anne lee 1\nbob 2\n", ":1: the graph has no vertex 'anne lee'"),
         ("--preset", "ann 1\nann 2\n", ":2: vertex 'ann' has a colour already"),
         ("--preset", "ann red\n", ":1: 'red' is not a colour"),
+        ("--preset", "ann,1,hall\nbob,2,\n", ":1: 'ann,1,hall' goes on after its colour"),
+        ("--preset", "", "colours for 0 of 5"),
         ("--preset", "0\n1\n", "colours for 2 of 5"),
         ("--sequence", "ann\nbob\nann\n", ":3: vertex 'ann' is listed twice"),
         ("--sequence", "ann\nbo\n", ":2: the graph has no vertex 'bo'"),

@@ -163,6 +163,7 @@ def test_wrong_calls_are_refused(mc, client):
         (mc.jacobian, line, {"kind": "star"}, "partial = both"),
         (mc.jacobian, line, {"partial": "sideways"}, "both"),
         (mc.jacobian, line, {"algoritm": "fast"}, "algorithm"),
+        (mc.jacobian, line, {"preset": {0: 1}}, r"preset is for color\(\)"),
         (mc.jacobian, np.ones(3), {}, r"shape \(3,\)"),
         (mc.jacobian, mc.Graph(np.array([0, 1]), np.array([4])), {}, r"indices\[0\] = 4"),
         (mc.jacobian, mc.Graph(np.array([0, 9]), np.array([0])), {}, "count of indices"),

@@ -78,8 +78,9 @@ def test_frames_of_adjacency_and_of_enrolment(mc, client, pd):
     enrolment = pd.DataFrame(
         {"student": ["ann", "ann", "bob", "bob", "cy"], "exam": ["art", "bio", "bio", "law", "ann"]}
     )
+    fixed = pd.Series({"law": 4, "art": np.nan})
     for form in enrolment, pd.crosstab(enrolment.student, enrolment.exam) != 0:
-        slots = mc.color(form, partial="columns", preset=pd.Series({"law": 4}), client=client)
+        slots = mc.color(form, partial="columns", preset=fixed, client=client)
         assert sorted(slots.index) == ["ann", "art", "bio", "law"]
         assert slots["art"] != slots["bio"] != slots["law"] == 4
 
@@ -91,6 +92,9 @@ def test_igraph_gives_an_array(mc, client, directed):
     assert colors.shape == (70,)
     assert_proper(colors, EDGES)
     assert mc.color(type(graph)(), client=client).size == 0
+    graph.vs["name"] = [f"n{vertex}" for vertex in range(70)]
+    for vertex in "n3", 3:
+        assert mc.color(graph, preset={vertex: 9}, client=client)[3] == 9
 
 
 @pytest.mark.parametrize("kind", ["PyGraph", "PyDiGraph"])

@@ -93,6 +93,20 @@ static bool is_left_empty(const struct reader *reader, struct mc_span line)
     return has_cell && find_vertex(reader, mc_span_trim(line)) >= 0;
 }
 
+/* Whether a vertex and its colour stand before further cells. */
+static bool starts_as_entry(const struct reader *reader, struct mc_span line)
+{
+    int64_t color;
+    for (const char *end = line.at; end < line.end; end++) {
+        if (!is_separator(*end))
+            continue;
+        struct entry entry = split(reader, (struct mc_span){line.at, end});
+        if (entry.vertex >= 0 && mc_parse_integer(entry.color, &color))
+            return true;
+    }
+    return false;
+}
+
 static int read_line(struct reader *reader, struct mc_span line)
 {
     struct entry entry = split(reader, line);
@@ -106,8 +120,14 @@ static int read_line(struct reader *reader, struct mc_span line)
     struct mc_span rest = line, first = mc_take_word(&rest);
     bool sentence = mc_count_words(line) > 2 && !memchr(line.at, '\t', mc_span_size(line));
     bool prose = !mc_is_real(first) && (!numeric || (sentence && reader->least != FREE));
-    if (!reader->given && entry.vertex < 0 && prose && reader->titles++ < TITLE_LINES_MAX)
+    if (!reader->given && entry.vertex < 0 && prose && reader->titles++ < TITLE_LINES_MAX) {
+        struct mc_span start = {line.at, line.at + mc_min(mc_span_size(line), MC_NAME_BYTES_MAX)};
+        if (reader->least == FREE && starts_as_entry(reader, start))
+            return mc_job_fail(&reader->job, line.at,
+                               "'%s' goes on after its colour; a line is NAME COLOR",
+                               mc_span_excerpt(line).text);
         return 0;
+    }
     if (color < reader->least || color > INT32_MAX)
         return mc_job_fail(&reader->job, line.at, "'%s' is not a colour; use 0 to %d",
                            mc_span_excerpt(entry.color).text, INT32_MAX);
@@ -123,7 +143,8 @@ static int read_colors(struct reader *reader)
         if (rc)
             return rc;
     }
-    bool may_omit = reader->least == FREE && !reader->bare && (reader->given || reader->titles < 2);
+    bool may_omit = reader->least == FREE && !reader->bare && !mc_span_is_empty(reader->job.text) &&
+                    (reader->given || reader->titles < 2);
     for (int32_t vertex = 0; may_omit && vertex < reader->count; vertex++)
         reader->colors[vertex] = reader->colors[vertex] == UNSET ? FREE : reader->colors[vertex];
     int32_t missing = 0;

@@ -112,13 +112,14 @@ def _places(named: Named, nodes: Iterable[Hashable], what: str) -> Array:
 
 
 def _preset(named: Named, preset: Any, keywords: Keywords) -> Array:
-    """From an array, or from a mapping such as a dict or a Series."""
+    """From an array, or from a mapping such as a dict or a Series, where a gap leaves it free."""
     if not hasattr(preset, "keys"):
         return _whole_numbers(preset, "the colours in preset")
     graph, side = named.graph, side_of(keywords.get("partial"))
     by_columns = side == "columns" or (keywords.get("ghosts") and not side)
     count = graph.columns if by_columns and graph.columns is not None else len(graph.offsets) - 1
-    pairs = dict(preset.items())
+    filled = preset.dropna() if hasattr(preset, "dropna") else preset
+    pairs = {node: color for node, color in filled.items() if color is not None}
     places = _places(named, pairs, "preset")
     for stray in places[(places < 0) | (places >= count)]:
         raise InvalidError(f"preset has {stray}, but the vertices are 0 to {count - 1}")

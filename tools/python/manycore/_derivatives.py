@@ -48,6 +48,8 @@ class Derivative:
             part = Graph(_int32(offsets), _int32(indices), columns)
             return run(client, part, keywords | {"partial": partial, "kind": kind})
 
+        for key in keywords.keys() & {"preset", "columns", "ghosts"}:
+            raise InvalidError(f"{key} is for color(); a derivative takes only its pattern")
         words = {key: as_text(keywords[key], key) for key in ("partial", "kind") if key in keywords}
         rows = len(graph.offsets) - 1
         self.shape = rows, rows if graph.columns is None else graph.columns

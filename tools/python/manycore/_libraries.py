@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -71,8 +71,10 @@ def _square(edges: Array, vertices: int, keeps_directions: bool) -> Graph:
 
 
 def from_igraph(graph: Any, partial: bool) -> Named:
-    edges = _pairs(graph.get_edgelist())
-    return Named(_square(edges, graph.vcount(), partial and graph.is_directed()))
+    """As igraph's own calls do, it knows a vertex by its number, or by the text of its `name`."""
+    square = _square(_pairs(graph.get_edgelist()), graph.vcount(), partial and graph.is_directed())
+    names = graph.vs["name"] if "name" in graph.vertex_attributes() else None
+    return Named(replace(square, names=names), names)
 
 
 def from_rustworkx(graph: Any, partial: bool) -> Named:
