@@ -5,6 +5,6 @@ mc_add_plugin(color
                       serial/acyclic.c serial/plain.c serial/sets.c serial/star.c serial/turns.c
                       fast/cpu.c fast/cpu_direct.c fast/cpu_sort.c
                       search/classes.c search/clique.c search/graph.c search/population.c
-                      search/search.c search/walks.c
+                      search/search.c search/walks.c search/wheel.c
               CUDA cuda_engine.cu fast/cuda.cu fast/direct.cu fast/heavy.cu fast/light.cu fast/sort.cu
                    search/cuda.cu)

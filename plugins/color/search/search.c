@@ -18,6 +18,7 @@ struct search {
     struct color_run *run;
     struct search_graph graph;
     struct search_population population;
+    struct search_wheel wheel;
     uint64_t start_ns;
     int64_t work_at_gain;
     int32_t count; /* of colours */
@@ -65,10 +66,13 @@ static void improve(struct search *search)
     struct search_population *population = &search->population;
     while (!ending(search) &&
            search_descend(population, search->best, search->end, search->count)) {
-        const int32_t *solved = NULL;
+        const int32_t *solved;
+        const char *stage;
         do {
             tell_progress(search);
             solved = search_generation(population);
+            stage = solved ? "search" : "wheel";
+            solved = solved ?: search_wheel_spin(&search->wheel, population);
         } while (!solved && search->run->status == 0 && !ending(search));
         if (!solved)
             return;
@@ -76,7 +80,7 @@ static void improve(struct search *search)
         search->work_at_gain = population->work;
         search->end = population->core.vertices;
         memcpy(search->best, solved, search->end * sizeof *solved);
-        color_trace_round(&search->run->job, "search", search->end, search->end);
+        color_trace_round(&search->run->job, stage, search->end, search->end);
     }
 }
 
@@ -100,6 +104,7 @@ static void search_on_graph(struct search *search)
     int32_t first_count = search->count, clique = search_clique(run, graph, search->count);
     uint64_t bytes = run->vertices * sizeof(int32_t);
     search->lower_bound = clique > search->lower_bound ? clique : search->lower_bound;
+    search_wheel_create(run, graph, search->count, &search->wheel);
     if (run->engine->fetch(run, search->spare, run->job.colors, bytes) != 0)
         return;
     for (search->end = 0; search->end < graph->vertices; search->end++)
@@ -158,6 +163,7 @@ void color_search(struct color_run *run)
     if (run->status == 0)
         report(&search);
     search_population_destroy(&search.population);
+    search_wheel_destroy(&search.wheel);
     search_graph_destroy(&search.graph);
     free(search.best);
     free(search.spare);

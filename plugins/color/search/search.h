@@ -81,6 +81,22 @@ bool search_descend(struct search_population *population, const int32_t *best, i
 const int32_t *search_generation(struct search_population *population);
 void search_population_destroy(struct search_population *population);
 
+struct search_wheel {
+    int32_t *order, *colors; /* of the core, which is a run of the vertices from the first */
+    int32_t *marks;          /* for each colour, and for `most` */
+    int32_t most, fewest;    /* the search's first count of colours, and the wheel's own best */
+    uint32_t spells;
+    int64_t credit; /* work that it may do */
+};
+
+/* Destroy it even if the run fails. */
+void search_wheel_create(struct color_run *run, const struct search_graph *graph, int32_t count,
+                         struct search_wheel *wheel);
+void search_wheel_destroy(struct search_wheel *wheel);
+
+/* A spell after a generation. Gives a colouring of the core with no clash, or NULL. */
+const int32_t *search_wheel_spin(struct search_wheel *wheel, struct search_population *population);
+
 /* Galinier and Hao's crossover. The child takes the parents' largest classes in turn, and what is
  * left gets random colours. */
 void search_cross(const struct search_core *core, const int32_t *const parents[2], uint32_t seed,

@@ -52,6 +52,19 @@ def test_it_stops_at_the_clique(mc, client):
     assert (report["colors"], report["lower_bound"], report["ended_by"]) == (5, 5, "lower_bound")
 
 
+def test_the_wheel_gains_where_cliques_overlap(client):
+    stages = set()
+    for seed in 3, 7, 8, 13:
+        points = np.random.default_rng(seed).random((120, 2))
+        matrix = symmetric(np.argwhere(np.linalg.norm(points[:, None] - points, axis=2) < 0.5), 120)
+        preset = np.where(np.arange(120) == seed, 2, -1) if seed % 2 else None
+        colors, report = search(client, matrix, effort=0.015, passes=0, preset=preset)
+        assert_valid(colors, report, matrix)
+        assert preset is None or colors[seed] == 2
+        stages |= {(seed % 2, each["stage"]) for each in report["rounds"]}
+    assert stages >= {(0, "wheel"), (1, "wheel")}
+
+
 def test_it_stops_at_colors_effort_and_seconds(client):
     matrix = even_odds(100)
     start = search(client, matrix, effort=0)[1]
@@ -142,7 +155,11 @@ def test_a_hub_beyond_a_cells_count_and_leaves_outside_the_core(client):
     colors, report = search(client, matrix, effort=100, passes=0)
     assert_valid(colors, report, matrix)
     assert report["colors"] == 5
-    assert 0 < max(each["active"] for each in report["rounds"] if each["stage"] == "search") <= 200
+    assert (
+        0
+        < max(each["active"] for each in report["rounds"] if each["stage"] in ("search", "wheel"))
+        <= 200
+    )
 
 
 def test_it_tells_its_progress_and_stops_when_cancelled(client, daemon, wait_for, idle):
