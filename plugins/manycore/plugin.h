@@ -21,7 +21,7 @@ extern "C" {
 
 /* Sizes are declared as formulas, such as "in / decimate + 1", which the host evaluates before a
  * task starts and rounds up. A formula holds numbers, + - * / ( ), the comparisons < > ==, min(a,
- * b), max(a, b) and names. An input port's name is its length in elements, PORT.bytes and
+ * b), max(a, b), floor(a) and names. An input port's name is its length in elements, PORT.bytes and
  * PORT.width are what they say, and PORT.channels is the product of all its dimensions but the
  * first; all are 0 for an absent port. A parameter's name is its value (a choice's index; a text
  * has none). NULL means 0. */

@@ -1,8 +1,14 @@
 pkg_check_modules(kissfft REQUIRED IMPORTED_TARGET kissfft-float)
 
 mc_add_plugin(signal
-              SOURCES plugin.c tape.c frames.c window.c fft.c fft_host.c fir.c power.c cfar.c
-              CUDA tape.cu window.cu fft.cu fft_plans.cu fir.cu power.cu cfar.cu)
+              SOURCES plugin.c base/axes.c base/each.c base/frames.c base/tape.c
+                      spectra/average.c spectra/fft.c spectra/fft_host.c spectra/matrix.c
+                      spectra/power.c spectra/transform.c spectra/transpose.c spectra/window.c
+                      filters/channelize.c filters/convolve.c filters/filter.c filters/fir.c
+                      filters/iir.c filters/resample.c filters/sections.c filters/taps.c
+                      radio/demod.c radio/shift.c detection/cfar.c detection/detect.c
+              CUDA base/kernels.cu spectra/kernels.cu spectra/fft_plans.cu filters/kernels.cu
+                   radio/kernels.cu detection/kernels.cu)
 target_link_libraries(plugin_signal PRIVATE PkgConfig::kissfft)
 if(MANYCORE_CUDA)
     target_link_libraries(plugin_signal PRIVATE CUDA::cufft)

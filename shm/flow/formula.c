@@ -11,7 +11,7 @@
 enum { STEPS_MAX = 256, NESTING_MAX = 32 };
 
 /* Binary operators are their own characters. */
-enum { OP_NUMBER = 1, OP_NAME, OP_MIN, OP_MAX };
+enum { OP_NUMBER = 1, OP_NAME, OP_MIN, OP_MAX, OP_FLOOR };
 
 struct step {
     uint32_t op;
@@ -92,6 +92,9 @@ static bool parse_operand(struct parser *parser)
 {
     if (accept(parser, "("))
         return parse_level(parser, 0) && accept(parser, ")");
+    if (accept(parser, "floor("))
+        return parse_level(parser, 0) && accept(parser, ")") &&
+               emit(parser, (struct step){.op = OP_FLOOR});
     if (accept(parser, "min("))
         return parse_arguments(parser, OP_MIN);
     if (accept(parser, "max("))
@@ -184,6 +187,8 @@ uint64_t mc_formula_run(const struct mc_formula *formula, const double *values)
         if (step->op == OP_NUMBER || step->op == OP_NAME) {
             below[depth++] = top;
             top = step->op == OP_NAME ? values[step->name] : step->number;
+        } else if (step->op == OP_FLOOR) {
+            top = floor(top);
         } else if (depth) {
             top = apply(step->op, below[--depth], top);
         }

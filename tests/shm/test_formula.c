@@ -29,6 +29,7 @@ TEST(operators_bind_as_in_c)
     assert_int_equal(value_of("1 + 1 == 2"), 1);
     assert_int_equal(value_of("(n < in) * 5 + (n > in) * 9"), 5);
     assert_int_equal(value_of(" max(min(in, n), 3)\n"), 4);
+    assert_int_equal(value_of("2 * floor(7 / 2) + floor(0 - 0.5)"), 5);
 }
 
 TEST(names_are_matched_whole)

@@ -19,6 +19,7 @@ for rows_module in (
     "speed",
     "costs",
     "hogs",
+    "signals",
     "guest",
     "models",
     "gateway",

@@ -68,18 +68,19 @@ def measure(socket: str, count: int, turns: int) -> dict[str, float]:
     return {name: statistics.median(turn[name] for turn in times[WARM_UPS:]) for name in runs}
 
 
-def answer(prefix: Path, socket: str, count: int, turns: int) -> object:
+def print_answer(prefix: Path, find: Callable[[], object]) -> None:
     # A build tree has the package in python/. In a wheel, the package's folder is the prefix.
     sys.path.insert(
         0, str(prefix.parent if (prefix / "__init__.py").exists() else prefix / "python")
     )
     try:
-        return measure(socket, count, turns)
+        answer = find()
     except ModuleNotFoundError as error:
-        return {"error": "unsupported", "message": f"the python3 on the PATH has no {error.name}"}
+        answer = {"error": "unsupported", "message": f"the python3 on the PATH has no {error.name}"}
     except Exception as error:
-        return {"error": "failed", "message": str(error)}
+        answer = {"error": "failed", "message": str(error)}
+    print(json.dumps(answer))
 
 
 if __name__ == "__main__":
-    print(json.dumps(answer(Path(sys.argv[1]), sys.argv[2], *map(int, sys.argv[3:]))))
+    print_answer(Path(sys.argv[1]), lambda: measure(sys.argv[2], *map(int, sys.argv[3:])))

@@ -1,0 +1,72 @@
+#include "frames.h"
+
+/* With fewer channels or samples, a tile would be mostly empty. */
+enum { TILED_FROM = 8 };
+
+struct frames frames_cut(const struct mc_call *call, struct framer *framer, struct tape *tape,
+                         int64_t size, int64_t hop, int64_t channels, enum partial partial)
+{
+    int64_t span = size * channels, stride = hop * channels;
+    if (framer->ring.capacity != span || framer->stride != stride)
+        *framer = (struct framer){.stride = stride};
+    *tape = tape_open(call, &framer->ring, span);
+    struct frames frames = {.first = clamp(framer->next, 1 - span, stride),
+                            .stride = stride,
+                            .size = size,
+                            .channels = divisor_of(channels)};
+    int64_t available = tape->length - frames.first;
+    frames.count = available < span ? 0 : (available - span) / stride + 1;
+    framer->started |= frames.count > 0;
+
+    /* A padded frame is due if it would hold a sample that no earlier frame held. */
+    int64_t next = frames.first + frames.count * stride;
+    int64_t covered = framer->started ? next - stride + span : next;
+    if (is_last_batch(call) && partial == PARTIAL_PAD)
+        frames.count += greatest(next, covered) < tape->length;
+    framer->next = next - tape->length;
+    return frames;
+}
+
+struct frames frames_within(int64_t length, int64_t size, int64_t channels)
+{
+    return (struct frames){.stride = size * channels,
+                           .count = length / greatest(size * channels, 1),
+                           .size = size,
+                           .channels = divisor_of(channels)};
+}
+
+/* Through a copy, since the rows of both sides may all fall into the same sets of the cache. */
+static void copy_tiles(const void *shared, int64_t begin, int64_t end, void *buffer)
+{
+    (void)buffer;
+    const struct copy_job job = *(const struct copy_job *)shared;
+    struct sample values[TILE_SIDE][TILE_SIDE];
+    for (int64_t number = begin; number < end; number++) {
+        struct tile tile = copy_find_tile(&job.frames, number);
+        for (int32_t t = 0; t < tile.samples; t++)
+            for (int32_t c = 0; c < tile.channels; c++)
+                values[c][t] = tape_at(&job.in, tile.position + t * job.frames.channels.by + c);
+        for (int32_t c = 0; c < tile.channels; c++)
+            for (int32_t t = 0; t < tile.samples; t++)
+                copy_put(&job, tile.index + c * job.frames.size + t, tile.offset + t, values[c][t]);
+    }
+}
+
+static void copy_tiles_cpu(const struct mc_call *call, const struct copy_job *job, int64_t count)
+{
+    cpu_share(call, copy_tiles, job, count, (int64_t)TILE_SIDE * TILE_SIDE, 0);
+}
+
+void frames_copy(const struct mc_call *call, const struct tape *tape, const struct frames *frames,
+                 const float *weights)
+{
+    if (!frames->count)
+        return;
+    int64_t channels = frames->channels.by;
+    struct copy_job job = {*tape, *frames, divisor_of(frames->size), weights, sink_of(call)};
+    if (least(channels, frames->size) >= TILED_FROM)
+        RUN(copy_tiles, call, &job,
+            frames->count * divide_up(channels, TILE_SIDE) * divide_up(frames->size, TILE_SIDE));
+    else
+        RUN(copy_sample, call, &job, frames->count * channels * frames->size, 1);
+}

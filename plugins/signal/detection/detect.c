@@ -1,0 +1,117 @@
+#include "detect.h"
+
+#include "signal/base/axes.h"
+#include "signal/base/declare.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { THRESHOLD, ORIGIN, SCALE, LIMIT };
+
+/* A number for each axis, or nothing. */
+static int read_list(const struct mc_call *call, const char *name, const char *text, int32_t axes,
+                     double *numbers)
+{
+    const char *at = text;
+    int32_t count = 0;
+    for (char *end; *at && count < axes; at = end + strspn(end, ", "), count++)
+        if (!isfinite(numbers[count] = strtod(at, &end)) || end == at)
+            break;
+    if (!*text || (count == axes && !*at))
+        return 0;
+    return REFUSE(call,
+                  "%s = %.60s; give a number for each of the input's %d axes, with commas between",
+                  name, text, axes);
+}
+
+/* Axes between the first and the last count as one. */
+static int plan_axes(const struct mc_call *call, struct detect_job *job)
+{
+    int64_t width = (int64_t)call->ports[PORT_IN]->width,
+            rows = axes_channels(call) / greatest(width, 1);
+    job->axes = 1;
+    if (rows > 1)
+        job->sizes[job->axes++] = divisor_of(rows);
+    if (width)
+        job->sizes[job->axes++] = divisor_of(width);
+    return read_list(call, "origin", call->params[ORIGIN].text, job->axes, job->origin)
+               ?: read_list(call, "scale", call->params[SCALE].text, job->axes, job->scale);
+}
+
+static int detect(const struct mc_call *call)
+{
+    const struct mc_array *in = call->ports[PORT_IN];
+    struct mc_array *out = call->ports[PORT_OUT];
+    uint64_t *steps = call->host_state;
+    struct detect_job job = {.in = in->data,
+                             .type = in->type,
+                             .length = (int64_t)in->length,
+                             .threshold = (float)call->params[THRESHOLD].real,
+                             .starts = call->pinned,
+                             .first_step = (int64_t)*steps,
+                             .scale = {1, 1, 1},
+                             .out = out->data};
+    int64_t stretches = divide_up(job.length, STRETCH), total = 0;
+    int rc = plan_axes(call, &job);
+    if (rc < 0)
+        return rc;
+    RUN(detect_count, call, &job, stretches, STRETCH);
+    if ((rc = RUN(copy_now, call, NULL, NULL, 0)) < 0)
+        return rc;
+    if (mc_stop_requested(call->stop)) /* then some counts are missing */
+        return MC_ERR_STOPPED;
+    for (int64_t i = 0; i < stretches; i++) {
+        int64_t count = clamp(job.starts[i], 0, STRETCH);
+        job.starts[i] = total;
+        total += count;
+    }
+    job.starts[stretches] = total;
+    if (total > least(call->params[LIMIT].integer, job.length))
+        return call->host->fail(call, MC_ERR_TOO_LARGE,
+                                "there are %" PRId64 " detections, but limit = %" PRId64
+                                "; raise it, or the threshold",
+                                total, call->params[LIMIT].integer);
+    RUN(detect_list, call, &job, total ? stretches : 0, 16);
+    *steps += (uint64_t)axes_steps(call);
+    out->rank = 2;
+    out->shape[0] = total;
+    out->shape[1] = job.axes + 1;
+    return 0;
+}
+
+#define COLUMNS "(2 + (in.width > 0) + (in.channels > max(in.width, 1)))"
+
+static const struct mc_port *const ports[] = {
+    PORT("in", .kind = MC_KIND_SAMPLES, .help = "What signal.cfar gives, or any levels",
+         .types =
+             MC_TYPE_BIT(MC_U8) | MC_TYPE_BIT(MC_I8) | MC_TYPE_BIT(MC_I16) | MC_TYPE_BIT(MC_F32)),
+    OUTPUT(.help = "A row for each detection: its place along each axis, and its value",
+           .types = MC_TYPE_BIT(MC_F64), .max_length = "min(in, limit) * " COLUMNS,
+           .width = COLUMNS, .channels = COLUMNS),
+    NULL,
+};
+
+static const struct mc_param *const params[] = {
+    [THRESHOLD] = PARAM(REAL, "threshold", "0", .min = -1e38, .max = 1e38,
+                        .help = "List the cells above this"),
+    [ORIGIN] = PARAM(TEXT, "origin", "", .help = "For each axis, the cell whose place is 0"),
+    [SCALE] =
+        PARAM(TEXT, "scale", "", .help = "For each axis, what one cell measures, such as metres"),
+    [LIMIT] = PARAM(INTEGER, "limit", "65536", .min = 1, .max = 1e9,
+                    .help = "The most detections in a task or a batch"),
+    NULL,
+};
+
+/* It takes no slices, since the limit would then hold for each. */
+const struct mc_function detect_function = {.size = sizeof(struct mc_function),
+                                            .flags = MC_FUNCTION_BLOCKING,
+                                            .name = "detect",
+                                            .help = "List the places and values of detections",
+                                            .ports = ports,
+                                            .params = params,
+                                            .cuda = IF_CUDA(detect),
+                                            .cpu = detect,
+                                            .pinned_bytes = "8 * (in / 256 + 2)",
+                                            .host_state_bytes = sizeof(uint64_t),
+                                            .state_version = 1};

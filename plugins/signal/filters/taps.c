@@ -1,0 +1,40 @@
+#include "taps.h"
+
+#include "signal/base/declare.h"
+
+#include <inttypes.h>
+
+int taps_choose(const struct mc_call *call, struct taps *taps, const char *design_keys)
+{
+    const struct mc_array *port = call->ports[PORT_TAPS];
+    if (port->type == MC_NO_TYPE)
+        return 0;
+    if (design_keys)
+        return REFUSE(call, "%s design a filter, but taps are given; leave out one or the other",
+                      design_keys);
+    if (port->length < 1 || port->length > TAPS_MAX)
+        return REFUSE(call, "there are %" PRIu64 " taps; give 1 to %d", port->length, TAPS_MAX);
+    uint64_t rows = 1; /* the first dimension above 1 */
+    for (uint64_t i = 0; i < port->rank && rows == 1; i++)
+        rows = port->shape[i];
+    if (rows > 1 && rows < port->length)
+        return REFUSE(call,
+                      "the taps are a table of %" PRIu64 " x %" PRIu64
+                      "; give one row or column: the impulse response. Sections are for signal.iir",
+                      rows, port->length / rows);
+    if (mc_type_is_complex(port->type) && !mc_type_is_complex(call->ports[PORT_IN]->type))
+        return REFUSE(
+            call,
+            "the taps are complex and the samples are real; give real taps or complex samples");
+    *taps = (struct taps){.given = port->data, .type = port->type, .count = (int32_t)port->length};
+    return 0;
+}
+
+void taps_fill(const struct mc_call *call, struct taps *taps)
+{
+    double sum = taps->given ? 1 : 0;
+    for (int32_t i = 0; !taps->given && i < taps->count; i++)
+        sum += taps_low_pass(taps, i);
+    taps->gain = taps->phases / sum;
+    RUN(taps_load, call, taps, (int64_t)taps->phases * taps->length, 30);
+}

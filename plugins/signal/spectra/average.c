@@ -1,0 +1,79 @@
+#include "average.h"
+
+#include "signal/base/axes.h"
+#include "signal/base/declare.h"
+
+enum { ROWS, PARTIAL };
+enum { PARTIAL_KEEP, PARTIAL_DROP };
+enum { TERMS = 64 }; /* of one sum, at most */
+
+#define ALL_ROWS (INT64_C(1) << 60)
+
+struct average_state {
+    int64_t rows, columns, held;
+    int64_t side; /* the state has two rows of totals: one is read while the other is written */
+};
+
+static void sum_parts(const struct mc_call *call, struct average_job *job, int64_t groups)
+{
+    int64_t longest = least(job->rows, job->steps), cells = groups * job->columns.by;
+    /* Odd, so that a part's rows do not all fall into the same sets of a cache. */
+    job->parts = divisor_of(divide_up(longest, TERMS) | 1);
+    if (job->parts.by == 1)
+        return;
+    job->totals = call->scratch;
+    RUN(average_part, call, job, cells * job->parts.by, TERMS);
+    for (job->live = job->parts.by; job->live > 1; job->live = job->folded.by) {
+        job->folded = divisor_of(divide_up(job->live, TERMS));
+        RUN(average_fold, call, job, cells * job->folded.by, TERMS);
+    }
+}
+
+static int average(const struct mc_call *call)
+{
+    struct average_state *state = call->host_state;
+    int64_t rows = call->params[ROWS].integer ?: ALL_ROWS, columns = axes_channels(call);
+    bool keeps = call->params[PARTIAL].integer == PARTIAL_KEEP;
+    if (rows == ALL_ROWS && !keeps)
+        return REFUSE(call, "partial = drop is for groups; set rows, or leave it out");
+    bool goes_on = state->rows == rows && state->columns == columns;
+    struct total *sides = call->state;
+    struct average_job job = {.in = tape_of(call),
+                              .steps = axes_steps(call),
+                              .rows = rows,
+                              .held = goes_on ? clamp(state->held, 0, rows - 1) : 0,
+                              .columns = divisor_of(columns),
+                              .carried = sides + (state->side & 1) * columns,
+                              .carry = sides + (~state->side & 1) * columns,
+                              .out = sink_of(call)};
+    int64_t total = job.held + job.steps, groups = divide_up(total, rows);
+    job.finished = is_last_batch(call) && keeps ? groups : total / rows;
+    sum_parts(call, &job, groups);
+    RUN(average_finish, call, &job, groups * columns, job.totals ? 1 : least(rows, TERMS));
+    *state = (struct average_state){rows, columns, total % rows, ~state->side & 1};
+    axes_keep_channels(call, job.finished, rows != ALL_ROWS, rows);
+    return 0;
+}
+
+static const struct mc_port *const ports[] = {
+    INPUT("Rows, such as spectra; or samples"),
+    OUTPUT(.help = "A row for each group", .types = FLOAT_TYPES, .width = SAME_CHANNELS,
+           .max_length = "(rows > 0) * in / max(rows, 1) + 2 * in.channels"),
+    NULL,
+};
+
+static const struct mc_param *const params[] = {
+    [ROWS] = PARAM(INTEGER, "rows", "0", .max = 1e12,
+                   .help = "Rows in a group; 0 for one mean of all, at the stream's end"),
+    [PARTIAL] = PARAM(CHOICE, "partial", "keep", .choices = "keep|drop",
+                      .help = "What to do with a group that the stream's end cuts short"),
+    NULL,
+};
+
+/* With r rows in a group and n in the batch, there are at most n / r + 2 groups of min(n, r) / 64 +
+ * 2 parts, and parts only where r is above 64. */
+const struct mc_function average_function = FUNCTION(
+    "average", average, 0, .help = "The mean of each group of rows", .ports = ports,
+    .params = params, SCRATCH("((rows == 0) + (rows > 64)) * 16 * (in / 12 + 4 * in.channels)"),
+    .state_bytes = "2 * 16 * in.channels", .host_state_bytes = sizeof(struct average_state),
+    .state_version = 1);

@@ -1,0 +1,43 @@
+"""Rows of whole signal jobs. signal_cases.py has the jobs, and signal_times.py times them."""
+
+from statistics import geometric_mean
+
+from bench import Bench, Row
+from processes import skip
+from report import add_detail
+
+
+def compare(bench: Bench, least_ratio: float, on_cpu: bool = False) -> None:
+    if not (on_cpu or bench.on_gpu):
+        raise skip("CuPy needs a GPU")
+    bench.use_daemon(on_cpu=on_cpu)
+    samples, turns = bench.size((1 << 24, 3 if on_cpu else 9), (1 << 16, 1))
+    arguments = (bench.options.prefix, bench.socket, bench.row.id, samples, turns)
+    times = bench.script("signal_times.py", *arguments)
+    for case, (ours, baseline) in times.items():
+        add_detail(bench, case=case, ours_ms=ours, baseline_ms=baseline, ratio=baseline / ours)
+    result = bench.result
+    result.ours, result.baseline = map(geometric_mean, zip(*times.values(), strict=True))
+    result.extra["least_ratio"] = min(baseline / ours for ours, baseline in times.values())
+    result.missed = result.extra["least_ratio"] < least_ratio
+
+
+@Row("signal", "ms", "CuPy, with pinned memory", "ratio >= 2, and 1.5 on each", limit_s=300)
+def host_to_host(bench: Bench) -> None:
+    compare(bench, 1.5)
+
+
+@Row("signal-device", "ms", "CuPy, on the device", "ratio >= 4, and 2 on each", limit_s=300)
+def device_to_device(bench: Bench) -> None:
+    compare(bench, 2)
+
+
+@Row(
+    "signal-cpu",
+    "ms",
+    "SciPy, with all cores for its FFTs",
+    "ratio >= 4, and 1 on each",
+    limit_s=300,
+)
+def on_the_cpu(bench: Bench) -> None:
+    compare(bench, 1, on_cpu=True)
