@@ -15,6 +15,10 @@ enum {
     COLOR_PORTS
 };
 
+/* The scratch holds the square of a pattern with so many paths for each arc, and so many in all. */
+#define COLOR_SQUARE_PATHS_PER_ARC 64
+#define COLOR_SQUARE_PATHS 33554432
+
 /* Gives what a body returns for a call that cannot be served, or else 0. */
 int color_check_call(const struct mc_call *call, const struct color_options *options);
 
@@ -45,14 +49,28 @@ void color_put_ghosts_last(struct color_run *run, uint32_t *keys);
 /* Fill in the run's reach, total weight and list. */
 void color_prepare(struct color_run *run, int32_t columns, bool symmetric);
 
+/* Whether, two arcs away, one host thread is quicker than waves. */
+bool color_is_deep(const struct color_run *run);
+
 /* Whether only neighbours must differ, and any vertex may take any colour. */
 bool color_is_plain(const struct color_run *run);
 
 /* Whether the kernels of fast/ can colour this run. */
 bool color_suits_fast(const struct color_run *run);
 
-/* The algorithm `fast`. It may use all the scratch. `last` says that no timed work follows. */
-void color_by_default(struct color_run *run, bool last);
+/* The algorithm `fast`. It may use all the scratch. `last` says that no timed work follows.
+ * True if it has proved that no colouring has fewer colours. */
+bool color_by_default(struct color_run *run, bool last);
+
+struct color_regularity {
+    bool has_twins; /* many a row is like another, as in a structured mesh of any shape */
+    bool repeats;   /* the rows do, as a grid's or a band's */
+    bool painted;   /* the job has a lattice's colours, and they are valid */
+    bool optimal;   /* a clique needs them all */
+};
+
+/* See docs/coloring-fast.md. It may spoil the job's colours. */
+struct color_regularity color_try_regular(struct color_run *run, bool last);
 
 /* For a plain run only. It may use the second side's neighbours as scratch. */
 void color_two_stage(struct color_run *run);

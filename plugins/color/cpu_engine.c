@@ -1,7 +1,13 @@
 #include "bundled.h"
 #include "engine.h"
 
-enum { ITEM_GRAIN = 4096, RADIX_BITS = 8, RADIX = 1 << RADIX_BITS, SORT_PARTS = 16 };
+enum {
+    ITEM_GRAIN = 4096,
+    SORT_GRAIN = 1 << 16,
+    RADIX_BITS = 8,
+    RADIX = 1 << RADIX_BITS,
+    SORT_PARTS = 16
+};
 
 typedef void piece_runner(void *launch, uint64_t begin, uint64_t end, uint32_t worker);
 
@@ -18,6 +24,8 @@ COLOR_STEP void finish_team(struct color_team *team)
     color_team_flush(team);
     if (team->sum != 0)
         __atomic_fetch_add(&wave->sum, team->sum, __ATOMIC_RELAXED);
+    if (team->marks != 0)
+        __atomic_fetch_or(&wave->marks, team->marks, __ATOMIC_RELAXED);
     uint64_t peak = __atomic_load_n(&wave->peak, __ATOMIC_RELAXED);
     while (peak < team->peak && !__atomic_compare_exchange_n(&wave->peak, &peak, team->peak, true,
                                                              __ATOMIC_RELAXED, __ATOMIC_RELAXED))
@@ -56,9 +64,10 @@ COLOR_STEP int32_t vertex_at(const struct launch *launch, uint64_t index)
 #define NAME_RUNNER(name, type, enlists) run_##name,
 
 COLOR_ITEM_STEPS(DEFINE_ITEM_RUNNER)
+COLOR_BLOCK_STEPS(DEFINE_ITEM_RUNNER)
 COLOR_TEAM_STEPS(DEFINE_TEAM_RUNNER)
 
-static piece_runner *const runners[] = {COLOR_ITEM_STEPS(NAME_RUNNER)
+static piece_runner *const runners[] = {COLOR_ITEM_STEPS(NAME_RUNNER) COLOR_BLOCK_STEPS(NAME_RUNNER)
                                             COLOR_TEAM_STEPS(NAME_RUNNER)};
 
 static void share_out(const struct color_run *run, uint64_t count, uint64_t grain,
@@ -91,6 +100,13 @@ static void cpu_fill(struct color_run *run, void *to, int byte, uint64_t bytes)
 {
     if (!color_must_end(run))
         memset(to, byte, bytes);
+}
+
+static int cpu_wait(struct color_run *run, bool last)
+{
+    (void)last;
+    color_must_end(run);
+    return run->status;
 }
 
 static int cpu_fetch(struct color_run *run, void *to, const void *from, uint64_t bytes)
@@ -164,7 +180,7 @@ static void cpu_sort(struct color_run *run, uint64_t *values, int32_t count, int
     for (int shift = low_bit; shift < end_bit && !color_must_end(run); shift += RADIX_BITS) {
         int bits = end_bit - shift < RADIX_BITS ? end_bit - shift : RADIX_BITS;
         struct radix_pass pass = {.from = from,
-                                  .grain = count / SORT_PARTS + ITEM_GRAIN,
+                                  .grain = count / SORT_PARTS + SORT_GRAIN,
                                   .shift = shift,
                                   .digit_mask = (UINT64_C(1) << bits) - 1};
         if ((differing >> shift & pass.digit_mask) == 0)
@@ -194,6 +210,7 @@ const struct color_engine color_cpu_engine = {
     .fill = cpu_fill,
     .copy = cpu_copy,
     .fetch = cpu_fetch,
+    .wait = cpu_wait,
     .scan = cpu_scan,
     .sort = cpu_sort,
     .start_clock = cpu_start_clock,

@@ -53,6 +53,11 @@ template <bool Enlists> __device__ __forceinline__ void finish_block(color_team 
     auto *sum = reinterpret_cast<unsigned long long *>(&team->work->into->sum);
     auto *peak = reinterpret_cast<unsigned long long *>(&team->work->into->peak);
     team->size = COLOR_BLOCK;
+    if (__syncthreads_or(team->marks != 0)) {
+        uint64_t marks = color_team_or(team, team->marks);
+        if (threadIdx.x == 0)
+            atomicOr(reinterpret_cast<unsigned long long *>(&team->work->into->marks), marks);
+    }
     if (!__syncthreads_or(team->sum || team->peak))
         return;
     uint64_t total = color_team_add(team, team->sum);
@@ -82,6 +87,19 @@ __global__ void __launch_bounds__(COLOR_BLOCK)
             color_warp_flush(&work, COLOR_OUTBOX / 2);
     }
     finish_block<Enlists>(&team);
+}
+
+/* A block for each item. */
+template <class Arguments, void (*Step)(const Arguments *, color_team *, int64_t)>
+__global__ void __launch_bounds__(COLOR_BLOCK)
+    run_blocks(const __grid_constant__ Arguments arguments, const __grid_constant__ color_work work,
+               mc_stop stop)
+{
+    if (!start_block<false>(stop))
+        return;
+    color_team team = {&work, 0, 0, COLOR_BLOCK};
+    Step(&arguments, &team, blockIdx.x);
+    finish_block<false>(&team);
 }
 
 /* A thin wave takes as long as its slowest vertex, so then each gets the team of the tier above. */
@@ -126,10 +144,20 @@ __global__ void __launch_bounds__(COLOR_BLOCK, Enlists ? LEAST_BLOCKS_PER_SM : B
 
 #define ITEM_KERNEL(name, type, enlists)                                                           \
     reinterpret_cast<const void *>(run_items<type, color_step_##name, enlists>),
+#define BLOCK_KERNEL(name, type, enlists)                                                          \
+    reinterpret_cast<const void *>(run_blocks<type, color_step_##name>),
 #define TEAM_KERNEL(name, type, enlists)                                                           \
     reinterpret_cast<const void *>(run_teams<type, color_step_##name, enlists>),
 
-const void *const kernels[] = {COLOR_ITEM_STEPS(ITEM_KERNEL) COLOR_TEAM_STEPS(TEAM_KERNEL)};
+const void *const kernels[] = {COLOR_ITEM_STEPS(ITEM_KERNEL) COLOR_BLOCK_STEPS(BLOCK_KERNEL)
+                                   COLOR_TEAM_STEPS(TEAM_KERNEL)};
+
+#define IS_STEP(name, type, enlists) || step == STEP_##name
+
+bool takes_blocks(color_step step)
+{
+    return false COLOR_BLOCK_STEPS(IS_STEP);
+}
 
 cudaStream_t stream_of(const color_run *run)
 {
@@ -152,6 +180,7 @@ void cuda_launch(color_run *run, color_step step, const void *arguments, const c
     int64_t blocks =
         std::clamp((work->count + COLOR_BLOCK - 1) / COLOR_BLOCK,
                    work->from ? sms * LEAST_BLOCKS_PER_SM : 1, sms * MAX_BLOCKS_PER_SM);
+    blocks = takes_blocks(step) ? work->count : blocks;
     const void *values[] = {arguments, work, &call->device_stop};
     check(run, cudaLaunchKernel(kernels[step], blocks, COLOR_BLOCK, const_cast<void **>(values), 0,
                                 stream_of(run)));
@@ -260,6 +289,17 @@ void cuda_start_clock(color_run *run)
         check(run, cudaEventRecord(events[0], stream_of(run)));
 }
 
+int cuda_wait(color_run *run, bool last)
+{
+    if (last && run->status == 0) {
+        run->job.done_event = clock_events(run)[1];
+        check(run, cudaEventRecord(clock_events(run)[1], stream_of(run)));
+    }
+    check(run, cudaStreamSynchronize(stream_of(run)));
+    color_must_end(run);
+    return run->status;
+}
+
 /* It waits even after a failure, so that nothing still uses host memory that is about to go. */
 double cuda_stop_clock(color_run *run)
 {
@@ -286,6 +326,7 @@ const color_engine color_cuda_engine = {
     .fill = cuda_fill,
     .copy = cuda_copy,
     .fetch = cuda_fetch,
+    .wait = cuda_wait,
     .scan = cuda_scan,
     .sort = cuda_sort,
     .start_clock = cuda_start_clock,

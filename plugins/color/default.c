@@ -1,27 +1,114 @@
 /* The default algorithm, `fast`: which order suits which graph. */
 #include "algorithms.h"
 
-/* `fast` keeps nothing, and nothing of the run is in use meanwhile, so it gets all the scratch.
- * If nothing follows, the clock stops once the colours are there, before the host hears of it. */
-static void run_fast(struct color_run *run, bool last)
+/* If nothing follows, the clock stops once the colours are there, before the host hears of it. */
+static void run_kernels(struct color_run *run, struct color_graph graph, struct color_arena scratch,
+                        bool last)
 {
     if (last)
         run->job.done_event = run->clock_events[1];
     struct color_job job = run->job;
-    job.scratch = run->whole;
+    job.graph = graph;
+    if (run->reach.weights)
+        job.row_limit = run->peak_weight;
+    job.scratch = scratch;
     if (run->status == 0)
         run->status = run->engine->fast(&job);
 }
 
-void color_by_default(struct color_run *run, bool last)
+/* With short rows, two arcs' reach is not much larger than the pattern, and the kernels of distance
+ * 1 colour it with no launch for each wave. On a small pattern the host is as quick. */
+static bool suits_square(const struct color_run *run)
+{
+    enum { LEAST_ARCS = 1 << 16, WIDEST_NET = 256 };
+    int64_t arcs = run->job.graph.arcs;
+    int per = run->job.options.passes & 256 ? 0 : COLOR_SQUARE_PATHS_PER_ARC; // TEMP
+    return run->reach.rule != COLOR_ADJACENT && !run->job.preset && run->vertices == run->owned &&
+           arcs >= LEAST_ARCS && run->widest_net < WIDEST_NET && run->total_weight <= per * arcs &&
+           run->total_weight <= COLOR_SQUARE_PATHS;
+}
+
+/* The host gets the same colours sooner without the square: it takes only the kernels' order, which
+ * the offsets decide. */
+static void fit_in_kernels_order(struct color_run *run, struct color_graph square)
+{
+    struct color_job job = run->job;
+    job.graph = square;
+    job.colors = color_allocate(run, run->vertices, sizeof *job.colors);
+    job.scratch = run->job.scratch;
+    if (run->status == 0)
+        run->status = color_fast_ranks_cpu(&job);
+    color_first_fit(run, (uint32_t *)job.colors, run->job.colors);
+}
+
+static void color_square(struct color_run *run, bool last)
+{
+    struct color_square square = {
+        .reach = run->reach, .offsets = color_allocate(run, run->vertices + 1, sizeof(int32_t))};
+    color_each(run, STEP_size_square, &square, run->vertices + 1);
+    run->engine->scan(run, square.offsets, run->vertices + 1, false);
+    struct color_graph graph = {square.offsets, NULL, run->total_weight, run->vertices, false};
+    color_trace_round(&run->job, "square", run->vertices, run->vertices);
+    if (run->engine->on_host) {
+        fit_in_kernels_order(run, graph);
+        return;
+    }
+    graph.neighbors = square.neighbors = color_allocate(run, graph.arcs, sizeof(int32_t));
+    color_each(run, STEP_fill_square, &square, run->vertices);
+    run_kernels(run, graph, run->job.scratch, last);
+}
+
+/* At distance 1 nothing of the run is in use meanwhile, so the kernels get all the scratch. */
+static void color_largest_first(struct color_run *run, bool last)
+{
+    struct color_arena before = run->job.scratch;
+    if (color_suits_fast(run))
+        run_kernels(run, run->job.graph, run->whole, last);
+    else if (suits_square(run))
+        color_square(run, last);
+    else
+        color_first_fit_by(run, color_keys_by(run, COLOR_BY_DEGREE));
+    run->job.scratch = before;
+}
+
+/* Take first fit in id order if it needs fewer colours than the job has. */
+static void challenge_by_id(struct color_run *run)
+{
+    int32_t *trial = color_allocate(run, run->vertices, sizeof *trial);
+    int32_t count = color_count(run, run->job.colors);
+    if (run->status == 0 && color_first_fit_below(run, NULL, trial, count) < count)
+        run->engine->copy(run, run->job.colors, trial, run->vertices * sizeof *trial);
+}
+
+static bool color_by_shape(struct color_run *run, bool last)
+{
+    struct color_regularity found = color_try_regular(run, last);
+    if (found.optimal)
+        return true;
+    bool two_arcs = run->reach.rule != COLOR_ADJACENT;
+    if (!found.painted && two_arcs &&
+        (found.has_twins || (color_is_deep(run) && !suits_square(run)))) {
+        color_race_orders(run);
+        return false;
+    }
+    if (!found.painted)
+        color_largest_first(run, last && !found.repeats);
+    if (found.repeats)
+        challenge_by_id(run);
+    return false;
+}
+
+bool color_by_default(struct color_run *run, bool last)
 {
     enum color_order order = run->job.options.order;
     struct color_arena before = run->job.scratch;
-    if (color_suits_fast(run))
-        run_fast(run, last);
-    else if (order == COLOR_BY_DEGREE && run->job.options.kind != COLOR_PLAIN)
+    bool optimal = false;
+    if (order != COLOR_BY_DEGREE && !color_suits_fast(run))
+        color_first_fit_by(run, color_keys_by(run, order));
+    else if (run->job.options.kind != COLOR_PLAIN)
         color_race_orders(run);
     else
-        color_first_fit_by(run, color_keys_by(run, order));
+        optimal = color_by_shape(run, last);
     run->job.scratch = before;
+    return optimal;
 }

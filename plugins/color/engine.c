@@ -58,12 +58,16 @@ void *color_allocate(struct color_run *run, uint64_t count, size_t element_bytes
     return taken;
 }
 
+void color_fail_host_memory(struct color_run *run, uint64_t bytes)
+{
+    color_fail(run, MC_ERR_NO_MEMORY, "no host memory for %llu bytes", (unsigned long long)bytes);
+}
+
 void *color_allocate_host(struct color_run *run, uint64_t count, size_t element_bytes)
 {
     void *memory = run->status == 0 ? calloc(count + 1, element_bytes) : NULL;
     if (!memory)
-        color_fail(run, MC_ERR_NO_MEMORY, "no host memory for %llu bytes",
-                   (unsigned long long)count * element_bytes);
+        color_fail_host_memory(run, count * element_bytes);
     return memory;
 }
 
@@ -179,6 +183,10 @@ static void mirror_reach(struct color_run *run)
     struct color_reach *reach = &run->mirror->reach;
     for (int i = 0; i < reach->side_count; i++) {
         struct color_graph *side = &reach->sides[i];
+        if (i > 0 && side->offsets == run->reach.sides[0].offsets) {
+            *side = reach->sides[0];
+            continue;
+        }
         side->offsets = mirror_array(run, side->offsets, offset_bytes(side));
         side->neighbors = mirror_array(run, side->neighbors, side->arcs * sizeof(int32_t));
     }
@@ -197,9 +205,11 @@ struct color_run *color_mirror(struct color_run *run)
     uint64_t bytes = (uint64_t)run->vertices * VERTEX_ARRAYS * sizeof(int32_t) + SLACK_BYTES;
     for (int i = 0; i < run->reach.side_count; i++)
         bytes += offset_bytes(&run->reach.sides[i]) + run->reach.sides[i].arcs * sizeof(int32_t);
-    struct color_run *mirror = color_allocate_host(run, sizeof *mirror + bytes, 1);
-    if (!mirror)
+    struct color_run *mirror = malloc(sizeof *mirror + bytes); /* scratch is not cleared */
+    if (!mirror) {
+        color_fail_host_memory(run, bytes);
         return NULL;
+    }
     *mirror = *run;
     mirror->engine = &color_cpu_engine;
     mirror->job.scratch = (struct color_arena){.next = (char *)(mirror + 1), .left_bytes = bytes};

@@ -21,6 +21,10 @@ struct color_engine {
     void (*copy)(struct color_run *run, void *to, const void *from, uint64_t bytes);
     /* To host memory. It waits, and gives the run's status. */
     int (*fetch)(struct color_run *run, void *to, const void *from, uint64_t bytes);
+    /* Wait, and give the run's status. Steps that saw the stop flag may have done nothing. If
+     * `last`, the clock stops at the end of the work, until the job's `done_event` is cleared
+     * again. */
+    int (*wait)(struct color_run *run, bool last);
     /* Turn int64_t (if `wide`) or int32_t values into their running sums. */
     void (*scan)(struct color_run *run, void *values, int64_t count, bool wide);
     /* Sort by the bits from `low_bit` up to `end_bit`, and keep the order of ties. */
@@ -41,10 +45,13 @@ struct color_run {
     const struct color_engine *engine;
     int status;
     struct color_reach reach;
-    int32_t vertices;      /* those to colour */
-    int32_t owned;         /* the first so many are given out; the others are ghosts */
-    int32_t preset_colors; /* the highest preset, plus 1 */
-    int64_t total_weight;  /* of them all */
+    int32_t vertices;       /* those to colour */
+    int32_t owned;          /* the first so many are given out; the others are ghosts */
+    int32_t preset_colors;  /* the highest preset, plus 1 */
+    int64_t total_weight;   /* of them all */
+    int64_t peak_weight;    /* two arcs away */
+    int64_t widest_net;     /* the most members of one net, or up to twice that */
+    bool has_few_diagonals; /* as a grid or a band has */
     struct color_list list;
     struct color_arena whole; /* all the scratch but the waves and what stands in for ghosts */
     struct color_arena spare; /* all the scratch but the waves and the reach's offsets */
@@ -61,6 +68,7 @@ void *color_allocate(struct color_run *run, uint64_t count, size_t element_bytes
 
 /* Host memory, for free(). If there is too little, the run fails. */
 void *color_allocate_host(struct color_run *run, uint64_t count, size_t element_bytes);
+void color_fail_host_memory(struct color_run *run, uint64_t bytes);
 
 /* Keep the first failure. */
 void color_set_status(struct color_run *run, int status);

@@ -6,17 +6,21 @@
 #define COLUMNS "(max(columns, 0) + (columns < 0) * " ROWS ")"
 #define VERTICES "((partial == 2) * " COLUMNS " + (partial < 2) * " ROWS ")"
 #define TWO_ARCS_AWAY "((partial > 0) + (distance > 1) > 0)"
+#define TEXT_OF(value) #value
+#define NUMBER(name) TEXT_OF(name)
+#define SQUARE_PATHS                                                                               \
+    "min(" NUMBER(COLOR_SQUARE_PATHS_PER_ARC) " * neighbors, " NUMBER(COLOR_SQUARE_PATHS) ")"
 #define HAS_GHOSTS "(partial == 0) * (columns > " ROWS ")"
 
 /* All have what `fast` needs, which also holds a transpose and first fit. `two-stage` adds its
- * oriented graph and tail, `fewest` its trial colouring, two arcs' reach the weights, ghosts
- * what stands in for them, and a Hessian's kinds the tables of their check. */
+ * oriented graph and tail, `fewest` its trial colouring, two arcs' reach the weights and the
+ * square, ghosts what stands in for them, and a Hessian's kinds the tables of their check. */
 #define SCRATCH_BYTES                                                                              \
-    "max(neighbors.bytes + offsets.bytes + 20 * max(offsets - 1, 1024), 262144)"                   \
+    "max(neighbors.bytes + offsets.bytes + 20 * max(offsets - 1, 5120), 262144)"                   \
     " + (algorithm == 1) * ((2 + balance) * neighbors.bytes + 28 * offsets + 1048576)"             \
     " + (algorithm > 1) * (16 * offsets + 65536) + balance * (18 * offsets + 1048576)"             \
     " + (partial > 0) * (9 + (partial == 2) * (24 + 18 * balance)) * max(columns, 0)"              \
-    " + " TWO_ARCS_AWAY " * 65536"                                                                 \
+    " + " TWO_ARCS_AWAY " * (327680 + 24 * " VERTICES ")"                                          \
     " + " HAS_GHOSTS " * (neighbors.bytes + 64 * columns + 4096)"                                  \
     " + (kind > 0) * (4 * kind + 1) * neighbors.bytes"
 
@@ -114,7 +118,7 @@ static const struct mc_function graph = {
     .params = params,
     .cuda = IF_CUDA(run_on_cuda),
     .cpu = run_on_cpu,
-    .scratch_bytes = SCRATCH_BYTES " + " SEARCH_BYTES,
+    .scratch_bytes = SCRATCH_BYTES " + " SEARCH_BYTES " + " TWO_ARCS_AWAY " * 4 * " SQUARE_PATHS,
     .cpu_scratch_bytes = SCRATCH_BYTES,
     .pinned_bytes = "4096 + 65536 + (algorithm == 1) * min(neighbors.bytes, 1048576)",
 };

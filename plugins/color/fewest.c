@@ -103,8 +103,10 @@ void color_fewest(struct color_run *run)
         color_trace_round(&run->job, "bipartite", run->vertices, run->vertices);
         return;
     }
-    color_by_default(run, false);
+    bool optimal = color_by_default(run, false);
     color_trace_round(&run->job, "fast", run->vertices, run->vertices);
+    if (optimal)
+        return;
     struct search search = {.run = run, .lower_bound = plain ? 3 : 1};
     if (run->preset_colors > search.lower_bound)
         search.lower_bound = run->preset_colors;

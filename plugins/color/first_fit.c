@@ -59,9 +59,13 @@ static int32_t fit_on_host(struct color_run *run, uint32_t *keys, int32_t *color
 
 static bool suits_waves(const struct color_run *run, bool by_id)
 {
-    if (run->job.options.kind != COLOR_PLAIN)
+    if (run->job.options.kind != COLOR_PLAIN || color_is_deep(run))
         return false;
-    return !run->engine->on_host || (!by_id && run->job.call->threads >= LEAST_THREADS);
+    if (!run->engine->on_host)
+        return !by_id || run->total_weight > LEAST_WAVE_LIMIT * WEIGHT_PER_WAVE;
+    uint32_t threads = run->job.call->threads;
+    return !by_id && threads >= LEAST_THREADS &&
+           run->total_weight <= 2 * threads * run->job.graph.arcs;
 }
 
 int32_t color_first_fit_below(struct color_run *run, uint32_t *keys, int32_t *colors,

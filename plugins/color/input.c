@@ -45,6 +45,22 @@ static void refuse_arc(struct color_run *run, long long arc, int32_t columns)
                columns - 1);
 }
 
+/* A grid has no more than a few diagonals for each entry of a row, and a quarter leave a mark. */
+static bool marks_are_few(const struct color_graph *graph, uint64_t marks, bool symmetric)
+{
+    enum { SPARE_MARKS = 5 };
+    marks &= (UINT64_C(1) << COLOR_DIAGONAL_MARKS) - 1;
+    return (int64_t)(__builtin_popcountll(marks) - SPARE_MARKS) * graph->vertices <=
+           graph->arcs * (symmetric ? 1 : 2);
+}
+
+static int64_t row_limit(uint64_t marks)
+{
+    if (marks >> COLOR_OVER_64_MARK & 1)
+        return INT64_MAX;
+    return marks >> COLOR_OVER_32_MARK & 1 ? 64 : 32;
+}
+
 bool color_check(struct color_run *run, int32_t columns)
 {
     const struct color_graph *graph = &run->job.graph;
@@ -55,8 +71,11 @@ bool color_check(struct color_run *run, int32_t columns)
         color_each(run, STEP_check_arcs, &check, color_pieces(run, graph));
     if (color_read(run) != 0)
         return false;
+    bool symmetric = run->wave.sum == 0 && columns == graph->vertices;
+    run->has_few_diagonals = marks_are_few(graph, run->wave.marks, symmetric);
+    run->job.row_limit = row_limit(run->wave.marks);
     if (run->wave.peak == 0)
-        return run->wave.sum == 0 && columns == graph->vertices;
+        return symmetric;
     long long place = (long long)(UINT64_MAX - run->wave.peak);
     if (place <= graph->vertices)
         refuse_offset(run, place);
@@ -97,6 +116,8 @@ static void weigh(struct color_run *run)
     if (color_tally(run, STEP_weigh, &run->reach, run->vertices) != 0)
         return;
     run->total_weight = (int64_t)run->wave.sum;
+    run->peak_weight = (int64_t)run->wave.peak;
+    run->widest_net = (int64_t)run->wave.marks;
     if (run->wave.peak >= INT32_MAX)
         color_fail(run, MC_ERR_TOO_LARGE,
                    "a vertex has 2^31 paths or more to those that must differ "
@@ -119,6 +140,17 @@ void color_prepare(struct color_run *run, int32_t columns, bool symmetric)
     run->list.capacity = run->vertices;
     run->list.items = color_allocate(run, run->vertices, 2 * sizeof(int32_t));
     weigh(run);
+}
+
+/* A net's members wait for each other, so waves take at least as many launches as the largest has
+ * members. They also walk every path, where the host takes a step for an arc. These are constants,
+ * not timings, since the default's order depends on the answer. */
+bool color_is_deep(const struct color_run *run)
+{
+    enum { HOST_ARCS_PER_MEMBER = 20000, PATHS_PER_HOST_ARC = 128 };
+    int64_t arcs = run->job.graph.arcs;
+    return run->reach.rule != COLOR_ADJACENT && (arcs / HOST_ARCS_PER_MEMBER < run->widest_net ||
+                                                 run->total_weight / PATHS_PER_HOST_ARC > arcs);
 }
 
 bool color_is_plain(const struct color_run *run)

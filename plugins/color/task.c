@@ -97,7 +97,8 @@ static struct outcome check_and_color(struct color_run *run, struct color_shape 
 
 static void report_paths(const struct mc_call *call, const struct color_trace *trace)
 {
-    static const char *const names[COLOR_PATHS] = {"direct", "sorted", "waves", "serial"};
+    static const char *const names[COLOR_PATHS] = {"direct", "sorted", "waves", "serial",
+                                                   "lattice"};
     char text[64] = "";
     for (int path = 0, used = 0; path < COLOR_PATHS; path++)
         if (trace->took[path])

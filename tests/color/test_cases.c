@@ -57,6 +57,21 @@ TEST(cliques_take_a_color_for_each_vertex)
         expect_of_all(make_clique(sizes[i], NULL), sizes[i]);
 }
 
+/* Its sets of colours outgrow their planes, and its square would take minutes to walk. */
+TEST(dense_rows_cost_their_length_and_not_its_square)
+{
+    enum { COLUMNS = 200000 };
+    struct pattern matrix = make_band(COLUMNS, 1, 9);
+    for (int32_t column = 0; column < COLUMNS; column++) {
+        if (column < COLUMNS / 2)
+            pattern_add(&matrix, 5, column);
+        if (column % 3 == 0)
+            pattern_add(&matrix, 70000, column);
+    }
+    assert_in_range(count_checked(&matrix, "partial=columns"), COLUMNS / 2, COLUMNS / 2 + 20);
+    pattern_free(&matrix);
+}
+
 TEST(declared_memory_holds_the_worst_shapes)
 {
     struct pattern repeats = pattern_square(3), wide = {.rows = 2, .columns = 200000};
@@ -299,6 +314,7 @@ int main(void)
         DAEMON_TEST(graphs_without_edges_take_one_color_or_none),
         DAEMON_TEST(star_of_a_million_leaves_takes_two_colors),
         DAEMON_TEST(cliques_take_a_color_for_each_vertex),
+        DAEMON_TEST(dense_rows_cost_their_length_and_not_its_square),
         DAEMON_TEST(declared_memory_holds_the_worst_shapes),
         DAEMON_TEST(jacobian_is_recovered_from_its_compressed_columns),
         DAEMON_TEST(fewest_is_no_worse_than_any_order_and_gains_from_passes),

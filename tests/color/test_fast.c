@@ -1,5 +1,5 @@
 /* Whichever path `fast` takes, on either back end, it gives serial first fit in its stated order.
- */
+ * No graph here is regular. */
 #include "plugins/color/fast/order.h"
 #include "tests/color/checker.h"
 #include "tests/color/families.h"
@@ -84,6 +84,16 @@ static void expect_first_fit(const struct color_graph *graph, const struct place
     free(barred_for);
 }
 
+static void expect_order_of(const struct pattern *pattern, uint32_t seed, const int32_t *colors)
+{
+    struct color_graph graph = compress(pattern);
+    struct place *order = list_order(&graph, seed);
+    expect_first_fit(&graph, order, colors);
+    free(order);
+    free((void *)graph.offsets);
+    free((void *)graph.neighbors);
+}
+
 /* Takes over the pattern. */
 static void expect_stated_order(struct pattern pattern, uint32_t seed)
 {
@@ -91,27 +101,28 @@ static void expect_stated_order(struct pattern pattern, uint32_t seed)
     snprintf(settings, sizeof(settings), "algorithm=fast seed=%u", seed);
     struct coloring coloring = session_color(&pattern, seed % 2 ? MC_I64 : MC_I32, settings);
     check_coloring("fast", &pattern, settings, &coloring);
-    struct color_graph graph = compress(&pattern);
-    struct place *order = list_order(&graph, seed);
-    expect_first_fit(&graph, order, coloring.colors);
-    free(order);
-    free((void *)graph.offsets);
-    free((void *)graph.neighbors);
+    expect_order_of(&pattern, seed, coloring.colors);
     coloring_free(&coloring);
     pattern_free(&pattern);
 }
 
 TEST(sizes_around_a_tile)
 {
-    for (int32_t vertices = 2; vertices < 200; vertices += vertices < 35 ? 1 : 31)
+    for (int32_t vertices = 1280; vertices < 1480; vertices += vertices < 1315 ? 1 : 31)
         expect_stated_order(make_band(vertices, 2, vertices), vertices);
 }
 
 TEST(degrees_around_each_size_of_team)
 {
     for (int32_t degree = 4; degree <= 512; degree *= 2) {
-        for (int32_t more = 0; more <= 2; more++)
-            expect_stated_order(make_clique(degree + more, &(uint64_t){0}), more);
+        for (int32_t more = 0; more <= 2; more++) {
+            struct pattern clique = make_clique(degree + more, NULL);
+            int32_t first = clique.rows;
+            clique.rows = clique.columns = first + 3000;
+            for (uint64_t i = 0, random = 1; i < 3000; i++)
+                pattern_join(&clique, first + (int32_t)i, first + draw(&random, 3000));
+            expect_stated_order(clique, more);
+        }
     }
 }
 
@@ -156,6 +167,44 @@ TEST(large_graphs_with_fewer_laps)
     expect_stated_order(make_band(vertices, FAST_SHORT_ROW / 2 + 1, vertices), 2);
 }
 
+/* Of a symmetric pattern: an entry for each path of two arcs and, if `within`, for each arc. */
+static struct pattern make_square(const struct pattern *pattern, bool within)
+{
+    struct color_graph graph = compress(pattern);
+    struct pattern square = pattern_square(pattern->rows);
+    for (size_t i = 0; i < pattern->count; i++) {
+        struct entry first = pattern->entries[i];
+        for (int64_t k = 0; k < color_degree(&graph, first.column); k++)
+            pattern_add(&square, first.row,
+                        graph.neighbors[color_offset(&graph, first.column) + k]);
+        if (within)
+            pattern_add(&square, first.row, first.column);
+    }
+    free((void *)graph.offsets);
+    free((void *)graph.neighbors);
+    return square;
+}
+
+TEST(short_rows_two_arcs_away_take_the_order_of_their_square)
+{
+    static const char *const rules[] = {"distance=2 verbose=yes", "partial=columns verbose=yes"};
+    for (int trial = 0; trial < 4; trial++) {
+        struct pattern pattern = make_band(20000, trial < 2 ? 2 : 4, 5000);
+        if (trial >= 2)
+            add_solver_entries(&pattern, &(uint64_t){1});
+        struct coloring coloring =
+            session_color(&pattern, trial % 3 ? MC_I32 : MC_I64, rules[trial % 2]);
+        check_coloring("the band", &pattern, rules[trial % 2], &coloring);
+        json_t *round = json_array_get(json_object_get(coloring.report, "rounds"), 0);
+        assert_string_equal(json_string_value(json_object_get(round, "stage")), "square");
+        struct pattern square = make_square(&pattern, trial % 2 == 0);
+        expect_order_of(&square, 0, coloring.colors);
+        pattern_free(&square);
+        pattern_free(&pattern);
+        coloring_free(&coloring);
+    }
+}
+
 static int start(void **state)
 {
     (void)state;
@@ -172,6 +221,7 @@ int main(void)
         DAEMON_TEST(mesh_with_one_dense_row),
         DAEMON_TEST(path_whose_ids_follow_the_walk_is_one_long_chain),
         DAEMON_TEST(large_graphs_with_fewer_laps),
+        DAEMON_TEST(short_rows_two_arcs_away_take_the_order_of_their_square),
     };
     return cmocka_run_group_tests(tests, start, test_daemon_stop);
 }

@@ -141,9 +141,37 @@ static const char *const at_any_size[] = {"algorithm=fast",
                                           "distance=2 algorithm=fewest passes=1",
                                           "partial=rows"};
 
+/* Among many isolated vertices, sets of colours get one plane, and spill the rest. */
+TEST(colors_are_the_same_when_sets_spill)
+{
+    static const char *const rules[] = {"distance=2", "kind=star"};
+    enum { CORE = 80, VERTICES = 30000, TRIED = 200 };
+    for (size_t rule = 0; rule < MC_COUNT(rules); rule++) {
+        uint64_t random = rule;
+        struct pattern pattern = make_clique(CORE, NULL);
+        for (int32_t i = 0; i < 4 * (TRIED - CORE); i++)
+            pattern_join(&pattern, CORE + i / 4, draw(&random, TRIED));
+        int32_t *order = zeros(VERTICES, sizeof *order);
+        for (int32_t i = 0; i < VERTICES; i++)
+            order[i] = i < TRIED ? (i * 7 + 90) % TRIED : i;
+        pattern.rows = pattern.columns = TRIED;
+        struct coloring dense =
+            run_once(task_with(&pattern, rules[rule], "sequence", order, TRIED));
+        check_coloring("the core", &pattern, rules[rule], &dense);
+        pattern.rows = pattern.columns = VERTICES;
+        struct coloring sparse =
+            run_once(task_with(&pattern, rules[rule], "sequence", order, VERTICES));
+        assert_memory_equal(dense.colors, sparse.colors, TRIED * sizeof *order);
+        coloring_free(&dense);
+        coloring_free(&sparse);
+        free(order);
+        pattern_free(&pattern);
+    }
+}
+
 TEST(every_algorithm_keeps_presets)
 {
-    struct pattern band = make_band(20000, 2, 300);
+    struct pattern band = make_band(150000, 1, 300);
     add_solver_entries(&band, &(uint64_t){1});
     int32_t *preset = draw_presets(band.rows, 1, &(uint64_t){2});
     for (size_t i = 0; i < MC_COUNT(at_any_size); i++) {
@@ -230,6 +258,7 @@ int main(void)
         DAEMON_TEST(arrowhead_hessian_takes_two_colors),
         DAEMON_TEST(sequence_gives_first_fit_of_every_kind),
         DAEMON_TEST(first_fit_goes_round_presets_and_ghosts),
+        DAEMON_TEST(colors_are_the_same_when_sets_spill),
         DAEMON_TEST(every_algorithm_keeps_presets),
         DAEMON_TEST(every_algorithm_takes_ghost_columns),
         DAEMON_TEST(what_cannot_be_served_is_refused_by_name),

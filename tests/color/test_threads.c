@@ -54,6 +54,9 @@ static void expect_steady(const struct pattern *pattern, const char *settings, c
 TEST(direct_path_ignores_the_diagonal)
 {
     struct pattern cube = as_assembled(make_stencil(40, NULL));
+    /* Stray entries, so that it is no regular pattern. */
+    for (uint64_t i = 0, random = 1; i < 60000; i++)
+        pattern_join(&cube, (int32_t)i, (int32_t)i + draw(&random, 3000));
     struct pattern wide = as_assembled(make_band(40000, 8, 3000));
     expect_steady(&cube, "algorithm=fast", "direct", 40);
     expect_steady(&wide, "algorithm=fast", "direct", 60);
@@ -91,13 +94,29 @@ TEST(steps_are_steady_with_and_without_one_way_entries)
 
 TEST(colors_two_arcs_away_are_steady)
 {
-    struct pattern band = as_assembled(make_band(30000, 2, 40));
-    expect_steady(&band, "distance=2", "waves", 8);
+    struct pattern band = as_assembled(make_band(130000, 2, 40));
+    expect_steady(&band, "distance=2", "waves", 3);
     add_one_way_entries(&band);
-    expect_steady(&band, "distance=2 balance=yes", "waves", 4);
-    expect_steady(&band, "partial=columns order=hashed", "waves", 8);
-    expect_steady(&band, "partial=columns algorithm=fewest passes=1 balance=yes", "waves", 2);
+    expect_steady(&band, "distance=2", NULL, 2);
+    expect_steady(&band, "partial=columns order=hashed", "waves", 3);
     pattern_free(&band);
+    band = as_assembled(make_band(30000, 2, 40));
+    add_one_way_entries(&band);
+    expect_steady(&band, "distance=2 balance=yes", "serial", 3);
+    expect_steady(&band, "partial=columns algorithm=fewest passes=1 balance=yes", "serial", 2);
+    pattern_free(&band);
+}
+
+/* Two orders race on two threads. */
+TEST(host_colors_hubs_and_hessians_steadily)
+{
+    struct pattern hubs = as_assembled(make_skewed(17000, &(uint64_t){4}));
+    expect_steady(&hubs, "distance=2", "serial", 4);
+    add_one_way_entries(&hubs);
+    expect_steady(&hubs, "partial=columns", "serial", 4);
+    expect_steady(&hubs, "kind=star", "serial", 3);
+    expect_steady(&hubs, "kind=acyclic", "serial", 3);
+    pattern_free(&hubs);
 }
 
 static int start(void **state)
@@ -114,6 +133,7 @@ int main(void)
         DAEMON_TEST(sorted_path_ignores_the_diagonal),
         DAEMON_TEST(steps_are_steady_with_and_without_one_way_entries),
         DAEMON_TEST(colors_two_arcs_away_are_steady),
+        DAEMON_TEST(host_colors_hubs_and_hessians_steadily),
     };
     return cmocka_run_group_tests(tests, start, test_daemon_stop);
 }

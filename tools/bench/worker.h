@@ -22,6 +22,7 @@
     X(greedy) X(most_in_flight)                                /* runtime/sliding.c */ \
     X(graph) X(save) X(write_matrix) X(read_matrix)            /* color/graphs.c */ \
     X(first_fit) X(smallest_last)                              /* color/baselines.c */ \
+    X(count_colors)                                            /* color/rules.c */ \
     X(color) X(ring)                                           /* color/served.c */
 #define WORKER_CUDA_ORDERS(X) \
     X(device) X(direct) X(load_in_place) X(mps)                /* runtime/direct.c */ \

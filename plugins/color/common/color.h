@@ -104,8 +104,15 @@ static inline void *color_take(struct color_arena *arena, uint64_t count, size_t
 /* What `verbose` reports. It lives in host memory. */
 enum { COLOR_TRACE_ROUNDS = 128 };
 
-/* The ways to the same colours, among which the graph and the machine choose. */
-enum color_path { COLOR_DIRECT, COLOR_SORTED, COLOR_IN_WAVES, COLOR_SERIALLY, COLOR_PATHS };
+/* The ways to the colours, among which the graph and the machine choose. */
+enum color_path {
+    COLOR_DIRECT,
+    COLOR_SORTED,
+    COLOR_IN_WAVES,
+    COLOR_SERIALLY,
+    COLOR_AS_LATTICE,
+    COLOR_PATHS
+};
 
 struct color_trace {
     struct color_round {
@@ -125,6 +132,7 @@ struct color_trace {
 struct color_job {
     const struct mc_call *call; /* the stream, the stop flags and the host's services */
     struct color_graph graph;
+    int64_t row_limit;                /* no row of the graph is longer */
     const int32_t *preset, *sequence; /* NULL if they are not given */
     struct color_options options;
     struct color_arena scratch;
@@ -147,6 +155,9 @@ int color_fail_scratch(const struct color_job *job);
  * for that, and then asks whether a kernel saw the stop flag. It records the job's `done_event`. */
 int color_fast_cpu(const struct color_job *job);
 int color_fast_cuda(const struct color_job *job);
+
+/* In place of its colour, give each vertex its rank in their order. It reads no neighbours. */
+int color_fast_ranks_cpu(const struct color_job *job);
 
 /* 0 for cudaSuccess; any other cudaError_t fails the call. In CUDA builds only. */
 int color_cuda_status(const struct color_job *job, int error);

@@ -159,3 +159,14 @@ int fast_rank_cpu(const struct color_job *job, struct color_arena scratch,
     sort_leaders(job, ranking);
     return 0;
 }
+
+int color_fast_ranks_cpu(const struct color_job *job)
+{
+    struct color_arena scratch = job->scratch;
+    struct fast_ranking ranking;
+    ranking.order = color_take(&scratch, job->graph.vertices, sizeof *ranking.order);
+    int status = fast_rank_cpu(job, scratch, &ranking);
+    for (int32_t vertex = 0; status == 0 && vertex < job->graph.vertices; vertex++)
+        job->colors[vertex] = fast_pending(job->colors[vertex]);
+    return status;
+}

@@ -10,6 +10,8 @@ constexpr int MAX_SPREAD_BITS = 3;
 constexpr int MIN_SPREAD_BITS = 2;
 constexpr uint64_t MAX_SPREAD_BYTES = 16 << 20;
 
+} // namespace
+
 /* Stores to a cache line that others poll are slow and go one at a time. That sets the pace on a
  * small graph, so its entries lie as far apart as the scratch allows. */
 void spread_entries(Work &work, color_arena *scratch)
@@ -23,6 +25,9 @@ void spread_entries(Work &work, color_arena *scratch)
     work.entries = take<int32_t>(scratch, uint64_t(work.graph.vertices) << bits);
 }
 
+namespace
+{
+
 void record_done(const color_job *job)
 {
     if (job->done_event)
@@ -30,11 +35,10 @@ void record_done(const color_job *job)
                         static_cast<cudaStream_t>(job->call->stream));
 }
 
-/* The host need not wait if the first kernel has already found a degree that is too high. */
 bool color_directly(const color_job *job, const Work &work, color_arena scratch)
 {
     const volatile uint32_t *gave_up = launch_direct(job, work, scratch);
-    if (!gave_up || *gave_up)
+    if (!gave_up)
         return false;
     record_done(job);
     cudaStreamSynchronize(static_cast<cudaStream_t>(job->call->stream));

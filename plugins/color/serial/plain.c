@@ -67,8 +67,7 @@ COLOR_STEP int64_t list_nets(const struct nets *nets, int32_t vertex)
 
 COLOR_STEP int32_t join_nets(struct nets *nets, int64_t count, int32_t color)
 {
-    for (int64_t i = 0; i < count; i++)
-        serial_sets_add(&nets->sets, nets->ids[i], color);
+    serial_sets_add_to_all(&nets->sets, nets->ids, count, color);
     return nets->sets.exhausted ? MC_ERR_NO_MEMORY : color;
 }
 

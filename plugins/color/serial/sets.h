@@ -48,6 +48,16 @@ COLOR_STEP bool serial_sets_add(struct serial_sets *sets, uint32_t set, int32_t 
     return before >> (color & 63) & 1;
 }
 
+COLOR_STEP void serial_sets_add_to_all(struct serial_sets *sets, const uint32_t *ids, int64_t count,
+                                       int32_t color)
+{
+    uint64_t *words = (uint32_t)color / 64 < sets->plane_count ? sets->planes[color / 64] : NULL;
+    for (int64_t i = 0; words && i < count; i++)
+        words[ids[i]] |= UINT64_C(1) << (color & 63);
+    for (int64_t i = 0; !words && i < count; i++)
+        serial_sets_add(sets, ids[i], color);
+}
+
 int32_t serial_sets_least_high(const struct serial_sets *sets, const uint32_t *ids, int64_t count);
 
 /* The least colour that none of these sets has. */
@@ -57,7 +67,10 @@ COLOR_STEP int32_t serial_sets_least_free(const struct serial_sets *sets, const 
     for (uint32_t plane = 0; plane < sets->plane_count; plane++) {
         const uint64_t *words = sets->planes[plane];
         uint64_t taken = 0;
-        for (int64_t i = 0; i < count && taken != UINT64_MAX; i++)
+        int64_t i = 0;
+        for (; i + 4 <= count && taken != UINT64_MAX; i += 4)
+            taken |= words[ids[i]] | words[ids[i + 1]] | words[ids[i + 2]] | words[ids[i + 3]];
+        for (; i < count && taken != UINT64_MAX; i++)
             taken |= words[ids[i]];
         if (taken != UINT64_MAX)
             return (int32_t)plane * 64 + color_lowest_bit(~taken);

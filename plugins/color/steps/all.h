@@ -7,6 +7,8 @@
 #include "first_fit.h"
 #include "given.h"
 #include "input.h"
+#include "regular.h"
+#include "square.h"
 #include "two_stage.h"
 #include "validate_pairs.h"
 
@@ -24,6 +26,12 @@
     X(adopt_ghosts, color_ghosts, false)                                                           \
     X(transpose, color_transpose, false)                                                           \
     X(weigh, color_reach, false)                                                                   \
+    X(size_square, color_square, false)                                                            \
+    X(fill_square, color_square, false)                                                            \
+    X(copy_rows, color_row_copy, false)                                                            \
+    X(paint, color_painting, false)                                                                \
+    X(try_arcs, color_trial, false)                                                                \
+    X(try_nets, color_trial, false)                                                                \
     X(gather, color_rounds, true)                                                                  \
     X(uncolor, color_tail, false)                                                                  \
     X(mark_used, color_tail, false)                                                                \
@@ -48,6 +56,11 @@
     X(find_distinct, color_pairs, false)                                                           \
     X(validate_trees, color_pairs, false)
 
+/* The largest team runs these on each number of a short range. */
+#define COLOR_BLOCK_STEPS(X)                                                                       \
+    X(sample, color_sampling, false)                                                               \
+    X(prove_clique, color_clique, false)
+
 /* A team runs these on each vertex of a wave. */
 #define COLOR_TEAM_STEPS(X)                                                                        \
     X(orient, color_rounds, false)                                                                 \
@@ -62,7 +75,10 @@
     X(contest, color_balance, false)
 
 #define COLOR_STEP_CONSTANT(name, arguments, enlists) STEP_##name,
-enum color_step { COLOR_ITEM_STEPS(COLOR_STEP_CONSTANT) COLOR_TEAM_STEPS(COLOR_STEP_CONSTANT) };
+enum color_step {
+    COLOR_ITEM_STEPS(COLOR_STEP_CONSTANT) COLOR_BLOCK_STEPS(COLOR_STEP_CONSTANT)
+        COLOR_TEAM_STEPS(COLOR_STEP_CONSTANT)
+};
 #undef COLOR_STEP_CONSTANT
 
 #endif

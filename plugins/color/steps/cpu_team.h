@@ -23,8 +23,9 @@ struct color_team_memory {
 
 struct color_team {
     const struct color_work *work;
-    uint64_t sum;  /* a step adds to it; the wave gets the total */
-    uint64_t peak; /* the wave gets the greatest */
+    uint64_t sum;   /* a step adds to it; the wave gets the total */
+    uint64_t peak;  /* the wave gets the greatest */
+    uint64_t marks; /* the wave gets their union */
     uint32_t claimed[2];
     uint32_t outbox_size;
     struct color_team_memory *memory; /* not cleared */
@@ -110,6 +111,12 @@ COLOR_STEP void color_store(int32_t *place, int32_t value)
 COLOR_STEP void color_raise(uint8_t *flag)
 {
     __atomic_store_n(flag, 1, __ATOMIC_RELAXED);
+}
+
+COLOR_STEP void color_set_bits(uint32_t *place, uint32_t bits)
+{
+    if (~__atomic_load_n(place, __ATOMIC_RELAXED) & bits)
+        __atomic_fetch_or(place, bits, __ATOMIC_RELAXED);
 }
 
 /* These give the value from before. */

@@ -20,6 +20,7 @@ struct color_team {
     uint64_t sum;
     uint64_t peak;
     int size;
+    uint64_t marks;
 };
 
 COLOR_STEP int color_team_rank(const color_team *team)
@@ -125,6 +126,12 @@ COLOR_STEP void color_store(int32_t *place, int32_t value)
 COLOR_STEP void color_raise(uint8_t *flag)
 {
     *flag = 1;
+}
+
+COLOR_STEP void color_set_bits(uint32_t *place, uint32_t bits)
+{
+    if (~*static_cast<volatile uint32_t *>(place) & bits)
+        atomicOr(place, bits);
 }
 
 COLOR_STEP int32_t color_add(int32_t *place, int32_t value)

@@ -11,13 +11,21 @@ struct color_check {
     uint64_t secret;
 };
 
+/* The marks say whether any row has more than 32 entries, or 64, and the rest which diagonals there
+ * are. They choose among ways to colour, at no cost of their own. */
+enum { COLOR_DIAGONAL_MARKS = 62, COLOR_OVER_32_MARK = 62, COLOR_OVER_64_MARK = 63 };
+
 /* For each offset. */
 COLOR_STEP void color_step_check_offsets(const struct color_check *check, struct color_team *team,
                                          int64_t index)
 {
     const struct color_graph *graph = &check->graph;
     int64_t offset = color_offset(graph, index);
-    bool fits = index == 0 ? offset == 0 : offset >= color_offset(graph, index - 1);
+    int64_t before = index == 0 ? 0 : color_offset(graph, index - 1);
+    bool fits = index == 0 ? offset == 0 : offset >= before;
+    uint64_t length = (uint64_t)offset - (uint64_t)before;
+    team->marks |= (uint64_t)(length > 32) << COLOR_OVER_32_MARK | (uint64_t)(length > 64)
+                                                                       << COLOR_OVER_64_MARK;
     if (!fits || offset > graph->arcs || (index == graph->vertices && offset != graph->arcs))
         color_note_peak(team, ~(uint64_t)index);
 }
@@ -32,7 +40,7 @@ COLOR_STEP uint64_t color_edge_hash(uint32_t low, uint32_t high, uint64_t secret
 
 /* For each piece of the arcs. An arc adds its edge's hash to the sum and its reverse takes it away,
  * so a symmetric pattern sums to 0. Any other does so only by a chance of about 2^-64, since the
- * secret is drawn afresh for each task. */
+ * secret is drawn afresh for each task. One diagonal in four sets one of the marks. */
 COLOR_STEP void color_step_check_arcs(const struct color_check *check, struct color_team *team,
                                       int64_t piece)
 {
@@ -43,6 +51,8 @@ COLOR_STEP void color_step_check_arcs(const struct color_check *check, struct co
             color_note_peak(team, ~(uint64_t)(check->graph.vertices + 1 + walk.arc));
         uint64_t hash =
             color_edge_hash(from < to ? from : to, from < to ? to : from, check->secret);
+        uint32_t mark = (uint32_t)color_spread(from < to ? to - from : from - to, 256);
+        team->marks |= (uint64_t)(mark < COLOR_DIAGONAL_MARKS) << mark % 64;
         team->sum += hash * (uint64_t)((from < to) - (from > to));
     }
 }
@@ -68,25 +78,34 @@ COLOR_STEP void color_step_transpose(const struct color_transpose *transpose,
     }
 }
 
-COLOR_STEP int64_t color_paths_beyond(const struct color_reach *reach,
+/* Nets are read a few at a time, so that the reads overlap. */
+COLOR_STEP int64_t color_paths_beyond(const struct color_reach *reach, struct color_team *team,
                                       const struct color_graph *side, int64_t vertex)
 {
+    enum { TOGETHER = 2 * COLOR_UNROLL };
     int64_t paths = 0, end = color_offset(side, vertex + 1);
-    for (int64_t arc = color_offset(side, vertex); arc < end && paths <= INT32_MAX; arc++)
-        paths += reach->rule == COLOR_SHARING ? color_degree(&reach->sides[1], side->neighbors[arc])
-                                              : color_joint_degree(reach, side->neighbors[arc]) + 1;
+    for (int64_t arc = color_offset(side, vertex); arc < end && paths <= INT32_MAX;) {
+        for (int i = 0; i < TOGETHER; i++, arc++) {
+            int32_t net = side->neighbors[arc < end ? arc : end - 1];
+            int64_t size = reach->rule == COLOR_SHARING ? color_degree(&reach->sides[1], net)
+                                                        : color_joint_degree(reach, net) + 1;
+            team->marks |= size;
+            paths += arc < end ? size : 0;
+        }
+    }
     return paths;
 }
 
-/* For each vertex. The sum and the peak are those of the weights. */
+/* For each vertex. The sum and the peak are those of the weights. The marks are those of the nets'
+ * sizes, so as a number they are the largest, to within a factor of two. */
 COLOR_STEP void color_step_weigh(const struct color_reach *reach, struct color_team *team,
                                  int64_t vertex)
 {
     int64_t weight = reach->rule == COLOR_ADJACENT
                          ? color_joint_degree(reach, vertex)
-                         : color_paths_beyond(reach, &reach->sides[0], vertex);
+                         : color_paths_beyond(reach, team, &reach->sides[0], vertex);
     if (reach->rule == COLOR_WITHIN_TWO && reach->side_count == 2)
-        weight += color_paths_beyond(reach, &reach->sides[1], vertex);
+        weight += color_paths_beyond(reach, team, &reach->sides[1], vertex);
     if (reach->weights)
         reach->weights[vertex] = (int32_t)weight;
     team->sum += weight;

@@ -39,6 +39,7 @@ struct color_wave {
     uint32_t size[COLOR_TIERS];
     uint64_t sum;
     uint64_t peak;
+    uint64_t marks;
 };
 
 COLOR_INLINE int64_t color_wave_size(const struct color_wave *wave)

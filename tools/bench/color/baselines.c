@@ -1,4 +1,4 @@
-/* The colourers that ours are compared with, and the check of a colouring. */
+/* The colourers that ours are compared with. */
 #include "shm/base/clock.h"
 #include "tools/bench/color/color.h"
 #include "tools/bench/worker.h"
@@ -8,27 +8,6 @@
 #include <string.h>
 
 enum { NONE = -1 };
-
-int32_t csr_count_colors(const struct csr *graph, const int32_t *colors)
-{
-    enum { SKIPPED_COLORS = 1 << 16 }; /* cuSPARSE leaves some out */
-    uint32_t limit = (uint32_t)graph->vertices + SKIPPED_COLORS;
-    bool invalid = false;
-#pragma omp parallel for schedule(dynamic, 4096) reduction(| : invalid)
-    for (int32_t vertex = 0; vertex < graph->vertices; vertex++) {
-        invalid |= (uint32_t)colors[vertex] >= limit;
-        for (int32_t arc = graph->offsets[vertex]; arc < graph->offsets[vertex + 1]; arc++)
-            invalid |= colors[graph->neighbors[arc]] == colors[vertex];
-    }
-    bool *used = worker_allocate(limit, sizeof *used);
-    int32_t count = 0;
-    for (int32_t vertex = 0; !invalid && vertex < graph->vertices; vertex++) {
-        count += !used[colors[vertex]];
-        used[colors[vertex]] = true;
-    }
-    free(used);
-    return invalid ? -1 : count;
-}
 
 /* An uncoloured neighbour stamps the spare place before colour 0, so the loop has no branch. */
 static void fit_in_order(const struct csr *graph, const int32_t *order, int32_t *colors)
@@ -52,7 +31,7 @@ static void fit_in_order(const struct csr *graph, const int32_t *order, int32_t 
 /* A baseline's answer. Its count of colours is -1 if they are wrong. Frees them. */
 static json_t *score(const struct csr *graph, int32_t *colors, double ms)
 {
-    int32_t count = csr_count_colors(graph, colors);
+    int32_t count = csr_count_colors(graph, "", colors);
     free(colors);
     return json_pack("{sf si}", "ms", ms, "colors", count);
 }
@@ -145,7 +124,7 @@ static int32_t smallest_last(const struct csr *graph)
     int32_t *colors = worker_allocate(room, sizeof *colors);
     sort_smallest_last(graph, &buckets, order);
     fit_in_order(graph, order, colors);
-    int32_t count = csr_count_colors(graph, colors);
+    int32_t count = csr_count_colors(graph, "", colors);
     free(buckets.tops);
     free(buckets.nodes);
     free(order);

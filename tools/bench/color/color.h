@@ -16,9 +16,9 @@ struct csr {
     int32_t *neighbors;
 };
 
-/* The count of different colours, or -1 if one is out of range or two neighbours share one. It
- * shares no code with the plugin. */
-int32_t csr_count_colors(const struct csr *graph, const int32_t *colors);
+/* The count of different colours, or -1 if one is out of range or they break the rule. That is
+ * "distance-2", "partial", "star", "acyclic", or "" for distance 1. */
+int32_t csr_count_colors(const struct csr *graph, const char *rule, const int32_t *colors);
 
 /* How every colourer is timed: the best of five runs, or of those that start within three seconds.
  */

@@ -83,7 +83,7 @@ static json_t *pooled_color(struct pooled *pooled, json_t *params)
     return reports;
 }
 
-/* Colour "graph" with "params". */
+/* Colour "graph" with "params", which ask for "rule". */
 json_t *order_color(const json_t *order)
 {
     const struct csr *graph = worker_find(json_object_get(order, "graph"));
@@ -91,7 +91,7 @@ json_t *order_color(const json_t *order)
     memcpy(mc_buffer_data(pooled.offsets), graph->offsets, (graph->vertices + 1) * sizeof(int32_t));
     memcpy(mc_buffer_data(pooled.neighbors), graph->neighbors, graph->arcs * sizeof(int32_t));
     json_t *reports = pooled_color(&pooled, json_object_get(order, "params"));
-    require(csr_count_colors(graph, mc_buffer_data(pooled.colors)) ==
+    require(csr_count_colors(graph, mc_json_text(order, "rule"), mc_buffer_data(pooled.colors)) ==
                 order_number(json_array_get(reports, json_array_size(reports) - 1), "colors"),
             "the colouring is wrong");
     pooled_close(&pooled);

@@ -25,6 +25,7 @@ COLORERS = {
     "first_fit": "First fit",
     "smallest_last": "Smallest-last",
 }
+RULES = {"distance-2": "Distance 2", "partial": "Partial", "star": "Star", "acyclic": "Acyclic"}
 PUBLISHED = {"": ("First fit", "1.51 to 125.81"), "jpl_": ("JPL", "8.37 to 71.07")}
 INKS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#555555")
 CHARTED = dict(zip(("fast", "peer", "two_stage", "jpl", "first_fit"), INKS, strict=True))
@@ -76,6 +77,22 @@ def graph_tables(graphs: dict[str, Record]) -> list[str]:
         field_table("Time, in ms", graphs, sizes | times),
         field_table("Colours", graphs, colors),
         field_table("`fast` from a client", graphs, around),
+    ]
+
+
+def rule_tables(graphs: dict[str, Record]) -> list[str]:
+    figures = {"_ms": "ms", "_colors": "colours"}
+    return [
+        field_table(
+            f"{title} beside ColPack",
+            {name: graph for name, graph in graphs.items() if f"{rule}_ms" in graph},
+            {
+                f"{prefix}{rule}{key}": f"{whose}, {unit}"
+                for key, unit in figures.items()
+                for prefix, whose in (("", "Ours"), ("colpack_", "ColPack"))
+            },
+        )
+        for rule, title in RULES.items()
     ]
 
 
@@ -198,18 +215,20 @@ def main() -> None:
     graphs = join_graphs(rows)
     if not graphs:
         parser.exit(1, "the input has no colour row that compares colourers\n")
+    plain = {name: g for name, g in graphs.items() if any(f"{key}_ms" in g for key in COLORERS)}
     tables = [
         summary_table(rows),
-        *graph_tables(graphs),
+        *graph_tables(plain),
+        *rule_tables(graphs),
         claims_table(rows.get("color-two-stage", {})),
         sweep_table(details(rows, "serial-sweep")),
         growth_table(details(rows, "growth")),
         huge_table(rows.get("color-huge", {})),
     ]
     print("\n\n".join(filter(None, tables)))
-    if arguments.chart:
+    if arguments.chart and plain:
         device = next(iter(rows.values()))["gpu"]
-        arguments.chart.write_text(chart(graphs, device), encoding="utf-8")
+        arguments.chart.write_text(chart(plain, device), encoding="utf-8")
 
 
 if __name__ == "__main__":

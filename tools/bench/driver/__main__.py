@@ -55,6 +55,7 @@ def read_options() -> argparse.Namespace:
     add("--backend", choices=["auto", "cuda", "cpu"], help="cpu leaves out CUDA's baselines")
     add("--graphs", type=Path, metavar="DIR", help="colour the graph files of DIR too")
     add("--peer", metavar="PROGRAM", help="compare the colourer with PROGRAM")
+    add("--colpack", metavar="PROGRAM", help="compare it with ColPack, which PROGRAM runs")
     add("--prefix", type=Path, default=PREFIX, metavar="DIR", help="measure another installation")
     add("--smoke", action="store_true", help="do very little work, to see that the rows run")
     # tools/cli/bench/command.c serves a call that has --task.

@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 
 from bench import Bench, Row
 from contest import MIB
@@ -31,9 +32,12 @@ def geometric_mean(values: Iterable[float]) -> float:
 def measured(bench: Bench, *colorers: str, with_files: bool = False) -> list[Graph]:
     """The graphs with those colourers' scores, which become the row's details."""
     field = field_of(bench)
-    graphs = field.all if with_files else field.generated
+    return measured_on(bench, field.all if with_files else field.generated, *colorers)
+
+
+def measured_on(bench: Bench, graphs: list[Graph], *colorers: str) -> list[Graph]:
     for colorer in colorers:
-        field.measure(graphs, colorer)
+        field_of(bench).measure(graphs, colorer)
     for graph in graphs:
         scores = {f"{c}_{key}": n for c in colorers for key, n in graph.scores[c].items()}
         sizes = {"vertices": graph.vertices, "edges": graph.arcs // 2}
@@ -88,6 +92,42 @@ def fast_colors(bench: Bench) -> None:
         bench.result.missed |= graph.name in REGULAR_MESHES and ours(graph) > first_fit(graph)
 
 
+def against_colpack(bench: Bench, rules: Sequence[str], least: float, more_colors: float) -> None:
+    """A case is a graph under a rule. One that ColPack does not finish in time is left out."""
+    peers = [f"colpack_{rule}" for rule in rules]
+    graphs = measured_on(bench, field_of(bench).for_derivatives, *rules, *peers)
+    cases = [
+        replace(graph, scores={"ours": graph.scores[rule], "its": graph.scores[peer]})
+        for graph in graphs
+        for rule, peer in zip(rules, peers, strict=True)
+    ]
+    finished = [case for case in cases if case.scores["its"]] or cases
+    compare(bench, finished, of("ours"), of("its"), least)
+    ours, its = (geometric_mean(map(of(whose, "colors"), finished)) for whose in ("ours", "its"))
+    bench.result.extra |= {"colors": ours, "baseline_colors": its}
+    bench.result.missed |= ours > its * (1 + more_colors)
+    late = sorted({case.name for case in cases if not case.scores["its"]})
+    if not bench.options.colpack:
+        bench.result.extra["note"] = "ColPack did not run; name it with --colpack"
+    elif late:
+        bench.result.extra["note"] = f"ColPack took too long on {', '.join(late)}"
+
+
+@Row("color-d2", "ms", "ColPack", ">= 25; >= 3 on each; at most 3% more colours", LIMIT_S)
+def distance_two(bench: Bench) -> None:
+    against_colpack(bench, ("distance-2", "partial"), least=3, more_colors=0.03)
+
+
+@Row("color-star", "ms", "ColPack", ">= 10; >= 2 on each; at most 5% more colours", LIMIT_S)
+def star(bench: Bench) -> None:
+    against_colpack(bench, ("star",), least=2, more_colors=0.05)
+
+
+@Row("color-acyclic", "ms", "ColPack", ">= 2; at most 5% more colours", LIMIT_S)
+def acyclic(bench: Bench) -> None:
+    against_colpack(bench, ("acyclic",), least=0, more_colors=0.05)
+
+
 @Row("color-trip", "ms", FIRST_FIT, ">= 10; >= 3 on each", LIMIT_S)
 def trip(bench: Bench) -> None:
     graphs = measured(bench, "fast", "first_fit")
@@ -129,7 +169,7 @@ def serial_sweep(bench: Bench) -> None:
     def mean_ms(**params: str) -> float:
         value, times = params.get("serial_below", "default"), []
         for graph in field.generated:
-            score = field.color(graph, False, algorithm="two-stage", **params)
+            score = field.color(graph, False, "", algorithm="two-stage", **params)
             ms, colors = score["ms"], score["colors"]
             add_detail(bench, serial_below=value, graph=graph.name, ms=ms, colors=colors)
             times.append(ms)

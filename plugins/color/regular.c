@@ -1,0 +1,154 @@
+/* Regular patterns. A sample suggests a lattice's colours, and all the arcs decide. */
+#include "algorithms.h"
+#include "regular/sample.h"
+
+#include <stdlib.h>
+
+enum { CELLS_PER_PATH = 8, MAX_SAMPLED_WEIGHT = 1 << 16, MAX_PEAK_OVER_MEAN = 16 };
+enum { CPU_PAINT_RUN = 64, CUDA_PAINT_RUN = 4, ARCS_PER_LANE = 4, MAX_LANE_BITS = 5 };
+
+/* What steps write and the host reads. For the GPU it lies in pinned memory. */
+struct board {
+    int32_t rows[COLOR_SAMPLES * COLOR_SAMPLED_ROW];
+    struct color_verdict verdict;
+};
+
+struct findings {
+    struct color_diagonal cells[REGULAR_MAX_CELLS + 1];
+    struct regular_sample sample;
+    int32_t members[REGULAR_MAX_CELLS];
+    struct board *board, own_board;
+};
+
+/* Most graphs are ruled out by what is known already, and pay nothing. */
+static bool is_worth_a_sample(const struct color_run *run)
+{
+    int64_t mean = run->total_weight / run->vertices;
+    if (run->reach.rule == COLOR_ADJACENT)
+        return run->has_few_diagonals;
+    return mean <= MAX_SAMPLED_WEIGHT && run->peak_weight <= MAX_PEAK_OVER_MEAN * (mean + 1);
+}
+
+/* False, with the table spoilt, unless the sampled rows are all short. */
+static bool sample_short_rows(struct color_run *run, struct board *board,
+                              struct color_diagonals table)
+{
+    if (run->reach.rule != COLOR_ADJACENT || run->reach.side_count > 1 ||
+        run->total_weight / run->vertices >= COLOR_SAMPLED_ROW)
+        return false;
+    int32_t count = color_sample_count(run->vertices);
+    color_each(run, STEP_copy_rows, &(struct color_row_copy){run->job.graph, board->rows},
+               (int64_t)count * COLOR_SAMPLED_ROW);
+    memset(table.cells, 0, (table.size + 1) * sizeof *table.cells);
+    if (run->engine->wait(run, false) != 0)
+        return false;
+    for (int32_t i = 0; i < count * COLOR_SAMPLED_ROW; i++) {
+        if (board->rows[i] == COLOR_LONG_ROW)
+            return false;
+        if (board->rows[i] != 0)
+            color_note_diagonal(&(struct color_sampler){table, i / COLOR_SAMPLED_ROW, 0}, NULL,
+                                board->rows[i], 0);
+    }
+    return true;
+}
+
+static void sample_reach(struct color_run *run, struct color_diagonals table)
+{
+    uint64_t bytes = (table.size + 1) * sizeof *table.cells;
+    struct color_arena before = run->job.scratch;
+    struct color_sampling sampling = {run->reach, {color_allocate(run, bytes, 1), table.size}};
+    run->engine->fill(run, sampling.table.cells, 0, bytes);
+    color_each(run, STEP_sample, &sampling, color_sample_count(run->vertices));
+    run->engine->fetch(run, table.cells, sampling.table.cells, bytes);
+    run->job.scratch = before;
+}
+
+static bool take_sample(struct color_run *run, struct findings *findings)
+{
+    struct color_diagonals table = {findings->cells, REGULAR_MIN_CELLS};
+    while (table.size < REGULAR_MAX_CELLS &&
+           table.size < run->total_weight / run->vertices * CELLS_PER_PATH)
+        table.size *= 2;
+    if (!sample_short_rows(run, findings->board, table))
+        sample_reach(run, table);
+    return run->status == 0 && regular_read_sample(&findings->sample, table, run->vertices);
+}
+
+static void paint_and_try(struct color_run *run, const struct color_lattice *lattice,
+                          struct color_verdict *verdict)
+{
+    bool on_host = run->engine->on_host;
+    struct color_painting painting = {*lattice, run->job.colors,
+                                      on_host ? CPU_PAINT_RUN : CUDA_PAINT_RUN};
+    color_each(run, STEP_paint, &painting,
+               ((int64_t)run->vertices + painting.run - 1) / painting.run);
+    struct color_trial trial = {run->reach, run->job.graph,  run->job.colors,
+                                verdict,    lattice->colors, 0};
+    while (!on_host && trial.lane_bits < MAX_LANE_BITS &&
+           ARCS_PER_LANE << trial.lane_bits < trial.graph.arcs / run->vertices)
+        trial.lane_bits++;
+    if (run->reach.rule == COLOR_ADJACENT)
+        color_each(run, STEP_try_arcs, &trial, (int64_t)run->vertices << trial.lane_bits);
+    else
+        color_each(run, STEP_try_nets, &trial, run->reach.sides[1].vertices);
+}
+
+/* Gives the count of shifts that are tried. */
+static int32_t prove_clique(struct color_run *run, const int32_t *members, int32_t size,
+                            struct color_verdict *verdict)
+{
+    struct color_clique clique = {.reach = run->reach, .verdict = verdict, .size = size};
+    memcpy(clique.members, members, size * sizeof *members);
+    int32_t room = run->vertices - members[size - 1], shifts = COLOR_MAX_CLIQUE / size;
+    shifts = shifts < room ? shifts : room;
+    color_each(run, STEP_prove_clique, &clique, (int64_t)shifts * size);
+    return shifts;
+}
+
+/* A lattice is kept if it is optimal. Otherwise the rows must repeat, so that first fit gets its
+ * chance, and it must leave no colour out. */
+static void try_lattice(struct color_run *run, struct findings *findings, bool last,
+                        struct color_regularity *found)
+{
+    struct color_lattice lattice;
+    struct color_verdict *verdict = &findings->board->verdict;
+    int32_t bound = regular_guess_clique(&findings->sample, findings->members), shifts = 0;
+    if (!regular_find_lattice(&findings->sample, bound, found->repeats ? 2 * bound : bound,
+                              &lattice))
+        return;
+    *verdict = (struct color_verdict){0};
+    paint_and_try(run, &lattice, verdict);
+    if (lattice.colors > 2 && lattice.colors <= bound && lattice.colors <= COLOR_MAX_CLIQUE)
+        shifts = prove_clique(run, findings->members, lattice.colors, verdict);
+    if (run->engine->wait(run, last) == 0 && !verdict->clash) {
+        found->optimal =
+            lattice.colors == 2 || verdict->full_net || memchr(verdict->no_clique, 0, shifts);
+        bool uses_all = lattice.is_tiled || lattice.strides[1] >= (uint32_t)lattice.colors;
+        found->painted = found->optimal || (found->repeats && uses_all);
+        run->job.trace->took[COLOR_AS_LATTICE] = found->painted;
+    }
+    if (!found->optimal)
+        run->job.done_event = NULL;
+}
+
+struct color_regularity color_try_regular(struct color_run *run, bool last)
+{
+    struct color_regularity found = {0};
+    if (!is_worth_a_sample(run))
+        return found;
+    struct findings *findings = malloc(sizeof *findings);
+    if (!findings) {
+        color_fail_host_memory(run, sizeof *findings);
+        return found;
+    }
+    findings->board =
+        run->engine->on_host ? &findings->own_board : (struct board *)run->job.pinned.next;
+    if (take_sample(run, findings)) {
+        found.has_twins = regular_has_twins(&findings->sample);
+        found.repeats = found.has_twins && regular_is_steady(&findings->sample);
+        if (!run->job.preset && run->vertices == run->owned)
+            try_lattice(run, findings, last, &found);
+    }
+    free(findings);
+    return found;
+}

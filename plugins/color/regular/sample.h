@@ -1,0 +1,42 @@
+/* What the host makes of a sample of a pattern's diagonals. Nothing here depends on the cells that
+ * the diagonals happen to have in their table. */
+#ifndef COLOR_REGULAR_SAMPLE_H
+#define COLOR_REGULAR_SAMPLE_H
+
+#include "../steps/regular.h"
+
+enum { REGULAR_MIN_CELLS = 256, REGULAR_MAX_CELLS = 4096 };
+
+struct regular_sample {
+    int32_t vertices;
+    int32_t count;
+    int32_t ids[COLOR_SAMPLES];
+    struct color_diagonals table;
+    /* The diagonals, rising. */
+    int32_t diagonal_count;
+    int32_t offsets[REGULAR_MAX_CELLS];
+    uint64_t samples[REGULAR_MAX_CELLS]; /* a bit for each that has it */
+};
+
+/* From a table in host memory, which it goes on using. False if that is empty or too full. */
+bool regular_read_sample(struct regular_sample *sample, struct color_diagonals table,
+                         int32_t vertices);
+
+/* Whether many a sample is a shifted copy of another. A band that is filled at random fails this.
+ */
+bool regular_has_twins(const struct regular_sample *sample);
+
+/* Whether nearly all entries lie on diagonals that both halves of the ids have. A mesh that is made
+ * of several patches fails this. */
+bool regular_is_steady(const struct regular_sample *sample);
+
+/* Vertices round one sample whose differences are all common diagonals, with rising ids. There is
+ * room for one more than there are diagonals. Gives their count. */
+int32_t regular_guess_clique(const struct regular_sample *sample, int32_t *members);
+
+/* The lattice with the fewest colours, from `least` to `most`, that suits the sample. False if the
+ * search finds none within its budget. */
+bool regular_find_lattice(const struct regular_sample *sample, int32_t least, int32_t most,
+                          struct color_lattice *lattice);
+
+#endif
