@@ -29,7 +29,7 @@ endif()
 mc_install(bin manycore_cli manycored manycore-executor manycore-bench manycore-gateway)
 mc_install(${CMAKE_INSTALL_LIBDIR} manycore)
 mc_install(libexec/manycore executor_module)
-mc_install(${plugin_dir} plugin_color plugin_signal)
+mc_install(${plugin_dir} plugin_array plugin_color plugin_signal)
 
 # probe can crash an executor on request, so only the benchmarks' own daemon gets it.
 mc_install(${plugin_dir}/bench plugin_probe)

@@ -10,6 +10,7 @@ build_needs=(
     libxxhash-dev:libxxhash libsystemd-dev:libsystemd libjansson-dev:jansson
     libcmocka-dev:cmocka zlib1g-dev:zlib libbz2-dev:/usr/include/bzlib.h liblzma-dev:liblzma
     libzstd-dev:libzstd libkissfft-dev:kissfft-float libncurses-dev:ncursesw
+    libdlpack-dev:/usr/include/dlpack/dlpack.h
     libmicrohttpd-dev:libmicrohttpd libcurl4-gnutls-dev:libcurl libsndfile1-dev:sndfile
 )
 

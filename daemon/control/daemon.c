@@ -14,7 +14,8 @@ int daemon_open(struct daemon *daemon, struct mc_error *err)
     struct mc_link *lists[] = {
         &daemon->fleet.swaps,    &daemon->roster.users,   &daemon->roster.clients,
         &daemon->roster.queues,  &daemon->roster.awake,   &daemon->roster.unflushed,
-        &daemon->roster.leasing, &daemon->fleet.children, &daemon->roster.guests};
+        &daemon->roster.leasing, &daemon->fleet.children, &daemon->roster.guests,
+        &daemon->fleet.unmade,   &daemon->roster.asking,  &daemon->roster.woken};
     for (size_t i = 0; i < MC_COUNT(lists); i++)
         mc_list_init(lists[i]);
     for (size_t i = 0; i < JOB_BUCKETS; i++)

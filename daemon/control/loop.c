@@ -3,6 +3,7 @@
 #include "daemon/control/clients/queue.h"
 #include "daemon/control/executors/fleet.h"
 #include "daemon/control/work/usage.h"
+#include "daemon/control/work/work.h"
 #include "shm/base/fail.h"
 
 #define TICK_NS (250 * MC_MS)
@@ -60,12 +61,16 @@ static bool work(struct daemon *daemon)
             worked |= child_poll(child);
     /* Slots that have just come free are filled before more submissions are read. */
     if (worked) {
+        waits_wake(&daemon->roster);
         core_step(&daemon->shell.core);
         flush(daemon);
     }
     worked |= intake_poll(&daemon->roster);
     leases_retry(&daemon->roster);
+    waits_wake(&daemon->roster);
     core_step(&daemon->shell.core);
+    if (!mc_list_is_empty(&daemon->roster.asking))
+        arrays_tend(&daemon->roster);
     flush(daemon);
     return worked;
 }
@@ -119,7 +124,7 @@ static bool has_work(const struct daemon *daemon)
     MC_LIST_EACH (const struct child, child, &daemon->fleet.children, link)
         unflushed |= child->unflushed;
     return unflushed || daemon->roster.awake_count || daemon->shell.core.dirty ||
-           daemon->shell.untidy;
+           daemon->shell.untidy || !mc_list_is_empty(&daemon->roster.woken);
 }
 
 static int sleep_until_woken(struct loop *loop)

@@ -128,6 +128,15 @@ static int open_queue(struct client *client, struct mc_message *request, struct 
     return queue_open(client, request->json, err);
 }
 
+static int export_extent(struct client *client, struct mc_message *request, struct mc_error *err)
+{
+    const struct extent *extent = arrays_find(client, mc_json_count(request->json, "number"));
+    if (!extent)
+        return mc_fail(err, MC_ERR_PROTOCOL, "it asked for an extent that is not its own");
+    client_reply(client, json_object(), extent->fd);
+    return 0;
+}
+
 static int trace(struct client *client, struct mc_message *request, struct mc_error *err)
 {
     (void)request;
@@ -152,6 +161,7 @@ static const struct {
     {"status", NULL, report_status},    {"tasks", list_tasks, NULL},
     {"cancel_user", cancel_user, NULL}, {"guest", open_guest, NULL},
     {"plugins", NULL, report_plugins},  {"echo", NULL, report_nothing},
+    {"export", export_extent, NULL},
 };
 
 static int dispatch(struct client *client, const char *op, struct mc_message *request,
@@ -191,6 +201,8 @@ static void handle(struct client *client, struct mc_message *request)
         rc = mc_fail(&err, MC_ERR_PROTOCOL, "a message is no JSON object");
     else if (strcmp(op, "forget") == 0)
         resident_forget(client, mc_json_count(request->json, "resident"));
+    else if (strcmp(op, "return") == 0)
+        arrays_return(client, mc_json_count(request->json, "number"));
     else if (strcmp(op, "leave") == 0)
         guest_leave(client, mc_json_count(request->json, "id"));
     else if (strcmp(op, "ping") == 0)

@@ -43,3 +43,13 @@ void mc_error_prefix(struct mc_error *err, const char *format, ...)
     va_end(args);
     mc_error_set(err, cause.code, "%s: %s", place, cause.message);
 }
+
+void mc_error_inherit(struct mc_error *err, uint64_t id, int code, const char *message)
+{
+    static const char start[] = "an input depends on task";
+    if (strncmp(message, start, strlen(start)) == 0)
+        mc_error_set(err, code, "%s", message);
+    else
+        mc_error_set(err, code, "%s %ju, which ended as %s: %s", start, (uintmax_t)id,
+                     mc_error_name(code), message);
+}

@@ -29,6 +29,10 @@ static inline int mc_fail_memory(struct mc_error *err)
 /* Put a place, and ": ", before the message that is already there. */
 MC_PRINTF(2) void mc_error_prefix(struct mc_error *err, const char *format, ...);
 
+/* Why a task fails whose input was to come from task `id`, which ended so. Down a chain, each task
+ * names the first that failed. */
+void mc_error_inherit(struct mc_error *err, uint64_t id, int code, const char *message);
+
 /* The inverse of mc_error_name(); MC_ERR_FAILED for a stranger. */
 int mc_error_from_name(const char *name);
 

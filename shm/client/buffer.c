@@ -2,15 +2,34 @@
 
 #include <string.h>
 
-int mc_buffer_create(struct mc_queue *queue, enum mc_type type, uint64_t length,
-                     uint64_t timeout_ns, struct mc_buffer **buffer_out, struct mc_error *err)
+static int create(struct mc_queue *queue, struct mc_need need, uint64_t timeout_ns,
+                  struct mc_buffer **buffer_out, struct mc_error *err)
 {
-    struct mc_need need = {.type = type, .length = length};
     struct mc_wait wait = {.timeout_ns = timeout_ns};
     int rc = mc_client_check(queue->client, err);
     if (rc == 0 && (rc = mc_room_for_buffers(queue, &need, 1, &wait, err)) == 0)
         *buffer_out = need.buffer;
     return rc;
+}
+
+int mc_buffer_create(struct mc_queue *queue, enum mc_type type, uint64_t length,
+                     uint64_t timeout_ns, struct mc_buffer **buffer_out, struct mc_error *err)
+{
+    return create(queue, (struct mc_need){.type = type, .length = length}, timeout_ns, buffer_out,
+                  err);
+}
+
+int mc_buffer_create_on_device(struct mc_queue *queue, enum mc_type type, uint64_t length,
+                               uint64_t timeout_ns, struct mc_buffer **buffer_out,
+                               struct mc_error *err)
+{
+    return create(queue, (struct mc_need){type, length, .on_device = true}, timeout_ns, buffer_out,
+                  err);
+}
+
+uint32_t mc_buffer_references(const struct mc_buffer *buffer)
+{
+    return buffer->references;
 }
 
 struct mc_buffer *mc_buffer_acquire(struct mc_buffer *buffer)
@@ -40,12 +59,13 @@ void mc_buffer_release(struct mc_buffer *buffer)
     if (atomic_fetch_sub_explicit(&buffer->references, 1, memory_order_acq_rel) != 1)
         return;
     forget_copy(buffer);
+    mc_buffer_forget_failure(buffer);
     mc_arena_give_back(buffer);
 }
 
 void *mc_buffer_data(const struct mc_buffer *buffer)
 {
-    return buffer->arena->client->pool + buffer->offset;
+    return buffer->run ? buffer->arena->client->pool + buffer->offset : NULL;
 }
 
 enum mc_type mc_buffer_type(const struct mc_buffer *buffer)
@@ -152,7 +172,7 @@ void mc_buffer_make_resident(struct mc_buffer *buffer)
 {
     _Atomic uint32_t *names = &buffer->arena->client->residents;
     /* The loop goes round again only when the names wrap to 0. */
-    while (!atomic_load(&buffer->resident))
+    while (buffer->run && !atomic_load(&buffer->resident))
         atomic_compare_exchange_strong(&buffer->resident, &(uint32_t){0},
                                        atomic_fetch_add(names, 1) + 1);
 }

@@ -34,12 +34,21 @@ static uint64_t count_vertices(const struct mc_coloring *coloring)
     return is_partial(coloring, "columns") ? coloring->csr.columns : coloring->csr.rows;
 }
 
+static int check_counts(const struct mc_coloring *coloring, struct mc_error *err)
+{
+    const struct mc_csr *csr = &coloring->csr;
+    if (csr->rows >= 0 && csr->columns >= 0 && coloring->entries >= 0)
+        return 0;
+    return mc_fail(err, MC_ERR_INVALID, "%d rows, %d columns and %jd entries; use 0 or more",
+                   csr->rows, csr->columns, (intmax_t)coloring->entries);
+}
+
 /* Only what copying relies on. The plugin checks the rest. */
 static int check(const struct mc_coloring *coloring, struct mc_error *err)
 {
     const struct mc_csr *csr = &coloring->csr;
     bool ghosts = false;
-    int rc = mc_csr_check(csr, err)
+    int rc = (coloring->on_device ? check_counts(coloring, err) : mc_csr_check(csr, err))
                  ?: mc_value_boolean("ghosts", mc_options_find(coloring->options, "ghosts", "no"),
                                      &ghosts, err);
     if (rc < 0 || is_matrix(coloring) || csr->rows == csr->columns ||
@@ -89,6 +98,30 @@ static void copy_from_base(void *to, const struct input *input)
     else
         for (uint64_t i = 0; i < input->length; i++)
             ((uint64_t *)to)[i] = ((const uint64_t *)input->data)[i] - input->base;
+}
+
+static int bind_on_device(struct mc_queue *queue, struct mc_task *task, const struct input *input,
+                          void *stream, struct mc_error *err)
+{
+    struct mc_buffer *buffer = NULL;
+    int rc = mc_buffer_create_on_device(queue, input->type, input->length, MC_FOREVER, &buffer, err)
+                 ?: mc_task_bind(task, input->port, buffer, err)
+                 ?: mc_buffer_write(buffer, input->data, stream, err);
+    mc_buffer_release(buffer);
+    return rc;
+}
+
+static int submit_on_device(struct mc_queue *queue, struct mc_task *task,
+                            const struct mc_coloring *coloring, struct mc_error *err)
+{
+    const struct mc_csr *csr = &coloring->csr;
+    struct input offsets = {"offsets", csr->offset_type, csr->rows + UINT64_C(1),
+                            .data = csr->offsets};
+    struct input neighbors = {"neighbors", MC_I32, coloring->entries, .data = csr->indices};
+    return configure(task, coloring, err) ?: mc_task_set(task, "keep", "device", err)
+               ?: bind_on_device(queue, task, &neighbors, coloring->stream, err)
+               ?: bind_on_device(queue, task, &offsets, coloring->stream, err)
+               ?: mc_task_submit(task, NULL, MC_FOREVER, NULL, err);
 }
 
 static int submit(struct mc_task *task, const struct mc_coloring *coloring, struct mc_error *err)
@@ -148,6 +181,8 @@ static int read_result(const struct mc_result *result, const struct mc_coloring 
     if (coloring->color_count_out)
         *coloring->color_count_out = (int32_t)mc_json_count(report, "colors");
     json_decref(report);
+    if (coloring->on_device)
+        return mc_buffer_read(colors, coloring->colors, coloring->stream, err);
     if (wanted)
         memcpy(coloring->colors, mc_buffer_data(colors), wanted * sizeof(int32_t));
     return 0;
@@ -161,7 +196,8 @@ int mc_coloring_run(const struct mc_color_line *line, const struct mc_coloring *
     int rc = mc_task_create(line->queue, "color.graph", &task, err);
     if (rc < 0)
         return rc;
-    rc = submit(task, coloring, err);
+    rc = coloring->on_device ? submit_on_device(line->queue, task, coloring, err)
+                             : submit(task, coloring, err);
     mc_task_destroy(task);
     if (rc < 0 || (rc = await_result(line, &result, err)) < 0)
         return rc;
@@ -218,6 +254,21 @@ int mc_color_csr(struct mc_client *client, int32_t rows, int32_t columns, const 
 {
     return mc_color_csr_with(client, rows, columns, offsets, offset_type, indices, base, NULL, NULL,
                              options, colors, color_count_out, err);
+}
+
+int mc_color_csr_device(struct mc_client *client, int32_t rows, int32_t columns, int64_t entries,
+                        const void *offsets, enum mc_type offset_type, const int32_t *indices,
+                        const char *const *options, void *stream, int32_t *colors,
+                        int32_t *color_count_out, struct mc_error *err)
+{
+    struct mc_coloring coloring = {{rows, columns, offsets, offset_type, indices, 0},
+                                   .options = options,
+                                   .colors = colors,
+                                   color_count_out,
+                                   .on_device = true,
+                                   entries,
+                                   stream};
+    return color_once(client, &coloring, err);
 }
 
 /* Elements are the rows of a matrix, and nodes its columns. */

@@ -12,6 +12,9 @@ struct mc_coloring {
     const char *partial, *kind; /* NULL, or what stands in place of that option */
     int32_t *colors;
     int32_t *color_count_out;
+    bool on_device; /* its arrays; they then have `entries`, and follow the work on `stream` */
+    int64_t entries;
+    void *stream;
 };
 
 /* Where colourings run. Close it even if it fails to open. */

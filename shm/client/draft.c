@@ -1,6 +1,7 @@
 #include "shm/client/task.h"
 
 #include "shm/base/fail.h"
+#include "shm/client/connection/heap.h"
 
 #include <string.h>
 
@@ -80,6 +81,65 @@ static bool keeps_form(const struct mc_flow *flow, const struct mc_payload *port
     return same == count && !count == !port->shape;
 }
 
+static bool is_unmade(const struct mc_buffer *buffer)
+{
+    return buffer &&
+           (atomic_load_explicit(&buffer->maker, memory_order_acquire) || buffer->failure);
+}
+
+/* A shape with the planner's bounds. Those need not be whole rows, but every true length is. */
+static uint32_t bound_shape(const struct mc_bounds *bounds, uint64_t shape[3])
+{
+    uint64_t width = bounds->width;
+    uint64_t rows =
+        width && bounds->channels % width == 0 ? mc_max(bounds->channels / width, 1) : 1;
+    uint32_t rank = !width ? 1 : rows == 1 ? 2 : 3;
+    shape[0] = bounds->length / rows / mc_max(width, 1);
+    shape[1] = rows;
+    shape[mc_max(rank - 1, 1)] = width;
+    return rank;
+}
+
+static uint32_t count_outputs_before(const struct mc_result *maker, const struct mc_buffer *buffer)
+{
+    uint32_t count = 0;
+    for (uint32_t i = 0; maker->buffers[i] != buffer; i++)
+        count += maker->buffers[i] && maker->outline->ports[i].output;
+    return count;
+}
+
+static int write_promise(struct mc_draft *draft, uint32_t port, struct mc_error *err)
+{
+    const struct mc_buffer *buffer = draft->bindings[port]->buffer;
+    const struct mc_result *maker = buffer->maker;
+    const struct mc_queue *queue = draft->recipe->queue;
+    if (maker ? buffer->arena != queue->arena : !buffer->failure)
+        return mc_fail(
+            err, MC_ERR_BUSY,
+            "an input is the output of another queue's task; take that one's result first");
+    if (!maker && queue->feed)
+        return mc_fail(err, buffer->failure->code, "%s", buffer->failure->message);
+    struct mc_promise promise = {0};
+    uint64_t shape[3];
+    uint32_t rank = bound_shape(&buffer->bounds, shape);
+    mc_form_write(rank, shape, &(struct mc_legend){0}, promise.form);
+    struct mc_payload *payload = mc_draft_port(draft, port);
+    payload->length = mc_shape_length(rank, shape);
+    payload->width = buffer->bounds.width;
+    payload->resident = 0;
+    payload->marks |= MC_AWAITED;
+    if (maker) {
+        promise.number = maker->id - queue->first_id;
+        promise.cookie = maker->cookie;
+        payload->source = count_outputs_before(maker, buffer);
+    } else {
+        draft->failure = buffer->failure;
+    }
+    int place = mc_flow_add(&draft->letter.space.flow, &promise, sizeof promise, err);
+    payload->shape = place;
+    return place < 0 ? place : 0;
+}
+
 static int write_input(struct mc_draft *draft, uint32_t port, struct mc_error *err)
 {
     const struct mc_outline *outline = draft->recipe->outline;
@@ -89,14 +149,22 @@ static int write_input(struct mc_draft *draft, uint32_t port, struct mc_error *e
         *payload = (struct mc_payload){.marks = MC_LINKED, .source = outline->ports[port].source};
         return 0;
     }
+    if (is_unmade(draft->bindings[port]->buffer))
+        return write_promise(draft, port, err);
     if (draft->recipe->kind != MC_RECIPE_TASK && (int)port != outline->input)
-        payload->marks = MC_FIXED;
+        payload->marks |= MC_FIXED;
     uint64_t words[MC_FORM_WORDS_MAX];
     uint32_t count = write_form(draft->bindings[port], words);
     int place =
         count ? mc_flow_add(&draft->letter.space.flow, words, count * sizeof *words, err) : 0;
     payload->shape = place;
     return place < 0 ? place : 0;
+}
+
+static uint8_t place_of_output(const struct mc_draft *draft, const struct mc_binding *binding)
+{
+    bool is_bound = binding->buffer && !binding->reserved;
+    return (is_bound ? !binding->buffer->run : draft->recipe->keeps_on_device) ? MC_ON_DEVICE : 0;
 }
 
 /* The last step's outputs go to the client, and others if they are wanted or bound. The planner
@@ -108,7 +176,7 @@ static void write_output(struct mc_draft *draft, uint32_t port, bool goes_by_def
     *mc_draft_port(draft, port) =
         (struct mc_payload){.offset = binding->buffer ? binding->buffer->offset : 0,
                             .type = goes ? MC_U8 : MC_NO_TYPE,
-                            .marks = goes ? 0 : MC_INNER};
+                            .marks = goes ? place_of_output(draft, binding) : MC_INNER};
 }
 
 static int write_step(struct mc_draft *draft, uint32_t index, struct mc_error *err)
@@ -145,12 +213,17 @@ static bool move_ports(struct mc_draft *draft)
     for (uint32_t i = 0, count = draft->letter.space.flow.port_count; i < count; i++, port++) {
         const struct mc_binding *binding = draft->bindings[i];
         struct mc_payload now = payload_of(binding);
-        bool same = port->marks & MC_LINKED
-                        ? now.type == MC_NO_TYPE
-                        : port->marks & MC_WRITTEN ||
-                              (now.type == port->type && now.length == port->length &&
-                               now.width == port->width &&
-                               keeps_form(&draft->letter.space.flow, port, binding));
+        bool same;
+        if (port->marks & MC_LINKED)
+            same = now.type == MC_NO_TYPE;
+        else if (port->marks & MC_WRITTEN)
+            same = port->marks & MC_INNER ||
+                   (port->marks & MC_ON_DEVICE) == place_of_output(draft, binding);
+        else
+            same =
+                now.type == port->type && now.length == port->length && now.width == port->width &&
+                now.marks == (port->marks & (MC_ON_DEVICE | MC_AWAITED)) &&
+                !is_unmade(binding->buffer) && keeps_form(&draft->letter.space.flow, port, binding);
         if (!same)
             return false;
         port->offset = now.offset;
@@ -168,6 +241,7 @@ int mc_draft_write(struct mc_recipe *recipe, enum mc_submission_kind kind, struc
     const struct mc_outline *outline = recipe->outline;
     struct mc_flow *flow = &draft->letter.space.flow;
     draft->need_count = 0;
+    draft->failure = NULL;
     draft->letter.head = (struct mc_submission){.record.kind = kind, .terms = recipe->terms};
     if (draft->is_current && (draft->is_current = move_ports(draft)))
         return 0;
@@ -185,9 +259,21 @@ int mc_draft_write(struct mc_recipe *recipe, enum mc_submission_kind kind, struc
         if (port->marks & MC_LINKED && outline->ports[port->source].output)
             mc_draft_port(draft, port->source)->type = MC_U8;
     }
-    rc = mc_flow_plan(flow, &draft->plan, err);
+    rc = mc_flow_plan_channels(flow, &draft->plan, draft->channels, err);
     draft->is_current = rc == 0;
     return mc_recipe_blame(recipe, draft->plan.culprit, rc, err);
+}
+
+int mc_draft_synchronize(const struct mc_draft *draft, struct mc_error *err)
+{
+    if (!atomic_load_explicit(&draft->recipe->queue->client->has_exposed, memory_order_relaxed))
+        return 0;
+    for (uint32_t i = 0; i < draft->letter.space.flow.port_count; i++) {
+        const struct mc_buffer *buffer = draft->bindings[i]->buffer;
+        if (buffer && mc_heap_exposure(buffer) >= 0)
+            return mc_driver_synchronize(mc_heap_exposure(buffer), err);
+    }
+    return 0;
 }
 
 int mc_draft_need(struct mc_draft *draft, uint32_t port, const struct mc_payload *room,
@@ -197,6 +283,7 @@ int mc_draft_need(struct mc_draft *draft, uint32_t port, const struct mc_payload
         return mc_fail(err, MC_ERR_TOO_LARGE,
                        "it needs more than %d fresh buffers; ask for fewer outputs", MC_LEASE_MAX);
     draft->need_ports[draft->need_count] = port;
-    draft->needs[draft->need_count++] = (struct mc_need){room->type, room->length, NULL};
+    draft->needs[draft->need_count++] =
+        (struct mc_need){room->type, room->length, NULL, room->marks & MC_ON_DEVICE};
     return 0;
 }

@@ -144,6 +144,7 @@ static void cut_batch(struct mc_feed *feed, struct mc_result *result, uint64_t s
     port->length -= length;
     port->offset = rest ? rest->offset : 0;
     port->resident = 0;
+    port->marks &= ~MC_ON_DEVICE;
     if (rest)
         memcpy(mc_buffer_data(rest),
                (char *)mc_buffer_data(*input) + length * mc_type_size(port->type),
@@ -161,9 +162,10 @@ void mc_feed_close_gap(struct mc_queue *queue)
     for (struct mc_result *oldest; mc_feed_is_off_grid(feed) && (oldest = oldest_of(feed));) {
         uint64_t owed = feed->period - feed->missing % feed->period, sequence = oldest->sequence;
         struct mc_need rest = {0};
-        if (owed < oldest->steps) {
+        /* A batch on the device is not cut, but left out whole. */
+        if (owed < oldest->steps && mc_buffer_data(oldest->buffers[oldest->outline->input])) {
             const struct mc_payload *port = &mc_flow_ports(flow_of(oldest))[oldest->outline->input];
-            rest = (struct mc_need){port->type, port->length, NULL};
+            rest = (struct mc_need){.type = port->type, .length = port->length};
             mc_room_for_buffers(queue, &rest, 1, &(struct mc_wait){0}, NULL);
         }
         /* The search for room may have dropped or ended it. The latest push always gives a result,

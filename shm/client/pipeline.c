@@ -124,7 +124,8 @@ static int write_draft(struct mc_pipeline *pipeline, enum mc_submission_kind kin
     struct mc_task *first = pipeline->recipe.steps[0];
     struct mc_binding *place = &first->ports[first->entry->signature->first_input];
     *place = input;
-    int rc = mc_draft_write(&pipeline->recipe, kind, err);
+    int rc = mc_draft_write(&pipeline->recipe, kind, err)
+                 ?: mc_draft_synchronize(&pipeline->recipe.draft, err);
     *place = (struct mc_binding){0};
     return rc;
 }

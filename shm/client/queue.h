@@ -97,6 +97,10 @@ int mc_room_for_submission(struct mc_queue *queue, struct mc_wait *wait, struct 
 int mc_room_for_buffers(struct mc_queue *queue, struct mc_need *needs, uint32_t count,
                         struct mc_wait *wait, struct mc_error *err);
 
+/* device.c: meet one need that is on the device. */
+int mc_room_on_device(struct mc_queue *queue, struct mc_need *need, struct mc_wait *wait,
+                      struct mc_error *err);
+
 /* buffer.c */
 
 int mc_buffer_check_owner(const struct mc_buffer *buffer, const struct mc_queue *queue,

@@ -1,5 +1,6 @@
 #include "shm/client/result.h"
 
+#include "shm/base/fail.h"
 #include "shm/client/queue.h"
 
 #include <stdlib.h>
@@ -23,8 +24,26 @@ static void empty(struct mc_result *result)
     result->outline = NULL;
 }
 
+/* Its outputs are made, or never will be. */
+static void leave_outputs(struct mc_result *result, int status, const char *message)
+{
+    for (uint32_t i = 0; i < result->outline->port_count; i++) {
+        struct mc_buffer *buffer = result->buffers[i];
+        if (!buffer || atomic_load_explicit(&buffer->maker, memory_order_relaxed) != result)
+            continue;
+        if (status && buffer->is_promised && (buffer->failure = malloc(sizeof *buffer->failure)))
+            mc_error_inherit(buffer->failure, result->id, status, message);
+        else if (status && buffer->is_promised)
+            buffer->failure = &mc_unknown_failure;
+        /* Release: pairs with the loads by other queues' threads, which then read its shape. */
+        atomic_store_explicit(&buffer->maker, NULL, memory_order_release);
+    }
+}
+
 void mc_ledger_free(struct mc_ledger *ledger)
 {
+    MC_LIST_EACH (struct mc_result, result, &ledger->sent, link)
+        leave_outputs(result, MC_ERR_CANCELLED, "its queue was closed");
     for (uint32_t i = 0; i < ledger->count; i++) {
         if (ledger->all[i]->outline)
             empty(ledger->all[i]);
@@ -104,6 +123,7 @@ static void make_ready(struct mc_result *result)
 {
     struct mc_ledger *ledger = &result->queue->ledger;
     const struct mc_outline *outline = result->outline;
+    leave_outputs(result, result->outcome.status, result->message);
     ledger->holders -= result->holds_memory;
     result->holds_memory = false;
     for (uint32_t i = 0; i < outline->port_count; i++) {
@@ -218,6 +238,51 @@ struct mc_buffer *mc_result_output(const struct mc_result *result, const char *p
                : result
                      ->buffers[index +
                                (is_link ? 0 : outline->steps[outline->step_count - 1].first_port)];
+}
+
+/* The task is most often the latest. */
+static const struct mc_result *find_in(const struct mc_link *list, uint64_t id)
+{
+    for (const struct mc_link *link = list->previous; link != list; link = link->previous)
+        if (MC_CONTAINER(link, struct mc_result, link)->id == id)
+            return MC_CONTAINER(link, struct mc_result, link);
+    return NULL;
+}
+
+int mc_queue_output(struct mc_queue *queue, uint64_t id, const char *port,
+                    struct mc_buffer **buffer_out, struct mc_error *err)
+{
+    int rc = mc_queue_check(queue, err);
+    if (rc < 0)
+        return rc;
+    const struct mc_result *result =
+        find_in(&queue->ledger.sent, id) ?: find_in(&queue->ledger.ready, id);
+    if (!result)
+        return mc_fail(err, MC_ERR_NOT_FOUND,
+                       "task %ju is not of this queue, or its result has been taken",
+                       (uintmax_t)id);
+    if (!result->sent && result->outcome.status) {
+        mc_error_inherit(err, id, result->outcome.status, result->message);
+        return result->outcome.status;
+    }
+    struct mc_buffer *buffer = mc_result_output(result, port);
+    if (!buffer || (result->sent && buffer->maker != result))
+        return mc_fail(err, MC_ERR_INVALID, "task %ju gives no output %.100s", (uintmax_t)id,
+                       port ?: "at all");
+    buffer->is_promised = true;
+    *buffer_out = mc_buffer_acquire(buffer);
+    return 0;
+}
+
+bool mc_queue_uses(const struct mc_queue *queue, const struct mc_buffer *buffer)
+{
+    if (mc_client_is_inherited(queue->client) || buffer->references == 1)
+        return false;
+    MC_LIST_EACH (const struct mc_result, result, &queue->ledger.sent, link)
+        for (uint32_t i = 0; i < result->outline->port_count; i++)
+            if (result->buffers[i] == buffer)
+                return true;
+    return false;
 }
 
 int mc_result_status(const struct mc_result *result)

@@ -49,7 +49,10 @@ static int check_need(const struct mc_queue *queue, const struct mc_need *need,
         return mc_fail(err, MC_ERR_INVALID, "%u is no element type", need->type);
     if (__builtin_mul_overflow(need->length, mc_type_size(need->type), &size_bytes))
         size_bytes = UINT64_MAX;
-    if (size_bytes <= queue->client->pool_bytes)
+    if (need->on_device && mc_extent_number(mc_min(size_bytes, INT64_MAX) + MC_EXTENT_GRAIN))
+        return mc_fail(err, MC_ERR_TOO_LARGE, "a buffer of %s cannot fit on the device",
+                       mc_text_bytes(size_bytes).text);
+    if (need->on_device || size_bytes <= queue->client->pool_bytes)
         return 0;
     return mc_fail(err, MC_ERR_TOO_LARGE,
                    "a buffer of %s cannot fit in this user's pool of %s; raise max_memory",
@@ -140,10 +143,13 @@ int mc_room_for_buffers(struct mc_queue *queue, struct mc_need *needs, uint32_t 
     int rc = queue->lost ? mc_fail_disconnected(err) : 0;
     for (uint32_t i = 0; rc == 0 && i < count; i++)
         rc = check_need(queue, &needs[i], err);
-    if (rc < 0 || mc_arena_take(queue->arena, needs, count))
-        return rc;
     struct claim claim = {queue, needs, count};
-    if ((rc = find_room(&claim, wait, err)) < 0)
+    if (rc == 0 && !mc_arena_take(queue->arena, needs, count))
+        rc = find_room(&claim, wait, err);
+    for (uint32_t i = 0; rc == 0 && i < count; i++)
+        if (needs[i].on_device)
+            rc = mc_room_on_device(queue, &needs[i], wait, err);
+    if (rc < 0)
         drop_buffers(&claim, 0);
     return rc;
 }

@@ -4,7 +4,8 @@
 
 static bool holds(const struct mc_buffer *buffer, const struct mc_payload *planned)
 {
-    return buffer->type == planned->type && buffer->capacity >= planned->length;
+    return buffer->type == planned->type && buffer->capacity >= planned->length &&
+           !buffer->run == !!(planned->marks & MC_ON_DEVICE);
 }
 
 static int refuse_port(const struct mc_draft *draft, uint32_t port, struct mc_error *err)
@@ -123,7 +124,18 @@ static int send_draft(struct mc_draft *draft, const struct mc_result *result, st
     draft->letter.head.number = queue->last_number + 1 < MC_ID_STRIDE ? queue->last_number + 1 : 1;
     draft->letter.head.cookie = result->cookie;
     struct iovec whole = mc_letter_bytes(&draft->letter);
-    return mc_bell_send(queue, &whole, 1, wait, err);
+    return draft->failure ? 0 : mc_draft_synchronize(draft, err) ?: mc_bell_send(queue, &whole, 1, wait, err);
+}
+
+static void promise(const struct mc_draft *draft, uint32_t port, struct mc_result *result)
+{
+    const struct mc_payload *planned = mc_draft_port(draft, port);
+    struct mc_buffer *buffer = result->buffers[port];
+    if (!buffer || !(planned->marks & MC_WRITTEN))
+        return;
+    mc_buffer_forget_failure(buffer);
+    buffer->bounds = (struct mc_bounds){planned->length, planned->width, draft->channels[port]};
+    atomic_store_explicit(&buffer->maker, result, memory_order_relaxed);
 }
 
 /* Reserved buffers move to the result, and bound ones are shared with it. */
@@ -136,6 +148,7 @@ static void hand_over(const struct mc_draft *draft, struct mc_result *result)
         if (binding->reserved)
             binding->buffer = NULL;
         binding->reserved = false;
+        promise(draft, i, result);
     }
     hold_place(draft->recipe, false);
     mc_result_accept(result, draft->recipe->outline);
@@ -162,6 +175,10 @@ int mc_task_submit(struct mc_task *task, void *tag, uint64_t timeout_ns, uint64_
     queue->last_number = draft->letter.head.number;
     result->id = queue->first_id + queue->last_number;
     result->tag = tag;
+    if (draft->failure) { /* the input that holds it is dropped on the way */
+        struct mc_error cause = *draft->failure;
+        mc_result_fail(result, &cause);
+    }
     if (id_out)
         *id_out = result->id;
     return 0;

@@ -1,6 +1,7 @@
 #include "shm/client/task.h"
 
 #include "shm/base/fail.h"
+#include "shm/base/value.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -222,6 +223,10 @@ int mc_task_set(struct mc_task *task, const char *key, const char *value, struct
         return replace_text(&task->label, value, err);
     if (rc < 0 || (rc = mc_task_check(task, err)) < 0)
         return rc;
+    if (strcmp(key, "keep") == 0) {
+        recipe->draft.is_current = false;
+        return mc_value_choice(key, value, "host|device", &recipe->keeps_on_device, err);
+    }
     return mc_terms_set(&recipe->terms, recipe->queue->client->max_priority, key, value, err);
 }
 

@@ -37,6 +37,8 @@ struct mc_draft {
     struct mc_plan plan;
     struct mc_step_plan steps[MC_STEPS_MAX];
     struct mc_binding *bindings[MC_FLOW_PORTS_MAX];
+    uint64_t channels[MC_FLOW_PORTS_MAX];
+    const struct mc_error *failure; /* of a task that was to make one of its inputs, or NULL */
     /* The buffers that it lacks, and their ports. */
     uint32_t need_count;
     struct mc_need needs[MC_LEASE_MAX];
@@ -51,6 +53,7 @@ struct mc_recipe {
     struct mc_terms terms;
     enum mc_recipe_kind kind;
     bool has_place;
+    uint32_t keeps_on_device;   /* its fresh outputs */
     struct mc_outline *outline; /* NULL once a step, a name or a link has changed */
     uint32_t step_count;
     struct mc_task *steps[MC_STEPS_MAX];
@@ -81,6 +84,9 @@ static inline void mc_recipe_touch(struct mc_recipe *recipe)
 /* draft.c: writing a recipe out as a flow. */
 /* Bring the recipe's draft up to date. */
 int mc_draft_write(struct mc_recipe *recipe, enum mc_submission_kind kind, struct mc_error *err);
+
+/* Wait for what the program's own kernels may be doing with the draft's buffers. */
+int mc_draft_synchronize(const struct mc_draft *draft, struct mc_error *err);
 
 /* Note that a port lacks a buffer for `room`. */
 int mc_draft_need(struct mc_draft *draft, uint32_t port, const struct mc_payload *room,

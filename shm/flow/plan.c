@@ -22,11 +22,12 @@ static int mark_ports(const struct mc_flow *flow, struct mc_payload *restrict po
         struct mc_payload *port = &ports[i];
         uint8_t marks = port->marks;
         if (signature->ports[i].output || marks & MC_LINKED) {
-            marks = signature->ports[i].output ? MC_WRITTEN | (marks & (MC_INNER | MC_MAPPABLE))
-                                               : MC_LINKED;
+            marks = signature->ports[i].output
+                        ? MC_WRITTEN | (marks & (MC_INNER | MC_MAPPABLE | MC_ON_DEVICE))
+                        : MC_LINKED;
             port->resident = port->shape = 0;
         } else {
-            marks &= MC_FIXED | MC_MAPPABLE;
+            marks &= MC_FIXED | MC_MAPPABLE | MC_ON_DEVICE | MC_AWAITED;
         }
         all |= port->marks = marks;
         struct mc_form form;
@@ -102,13 +103,13 @@ static int follow_links(struct mc_flow *flow, struct mc_step step, uint64_t *cha
     return 0;
 }
 
-int mc_flow_plan(struct mc_flow *flow, struct mc_plan *plan, struct mc_error *err)
+int mc_flow_plan_channels(struct mc_flow *flow, struct mc_plan *plan, uint64_t *channels,
+                          struct mc_error *err)
 {
     const struct mc_step *steps = mc_flow_steps(flow);
     struct mc_payload *ports = mc_flow_ports(flow);
     const union mc_number *params = mc_flow_params(flow);
     uint32_t count = flow->step_count;
-    uint64_t channels[MC_FLOW_PORTS_MAX];
     int marks = 0;
     plan->culprit = 0;
     for (uint32_t i = 0; i < count; i++)
@@ -139,7 +140,8 @@ static bool is_copied_each_pass(const struct mc_payload *port)
 static bool copies_less(const struct mc_flow *flow, uint64_t size_bytes)
 {
     const struct mc_payload *port = mc_flow_ports(flow), *end = port + flow->port_count;
-    while (port < end && (mc_payload_bytes(port) < size_bytes || !is_copied_each_pass(port)))
+    while (port < end && (mc_payload_bytes(port) < size_bytes || !is_copied_each_pass(port) ||
+                          port->marks & MC_ON_DEVICE))
         port++;
     return port == end;
 }
@@ -150,9 +152,12 @@ void mc_flow_map(struct mc_flow *flow, const struct mc_plan *plan, uint64_t mapp
     bool is_small = copies_less(flow, mapped_below);
     for (const struct mc_step_plan *step = plan->steps, *last = step + flow->step_count;
          step < last; step++) {
-        uint8_t mark = is_small && step->signature->mapped ? MC_MAPPABLE : 0;
-        for (const struct mc_payload *end = port + step->signature->port_count; port < end; port++)
-            port->marks = (port->marks & ~MC_MAPPABLE) | (is_copied_each_pass(port) ? mark : 0);
+        for (const struct mc_payload *end = port + step->signature->port_count; port < end;
+             port++) {
+            bool may = step->signature->mapped && is_copied_each_pass(port) &&
+                       (is_small || port->marks & MC_ON_DEVICE);
+            port->marks = (port->marks & ~MC_MAPPABLE) | (may ? MC_MAPPABLE : 0);
+        }
     }
     /* The client can change what is mapped, so it serves no step that has not agreed to that. */
     for (uint32_t i = 0; plan->has_links && i < flow->port_count; i++) {
@@ -202,6 +207,8 @@ void mc_flow_lay_out(const struct mc_flow *flow, bool is_pipeline, struct mc_pla
     const struct mc_payload *ports = mc_flow_ports(flow);
     for (uint32_t i = 0; i < flow->port_count; i++) {
         const struct mc_payload *port = &ports[i];
+        /* A batch entry is written for small arrays. */
+        plan->max_group *= !(port->marks & MC_ON_DEVICE);
         /* Each batch of a pipeline lies elsewhere in the pool, and may not stay mapped. */
         if ((!is_pipeline && mc_payload_stays_mapped(port)) || port->type == MC_NO_TYPE ||
             port->marks & MC_LINKED)

@@ -32,7 +32,14 @@ struct mc_plan {
 
 /* Order the steps, check them, and give each output and each link its type and greatest length.
  * MC_ERR_PROTOCOL is for what libmanycore never writes. */
-int mc_flow_plan(struct mc_flow *flow, struct mc_plan *plan, struct mc_error *err);
+int mc_flow_plan_channels(struct mc_flow *flow, struct mc_plan *plan,
+                          uint64_t *channels /* gets each port's */, struct mc_error *err);
+
+static inline int mc_flow_plan(struct mc_flow *flow, struct mc_plan *plan, struct mc_error *err)
+{
+    uint64_t channels[MC_FLOW_PORTS_MAX];
+    return mc_flow_plan_channels(flow, plan, channels, err);
+}
 
 /* Mark the ports that may stay in the pool while the device works on them. */
 void mc_flow_map(struct mc_flow *flow, const struct mc_plan *plan, uint64_t mapped_below);

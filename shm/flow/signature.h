@@ -19,7 +19,7 @@ enum {
     MC_POOL_CHUNK_BYTES = 16 * 1024 * 1024, /* pools grow, and are pinned, in these */
 };
 
-/* Where a port's array is. With none of the first three, it is in the pool at `offset`. */
+/* Where a port's array is. With none of the first three, it is in a pool at `offset`. */
 enum {
     MC_LINKED = 1 << 0, /* an input that is the array at port `source` */
     MC_INNER = 1 << 1,  /* an output that stays on the device */
@@ -27,7 +27,23 @@ enum {
     /* The planner's. */
     MC_WRITTEN = 1 << 3,  /* an output */
     MC_MAPPABLE = 1 << 4, /* the device may work on it in the pool */
+    /* The client's again. */
+    MC_ON_DEVICE = 1 << 5, /* that pool is the device's, which is made of extents */
+    MC_AWAITED = 1 << 6,   /* an input that an unfinished task makes: see struct mc_promise */
 };
+
+/* An offset on the device has its extent's number above this many bits. */
+enum { MC_EXTENT_SHIFT = 40 };
+
+static inline uint64_t mc_extent_number(uint64_t offset)
+{
+    return offset >> MC_EXTENT_SHIFT;
+}
+
+static inline uint64_t mc_extent_offset(uint64_t offset)
+{
+    return offset % (UINT64_C(1) << MC_EXTENT_SHIFT);
+}
 
 /* What stands at a port. Its type is MC_NO_TYPE if the port is absent. */
 struct mc_payload {
@@ -61,7 +77,9 @@ static inline bool mc_payload_is_in_pool(const struct mc_payload *payload)
 static inline bool mc_payload_stays_mapped(const struct mc_payload *payload)
 {
     return payload->marks & MC_MAPPABLE &&
-           payload->offset % MC_POOL_CHUNK_BYTES + mc_payload_bytes(payload) <= MC_POOL_CHUNK_BYTES;
+           (payload->marks & MC_ON_DEVICE ||
+            payload->offset % MC_POOL_CHUNK_BYTES + mc_payload_bytes(payload) <=
+                MC_POOL_CHUNK_BYTES);
 }
 
 /* In a flow, a text is its place in the annex, or 0 for its default. */

@@ -7,12 +7,13 @@
 
 enum {
     /* Raise it with any change here: after an upgrade, a running daemon starts the new executor. */
-    MC_EXECUTOR_PROTOCOL = 3,
+    MC_EXECUTOR_PROTOCOL = 4,
     MC_EXECUTOR_SOCKET = 3, /* the executor's descriptor for its channel */
     /* More than the commands for every slot's largest group, so only a hung executor fills it. */
     MC_COMMAND_RING_BYTES = 8 * 1024 * 1024,
     MC_EVENT_RING_BYTES = 1024 * 1024,
     MC_POOLS_MAX = 256,
+    MC_EXTENTS_MAX = 65536,
     MC_RESIDENTS_MAX = 1024,
     MC_PIPELINES_MAX = 1024, /* built in one executor */
     MC_RESERVED_SLOTS = 2,   /* with reserve_sms, the last of the table */
@@ -70,6 +71,9 @@ enum mc_command_kind {
     MC_COMMAND_GROW,       /* it now has `count` chunks from `first_chunk` on */
     MC_COMMAND_SHRINK,     /* it gives those up */
     MC_COMMAND_UNMAP,      /* nothing uses it any more */
+    MC_COMMAND_MAKE,       /* an extent of `size_bytes`, and send its descriptor; one at a time */
+    MC_COMMAND_EXTENT,     /* map extent `subject`, whose descriptor waits on the channel */
+    MC_COMMAND_RELEASE,    /* unmap that */
     MC_COMMAND_DRAIN,      /* no new work will come: keep no memory in reserve */
     MC_COMMAND_QUIT,
 };
@@ -84,7 +88,7 @@ struct mc_command {
     uint64_t job;   /* comes back in the event */
     uint32_t slots; /* a bit for each */
     uint32_t count;
-    uint16_t subject; /* a pipeline, a resident or a pool */
+    uint16_t subject; /* a pipeline, a resident, a pool or an extent */
     uint16_t pool;
     uint8_t priority;
     uint8_t flags;
@@ -98,6 +102,7 @@ struct mc_command {
             uint64_t time_ns;
         };
         uint64_t first_chunk;
+        uint64_t size_bytes;
     };
 };
 

@@ -7,10 +7,11 @@
 #include "shm/wire/ring.h"
 
 enum {
-    MC_PROTOCOL = 3,
+    MC_PROTOCOL = 4,
     MC_NODE_BYTES = 256 * 1024,
-    MC_RUNS_MAX = 16384, /* of one queue */
-    MC_WINDOW_MAX = 8,   /* unanswered batches of a pipeline */
+    MC_RUNS_MAX = 16384,               /* of one queue */
+    MC_EXTENT_GRAIN = 2 * 1024 * 1024, /* the driver's, for memory that processes share */
+    MC_WINDOW_MAX = 8,                 /* unanswered batches of a pipeline */
     MC_QUEUE_RING_BYTES = 65536,
     MC_LABEL_MAX = 64,
     MC_VERSION_MAX = 48,
@@ -75,6 +76,13 @@ struct mc_submission {
     struct mc_terms terms;
     uint64_t sequence;
     uint64_t time_ns;
+};
+
+/* What the `shape` of an awaited input refers to. Until its maker has ended, the port's length and
+ * form are bounds. Its `source` says which of the maker's outputs in the pool it is, from 0. */
+struct mc_promise {
+    uint64_t form[MC_FORM_WORDS_MAX];
+    uint32_t number, cookie; /* of the maker, an earlier task of the same queue */
 };
 
 enum mc_result_kind {

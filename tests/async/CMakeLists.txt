@@ -25,7 +25,7 @@ if(TARGET mc_python)
 endif()
 
 file(MAKE_DIRECTORY ${tree}/plugins)
-foreach(name color signal)
+foreach(name array color signal)
     file(CREATE_LINK ../../plugins/${name}.so ${tree}/plugins/${name}.so SYMBOLIC)
 endforeach()
 

@@ -189,6 +189,39 @@ static void download(struct mc_stream *stream, void *to, const void *from, uint6
     enqueue(lane_of(stream), download_now, (struct work){to, from, size_bytes});
 }
 
+static uint64_t copy_within_now(struct async_stream *stream, const void *args)
+{
+    (void)stream;
+    return copy_now(args, ASYNC_DEVICE, ASYNC_DEVICE);
+}
+
+static void copy(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes)
+{
+    enqueue(lane_of(stream), copy_within_now, (struct work){to, from, size_bytes});
+}
+
+static int make_extent(struct mc_device *owner, uint64_t size_bytes, struct mc_error *err)
+{
+    check(NULL);
+    mc_sleep_ns(MC_MS);
+    return mc_cpu_backend.make_extent(owner, size_bytes, err);
+}
+
+static int map_extent(struct mc_device *owner, int fd, uint64_t size_bytes, void **data_out,
+                      struct mc_error *err)
+{
+    int rc = mc_cpu_backend.map_extent(owner, fd, size_bytes, data_out, err);
+    if (rc == 0)
+        async_memory_add(ASYNC_DEVICE, *data_out, size_bytes);
+    return rc;
+}
+
+static void unmap_extent(struct mc_device *owner, void *data, uint64_t size_bytes)
+{
+    async_memory_remove(ASYNC_DEVICE, data);
+    mc_cpu_backend.unmap_extent(owner, data, size_bytes);
+}
+
 static uint64_t move_now(struct async_stream *stream, const void *args)
 {
     (void)stream;
@@ -324,6 +357,10 @@ static const struct mc_backend backend = {
     .allocate_pinned = allocate_pinned,
     .release_pinned = release_pinned,
     .trim = trim,
+    .make_extent = make_extent,
+    .map_extent = map_extent,
+    .unmap_extent = unmap_extent,
+    .copy = copy,
     .upload = upload,
     .download = download,
     .clear = clear,

@@ -195,6 +195,7 @@ static void print_ledger(struct footprint early, struct footprint late)
     }
     printf("%12ju right after a retry\n%12ju crashes of a plugin\n", (uintmax_t)ledger->retried,
            (uintmax_t)ledger->crashes_dealt);
+    printf("%12ju right in a chain\n", (uintmax_t)ledger->chained);
     for (int fault = 0; fault < FAULT_KINDS; fault++) {
         faults += run.faults[fault];
         printf("%12ju %s\n", (uintmax_t)run.faults[fault], fault_names[fault]);
@@ -228,7 +229,7 @@ TEST(every_task_ends_once_and_nothing_is_left_over)
     struct footprint early = run_for(span_ns / 3);
     struct footprint late = run_for(span_ns - span_ns / 3);
     print_ledger(early, late);
-    require(run.ledger->ended[MC_OK] > 0);
+    require(run.ledger->ended[MC_OK] > 0 && run.ledger->chained > 0);
     assert_int_equal(late.descriptors, early.descriptors);
     /* AddressSanitizer holds freed memory back, and finds leaks by itself at the exit. */
 #ifndef __SANITIZE_ADDRESS__
@@ -243,7 +244,7 @@ static int start(void **state)
     (void)state;
     test_daemon_start("[switching]\nwait_normal = 300ms\ncpu_grace = 40ms\nlinger = 50ms\n"
                       "max_backoff = 200ms\n"
-                      "[memory]\npool_memory = 64M\ndevice_memory = 48M\n");
+                      "[memory]\npool_memory = 64M\ndevice_memory = 96M\n");
     return 0;
 }
 

@@ -16,6 +16,9 @@ struct episode {
     struct entry {
         uint64_t id, length, seed;
         bool ended;
+        bool is_kept; /* on the device, so that only a later task shows its values */
+        bool has_failed;
+        const struct entry *maker;
     } entries[TASKS_MAX];
 };
 
@@ -69,7 +72,10 @@ static void take_result(struct episode *episode)
     MUST(!entry->ended && entry->id == mc_result_id(result));
     entry->ended = true;
     episode->unfinished--;
-    if (enter_result(episode, result)) {
+    entry->has_failed = !enter_result(episode, result);
+    episode->worker->ledger->chained += !entry->has_failed && entry->maker;
+    MUST(entry->has_failed || !entry->maker || (entry->maker->ended && !entry->maker->has_failed));
+    if (!entry->has_failed && !entry->is_kept) {
         MUST(test_holds(mc_result_output(result, "out"), entry->length, entry->seed));
         MUST(!episode->branches ||
              test_holds(mc_result_output(result, "@3"), entry->length, entry->seed));
@@ -191,6 +197,46 @@ static void send_flows(struct episode *episode)
     mc_task_destroy(task);
 }
 
+/* Each task takes the output of one of the last few, on the host or the device, made or not. */
+static void send_chain(struct episode *episode)
+{
+    static const char *const functions[] = {"probe.copy", "probe.copy", "probe.spin"};
+    struct worker *worker = episode->worker;
+    struct {
+        struct mc_buffer *buffer;
+        const struct entry *maker;
+    } links[3] = {0};
+    uint64_t length = 1 + roll(worker, roll(worker, 3) ? 1000 : 200000);
+    while (!succeeded(episode, mc_buffer_create(episode->queue, MC_U32, length, MC_SECOND,
+                                                &links[0].buffer, &err)))
+        continue;
+    test_fill(links[0].buffer, episode->seed);
+    for (uint64_t i = 1, count = 2 + roll(worker, 60); i <= count; i++) {
+        struct mc_task *task = create_task(episode, functions[roll(worker, MC_COUNT(functions))]);
+        uint64_t from = (i - 1 - roll(worker, mc_min(i, MC_COUNT(links)))) % MC_COUNT(links),
+                 to = i % MC_COUNT(links);
+        bool is_kept = i < count && roll(worker, 4);
+        MUST(mc_task_bind(task, "in", links[from].buffer, &err) == 0 &&
+             mc_task_want(task, "out", &err) == 0);
+        MUST(mc_task_set(task, "keep", is_kept ? "device" : "host", &err) == 0);
+        MUST(mc_task_set(task, "mode", roll(worker, 8) ? "multi" : "single", &err) == 0);
+        submit(episode, task, length, episode->seed);
+        mc_task_destroy(task);
+        struct entry *entry = &episode->entries[episode->count - 1];
+        entry->is_kept = is_kept;
+        entry->maker = links[from].maker;
+        mc_buffer_release(links[to].buffer);
+        links[to].buffer = NULL;
+        links[to].maker = entry;
+        if (mc_queue_output(episode->queue, entry->id, "out", &links[to].buffer, &err) < 0) {
+            MUST(strstr(err.message, "an input depends on task"));
+            break;
+        }
+    }
+    for (size_t i = 0; i < MC_COUNT(links); i++)
+        mc_buffer_release(links[i].buffer);
+}
+
 static void send_crash(struct episode *episode)
 {
     struct mc_task *task = create_task(episode, "probe.crash");
@@ -204,7 +250,8 @@ static void run_tasks(struct episode *episode)
 {
     struct worker *worker = episode->worker;
     uint64_t dice = roll(worker, 100);
-    (dice < 35   ? send_flood
+    (dice < 20   ? send_chain
+     : dice < 35 ? send_flood
      : dice < 48 ? send_flows
      : dice < 60 ? send_large
      : dice < 72 ? send_resident

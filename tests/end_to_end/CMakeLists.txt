@@ -1,5 +1,5 @@
 # Real daemons, driven through the public library.
-foreach(name color faults flows lifetime memory modes pipelines plugins queues swaps switching tasks
+foreach(name chains color device faults flows lifetime memory modes pipelines plugins queues swaps switching tasks
              threads)
     mc_add_test(e2e_${name} SOURCES test_${name}.c LIBRARIES mc_test_support)
 endforeach()
@@ -9,6 +9,7 @@ set_tests_properties(e2e_threads PROPERTIES LABELS threads)
 target_link_libraries(test_e2e_lifetime PRIVATE mc_shm)
 add_dependencies(test_e2e_flows plugin_quirks plugin_probe_swapped)
 add_dependencies(test_e2e_color plugin_color plugin_signal)
+add_dependencies(test_e2e_device plugin_color plugin_probe_swapped)
 add_dependencies(test_e2e_pipelines plugin_signal)
 mc_add_plugin(exclusive SOURCES exclusive.c)
 set_target_properties(plugin_exclusive PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)

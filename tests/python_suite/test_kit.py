@@ -45,6 +45,7 @@ def shell(tool, prefix, tmp_path):
 def test_a_new_user_follows_the_guide(start_daemon, prefix, guide, shell):
     daemon = start_daemon(prefix=prefix)
     assert {plugin["name"] for plugin in daemon.cli.json("plugin", "list")["plugins"]} == {
+        "array",
         "color",
         "signal",
     }

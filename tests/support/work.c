@@ -15,7 +15,7 @@ struct mc_queue *test_open_queue(const char *const *options)
 static bool is_task_key(const char *key)
 {
     for (const char *const *each =
-             OPTIONS("mode", "slots", "priority", "timeout", "restart", "preempt");
+             OPTIONS("mode", "slots", "priority", "timeout", "restart", "preempt", "keep");
          *each; each++)
         if (strcmp(*each, key) == 0)
             return true;

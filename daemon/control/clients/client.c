@@ -82,8 +82,9 @@ int client_greet(struct client *client, struct mc_error *err)
         return rc;
     client->greeted = true;
     client_reply(client,
-                 json_pack("{sI si}", "pool_bytes", (json_int_t)user->segment.mapped_bytes,
-                           "max_priority", client->limits.max_priority),
+                 json_pack("{sI si ss}", "pool_bytes", (json_int_t)user->segment.mapped_bytes,
+                           "max_priority", client->limits.max_priority, "device_uuid",
+                           mc_json_text(roster->fleet->device, "device_uuid")),
                  user->segment.fd);
     return 0;
 }

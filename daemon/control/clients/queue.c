@@ -44,6 +44,7 @@ void queue_destroy(struct queue *queue)
 {
     struct client *client = queue->client;
     queue_hang_up(queue);
+    arrays_return_all(queue);
     if (queue->page)
         munmap(queue->page, sizeof *queue->page);
     core_forget_queue(&queue->roster->shell->core, &queue->share);
@@ -133,8 +134,8 @@ static struct queue *create(struct client *client, uint32_t depth)
     queue->client = client;
     queue->depth = depth;
     queue->socket = -1;
-    struct mc_link *links[] = {&queue->link,    &queue->awake,   &queue->unflushed,
-                               &queue->leasing, &queue->backlog, &queue->jobs};
+    struct mc_link *links[] = {&queue->link,    &queue->awake, &queue->unflushed, &queue->leasing,
+                               &queue->backlog, &queue->jobs,  &queue->extents,   &queue->asking};
     for (size_t i = 0; i < MC_COUNT(links); i++)
         mc_list_init(links[i]);
     client->queue_count++;

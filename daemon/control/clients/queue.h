@@ -30,6 +30,15 @@ struct queue {
     bool lease_waits;
     bool is_starved; /* its lease needs memory that other users hold */
     struct pool_list list;
+
+    struct mc_link extents, asking;
+    uint64_t extent_bytes;
+    struct extent *coming; /* it has asked for this one, last at `asked_ns` */
+    uint64_t asked_ns;
+    bool awaits_extent; /* it is owed a reply */
+
+    struct ended *ended; /* by cookie */
+    uint32_t ended_count;
 };
 
 /* Replies to the client, unless it fails. */
@@ -81,6 +90,19 @@ int backing_grow(const struct queue *queue, struct mc_error *err);
 /* Have idle users give up their free chunks; and free those that no executor pins any more. */
 void backing_shed_idle(struct roster *roster);
 void backing_free_left(struct roster *roster);
+
+/* arrays.c: the extents that queues lease for their device arrays. */
+/* Answers the queue, now or later. Fails if the request breaks the protocol. */
+int arrays_request(struct queue *queue, const json_t *request, struct mc_error *err);
+/* The queue waits no longer, but may ask again for the same. */
+void arrays_abandon(struct queue *queue);
+/* Answer those whose extents are made. */
+void arrays_tend(struct roster *roster);
+/* An extent that one of the client's queues leases, or NULL. */
+struct extent *arrays_find(const struct client *client, uint64_t number);
+/* Each goes when no unfinished work uses it. */
+void arrays_return(const struct client *client, uint64_t number);
+void arrays_return_all(struct queue *queue);
 
 /* leases.c: the leases that queues ask for. */
 /* Bring the pool's ceiling, floor and mode up to date. */

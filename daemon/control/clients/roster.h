@@ -34,6 +34,8 @@ struct roster {
     struct mc_link awake;     /* queues whose rings are polled */
     struct mc_link unflushed; /* queues with results to publish */
     struct mc_link leasing;   /* queues that wait for a lease, oldest first */
+    struct mc_link asking;    /* queues that have asked for an extent, and not got it yet */
+    struct mc_link woken;     /* tasks whose wait for other tasks is over */
 
     uint32_t client_count, queue_count, awake_count;
     uint64_t next_queue;

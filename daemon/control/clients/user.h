@@ -37,6 +37,8 @@ struct user {
     uint64_t idle_since_ns;
     uint64_t active_ns; /* of their latest result or lease */
     bool tracing;
+    uint32_t extent_count;
+    uint64_t ended_bytes; /* what their queues keep of ended tasks */
     struct mc_link tenants, strikes;
 
     struct pool pool;

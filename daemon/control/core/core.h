@@ -94,10 +94,21 @@ void core_submit(struct core *core, struct job *job);
 void core_push(struct core *core, struct pipeline *pipeline, struct batch *batch);
 /* End the job with this code: at once, or when it has left its executor. */
 void core_cancel(struct core *core, struct job *job, int code);
+/* Have a task go on at a higher priority. One that is not submitted yet only changes its terms. */
+void core_raise(struct core *core, struct job *job, enum mc_priority priority);
 /* Checkpoint soon, so that the pipeline's inputs come free. */
 void core_request_checkpoint(struct core *core, struct pipeline *pipeline);
 /* No job uses it any more. */
 void core_forget_resident(struct core *core, struct resident *resident);
+
+/* The most that the account's device arrays may take together, while all users' stay as they are;
+ * or with `alone`, if no other user had any. */
+uint64_t core_array_quota(const struct core *core, const struct account *account, bool alone);
+/* Count more or fewer bytes as its arrays'. They count at once, so that no new job takes them. */
+void core_count_arrays(struct core *core, struct account *account, int64_t change_bytes);
+/* Evict what must go for what is counted. False while jobs hold too much. */
+bool core_clear_for_arrays(struct core *core, const struct account *account);
+
 /* Until called again with NULL, end every job that would wait. */
 void core_refuse(struct core *core, const struct mc_error *why);
 

@@ -66,24 +66,25 @@ static uint64_t missing_bytes(const struct job *job)
 
 static bool is_used_by(const struct copy *copy, const struct job *job)
 {
-    for (uint32_t i = 0; i < job->use_count; i++)
+    for (uint32_t i = 0; job && i < job->use_count; i++)
         if (job->uses[i].resident == copy->resident)
             return true;
     return false;
 }
 
-static uint64_t excess(const struct core *core, const struct account *account, uint64_t needed)
+static uint64_t overdraft(const struct core *core, const struct account *account, uint64_t needed)
 {
     uint64_t wanted = needed + (account ? account->device_bytes : core->device_bytes);
     /* What other programs leave is measured only now and then, so a job alone may always try. */
-    uint64_t limit = account ? account->max_device_bytes : mc_max(core->device_room, needed);
-    return needed && wanted > limit ? wanted - limit : 0;
+    uint64_t limit =
+        account ? account->max_device_bytes : mc_max(core->device_room, needed + core->array_bytes);
+    return wanted - mc_min(wanted, limit);
 }
 
 uint64_t device_shortage(const struct core *core, const struct job *job,
                          const struct account *account)
 {
-    uint64_t shortage = excess(core, account, missing_bytes(job));
+    uint64_t needed = missing_bytes(job), shortage = needed ? overdraft(core, account, needed) : 0;
     MC_LIST_EACH (const struct copy, copy, &core->idle_copies, link) {
         if (!shortage)
             return 0;
@@ -129,17 +130,20 @@ static void allot_pinned(struct core *core, const struct job *job)
     job->account->pinned_bytes += job->pinned_bytes;
 }
 
+/* For a job, or with NULL for what is counted already. */
 static void make_space(struct core *core, const struct job *job, const struct account *account)
 {
-    uint64_t needed = missing_bytes(job);
+    uint64_t needed = job ? missing_bytes(job) : 0;
+    if (job && !needed)
+        return;
     MC_LIST_EACH (struct copy, copy, &core->idle_copies, link) {
-        if (!excess(core, account, needed))
+        if (!overdraft(core, account, needed))
             return;
         if ((!account || copy->account == account) && !is_used_by(copy, job))
             evict(core, copy);
     }
     MC_LIST_EACH (struct pipeline, pipeline, &core->paused, paused) {
-        if (!excess(core, account, needed))
+        if (!overdraft(core, account, needed))
             return;
         if (!account || pipeline->job->account == account)
             pipeline_unbuild(core, pipeline);
@@ -239,4 +243,39 @@ void device_abandon(struct core *core, struct executor *executor)
         pipeline_unbuild(core, pipeline);
     for (uint32_t i = 0; core->resident_bytes && i < MC_RESIDENTS_MAX; i++)
         detach(&executor->copies[i]);
+}
+
+/* A user may hold three times what then stays free. So one user leaves a quarter of the device, and
+ * however many fill their quotas, some is left for the next. */
+uint64_t core_array_quota(const struct core *core, const struct account *account, bool alone)
+{
+    uint64_t others = alone ? 0 : core->array_bytes - account->array_bytes;
+    return mc_min((core->device_limit - mc_min(core->device_limit, others)) / 4 * 3,
+                  account->max_device_bytes);
+}
+
+void core_count_arrays(struct core *core, struct account *account, int64_t change_bytes)
+{
+    take(core, account, change_bytes);
+    core->array_bytes += change_bytes;
+    account->array_bytes += change_bytes;
+    core->dirty = true;
+}
+
+bool core_clear_for_arrays(struct core *core, const struct account *account)
+{
+    make_space(core, NULL, account);
+    make_space(core, NULL, NULL);
+    return !overdraft(core, account, 0) && !overdraft(core, NULL, 0);
+}
+
+enum crowding device_crowding(const struct core *core, const struct job *job)
+{
+    const struct account *account = job->account;
+    uint64_t needed = job->pipeline && job->pipeline->built_in ? 0 : device_total(job);
+    if (needed &&
+        needed + account->array_bytes > mc_min(core->device_limit, account->max_device_bytes))
+        return CROWDED_BY_OWN;
+    return needed && needed + core->array_bytes > core->device_limit ? CROWDED_BY_OTHERS
+                                                                     : NOT_CROWDED;
 }

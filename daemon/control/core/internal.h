@@ -190,6 +190,9 @@ void pipeline_end_batches(struct core *core, struct pipeline *pipeline,
 
 /* device.c */
 uint64_t device_total(const struct job *job);
+/* Whose device arrays keep the job from starting, even if all other jobs end. */
+enum crowding { NOT_CROWDED, CROWDED_BY_OWN, CROWDED_BY_OTHERS };
+enum crowding device_crowding(const struct core *core, const struct job *job);
 /* What would still be missing after every eviction, of the device or (given one) of an account. */
 uint64_t device_shortage(const struct core *core, const struct job *job,
                          const struct account *account);

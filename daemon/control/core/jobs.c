@@ -3,6 +3,10 @@
 #include "shm/base/text.h"
 
 enum { EVICTIONS_MAX = 8 };
+/* A job that device arrays leave no room looks again this often. If they are its own user's, it
+ * waits for longer than a client takes to return the extents that it has emptied. */
+#define CROWDED_RETRY_NS (20 * MC_MS)
+#define CROWDED_PATIENCE_NS (3 * MC_SECOND)
 
 static enum lane lane_for(const struct core *core, const struct job *job)
 {
@@ -75,6 +79,17 @@ void job_execute_verdict(struct core *core, struct job *job)
     finish_with(core, job, &err);
 }
 
+static void put_off(struct core *core, struct job *job, uint64_t delay_ns)
+{
+    job->state = JOB_BACKING_OFF;
+    job->since_ns = mc_time_after(core->now_ns, delay_ns);
+    struct mc_link *before = core->backing_off.previous;
+    while (before != &core->backing_off &&
+           MC_CONTAINER(before, struct job, link)->since_ns > job->since_ns)
+        before = before->previous;
+    mc_list_append(before->next, &job->link);
+}
+
 static void back_off(struct core *core, struct job *job)
 {
     uint64_t longest_ns = core->settings->max_backoff_ns;
@@ -82,13 +97,7 @@ static void back_off(struct core *core, struct job *job)
     for (uint32_t i = 0; i < job->forced_ends && delay_ns < longest_ns; i++)
         delay_ns = mc_time_after(delay_ns, delay_ns);
     job->forced_ends += job->forced_ends < 64;
-    job->state = JOB_BACKING_OFF;
-    job->since_ns = mc_time_after(core->now_ns, mc_min(delay_ns, longest_ns));
-    struct mc_link *before = core->backing_off.previous;
-    while (before != &core->backing_off &&
-           MC_CONTAINER(before, struct job, link)->since_ns > job->since_ns)
-        before = before->previous;
-    mc_list_append(before->next, &job->link);
+    put_off(core, job, mc_min(delay_ns, longest_ns));
 }
 
 /* Words why the job cannot run again, or gives 0. */
@@ -217,10 +226,30 @@ int core_check(const struct core *core, const struct job *job, struct mc_error *
     return 0;
 }
 
-bool job_prepare(struct core *core, struct job *job)
+/* Arrays never give way, so a job that waits for them must not stand in front of others. */
+static bool passes_arrays(struct core *core, struct job *job)
 {
-    if (job->epoch == core->epoch)
+    enum crowding crowding = core->array_bytes ? device_crowding(core, job) : NOT_CROWDED;
+    job->crowded_ns = crowding ? job->crowded_ns ?: core->now_ns : 0;
+    if (!crowding)
         return true;
+    if (crowding == CROWDED_BY_OWN && core->now_ns - job->crowded_ns >= CROWDED_PATIENCE_NS) {
+        struct mc_error err;
+        mc_error_set(
+            &err, MC_ERR_FULL,
+            "it needs %s of device memory beside the %s of this user's device arrays; release some",
+            mc_text_bytes(device_total(job)).text, mc_text_bytes(job->account->array_bytes).text);
+        finish_with(core, job, &err);
+        return false;
+    }
+    job_dequeue(core, job);
+    put_off(core, job, CROWDED_RETRY_NS);
+    core_reached(core, job->since_ns);
+    return false;
+}
+
+static bool enters_epoch(struct core *core, struct job *job)
+{
     struct mc_error err;
     job->epoch = core->epoch;
     if (core->ops->prepare(core, job, &err) < 0 || core_check(core, job, &err) < 0) {
@@ -232,6 +261,31 @@ bool job_prepare(struct core *core, struct job *job)
     job_dequeue(core, job);
     job_enqueue(core, job, false);
     return false;
+}
+
+bool job_prepare(struct core *core, struct job *job)
+{
+    return (job->epoch == core->epoch || enters_epoch(core, job)) && passes_arrays(core, job);
+}
+
+void core_raise(struct core *core, struct job *job, enum mc_priority priority)
+{
+    struct stay *stay = job->stay;
+    bool waits = job->state == JOB_WAITING || job->state == JOB_IN_COMPANY;
+    if (waits)
+        job_dequeue(core, job);
+    job->terms.priority = priority;
+    if (waits)
+        job_enqueue(core, job, false);
+    /* A group or a stack is over in a moment. */
+    if (!stay || !stay->slots || stay->job_count > 1 || stay->company)
+        return;
+    turns_charge(core, stay);
+    core->running[stay->priority]--;
+    core->running[priority]++;
+    stay->priority = priority;
+    stay->line = job->line = priority * LANE_COUNT + stay->line % LANE_COUNT;
+    core->dirty = true;
 }
 
 void core_submit(struct core *core, struct job *job)

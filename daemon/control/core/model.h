@@ -53,6 +53,7 @@ struct account {
     uint64_t max_pinned_bytes; /* given */
     uint64_t max_hold_ns;      /* given */
     uint64_t device_bytes, pinned_bytes;
+    uint64_t array_bytes; /* the part of `device_bytes` that never gives way */
 };
 
 /* A buffer that is worth keeping on the device. */
@@ -117,8 +118,9 @@ struct job {
     struct mc_link link; /* in a line, in a company, or among those that back off */
     struct mc_link by_age;
     struct stay *stay;
-    uint64_t since_ns; /* when its wait began, or will after the back-off */
-    int verdict;       /* once set, the job ends with this code */
+    uint64_t since_ns;   /* when its wait began, or will after the back-off */
+    uint64_t crowded_ns; /* since when device arrays leave it no room, or 0 */
+    int verdict;         /* once set, the job ends with this code */
     uint16_t attempts;
     uint8_t state;
     uint8_t line;
@@ -289,7 +291,7 @@ struct core {
     bool is_alone;   /* no spare can start beside the live one */
     bool is_closing; /* so a stubborn stay's executor takes no more work, until it can be killed */
 
-    uint64_t device_bytes, resident_bytes;
+    uint64_t device_bytes, resident_bytes, array_bytes;
     uint64_t doomed_bytes;      /* comes free as dying executors are reaped */
     struct mc_link idle_copies; /* least recently used first */
     struct mc_link paused;

@@ -200,7 +200,8 @@ const char *core_explain(const struct core *core, const struct job *job)
                                            "a switch to stream", "the GPU to itself, after a crash",
                                            "a suspect's last try to end"};
     if (job->state == JOB_BACKING_OFF)
-        return "its back-off after a forced end";
+        return job->crowded_ns ? "device memory that arrays hold"
+                               : "its back-off after a forced end";
     if (job->state == JOB_IN_COMPANY)
         return "company, while its function is busy";
     if (job->stay)

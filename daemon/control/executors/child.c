@@ -127,7 +127,9 @@ static void read_socket(struct child *child, bool is_gone)
     int rc = 0;
     while (child->executor.state != EXECUTOR_DYING &&
            (rc = mc_channel_receive(child->socket, MC_CHANNEL_LONG, &message, NULL)) == 0) {
-        if (message.json)
+        if (json_object_get(message.json, "extent"))
+            extents_on_made(child, &message);
+        else if (message.json)
             on_message(child, message.json);
         mc_message_free(&message);
     }
@@ -166,6 +168,7 @@ static void destroy(struct child *child)
         close(child->socket);
     if (child->page)
         munmap(child->page, sizeof *child->page);
+    child_empty_outbox(child);
     lineup_clear(&child->wanted);
     lineup_clear(&child->loaded);
     free(child);
@@ -251,6 +254,7 @@ int child_start(struct fleet *fleet, const struct lineup *wanted, struct swap *s
         return mc_fail_memory(err);
     child->fleet = fleet;
     child->socket = -1;
+    mc_list_init(&child->outbox);
     child->in_python = lineup_needs_python(wanted);
     int fd = mc_segment_create("manycore-executor", sizeof *child->page, err);
     int rc = fd < 0 ? fd : mc_segment_map(fd, sizeof *child->page, (void **)&child->page, err);

@@ -46,6 +46,8 @@ struct child {
     struct mc_executor_page *page;
     struct mc_ring commands, events;
     bool unflushed;
+    struct mc_link outbox;                 /* descriptors that its socket has had no room for */
+    uint64_t extents[MC_EXTENTS_MAX / 64]; /* a bit for each that it was given */
 
     bool in_python;
     enum child_stage stage;
@@ -104,7 +106,10 @@ void child_abandon(struct child *child, const char *cause);
 
 /* The executor sees commands after child_flush(). A dying one takes only those that free things. */
 void child_command(struct child *child, struct mc_command *command, const struct mc_flow *flow);
+/* A command with the descriptor that it is about. Takes over `packet`. */
+void child_give(struct child *child, struct mc_command *command, json_t *packet, int fd);
 void child_flush(struct child *child);
+void child_empty_outbox(struct child *child);
 /* Pass its events to the core. True if there were any. */
 bool child_poll(struct child *child);
 

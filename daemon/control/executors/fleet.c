@@ -108,6 +108,7 @@ void fleet_remove(struct fleet *fleet, struct child *child)
     const char *cause = child->cause.message;
     mc_list_remove(&child->link);
     fleet->count--;
+    fleet->maker = fleet->maker == child ? NULL : fleet->maker;
     fleet->shell->untidy = true;
     if (child->note) {
         mc_log(MC_LOG_WARNING, "executor %d is lost: %s", (int)child->pid, cause);
@@ -292,8 +293,8 @@ static void learn_room(struct fleet *fleet)
 {
     struct core *core = &fleet->shell->core;
     uint64_t room_bytes = core->live ? child_of(core->live)->page->room_bytes : 0;
-    if (room_bytes && room_bytes != fleet->room_bytes) {
-        fleet->room_bytes = room_bytes;
+    if (room_bytes && room_bytes + fleet->made_bytes != fleet->room_bytes) {
+        fleet->room_bytes = room_bytes + fleet->made_bytes;
         fleet_apply_settings(fleet);
         core->dirty = true;
     }

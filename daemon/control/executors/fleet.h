@@ -5,12 +5,26 @@
 #include "daemon/control/executors/child.h"
 #include "daemon/control/plugins/catalog.h"
 #include "daemon/control/shell/shell.h"
+#include "shm/wire/channel.h"
 
 enum { BUSY_SAMPLES = 5 };
 
 struct busy_sample {
     uint64_t time_ns;
     uint64_t busy_ns[MC_SLOTS_MAX];
+};
+
+/* Device memory for a user's arrays. An executor makes it, and its descriptor here keeps it. */
+struct extent {
+    struct account *account;
+    uint64_t size_bytes;
+    uint32_t number;
+    int fd;                   /* -1 until it is made */
+    struct mc_error *failure; /* why it could not be; owned */
+    struct mc_link unmade;    /* in the fleet's list */
+    uint32_t references;      /* its lease, and each port of unfinished work */
+    void *holder;             /* the queue that leases it, or NULL */
+    struct mc_link link;      /* in that queue's list */
 };
 
 struct fleet {
@@ -36,6 +50,12 @@ struct fleet {
     struct segment *pools[MC_POOLS_MAX];
     uint32_t next_pool;
     uint64_t shrinks;
+
+    struct extent *extents[MC_EXTENTS_MAX];
+    struct mc_link unmade; /* extents, oldest first */
+    struct child *maker;   /* the executor that makes one now, or NULL */
+    struct extent *making; /* that one; NULL once nobody wants it */
+    uint64_t made_bytes;   /* of the extents that have memory */
 
     struct busy_sample folded;                /* of executors that are gone */
     struct busy_sample samples[BUSY_SAMPLES]; /* one a tick, in a ring */
@@ -80,6 +100,17 @@ void fleet_give_pools(const struct fleet *fleet, struct child *child);
 /* The most that any executor still pins of what pools have given up. */
 uint64_t fleet_stale_bytes(const struct fleet *fleet);
 void fleet_free_stale_pools(struct fleet *fleet, uint64_t tick_ns);
+
+/* extents.c */
+/* With one reference. It counts as the account's at once, and is made when jobs leave it room. */
+int extent_create(struct fleet *fleet, struct account *account, uint64_t size_bytes,
+                  struct extent **extent_out, struct mc_error *err);
+void extent_release(struct fleet *fleet, struct extent *extent);
+/* Have the executor map it, before work that uses it. */
+void extent_give(struct child *child, const struct extent *extent);
+/* Ask the live executor for the next one. The core is not on the stack. */
+void extents_tend(struct fleet *fleet);
+void extents_on_made(struct child *child, struct mc_message *message);
 
 /* occupancy.c */
 void occupancy_fold(const struct child *child);

@@ -1,7 +1,6 @@
 /* Keeping every executor's view of the users' pools up to date. */
 #include "daemon/control/executors/fleet.h"
 #include "shm/base/fail.h"
-#include "shm/wire/channel.h"
 
 #define STALE_LIMIT_NS (2 * MC_SECOND)
 
@@ -24,10 +23,8 @@ static void send_chunks(struct child *child, const struct segment *pool, enum ch
 static void give_pool(struct child *child, const struct segment *pool)
 {
     json_t *packet = json_pack("{sI}", "pool_bytes", (json_int_t)pool->mapped_bytes);
-    if (mc_channel_send(child->socket, packet, pool->fd, 0, NULL) < 0)
-        child_abandon(child, "the executor cannot be given a pool");
     struct mc_command command = {.record.kind = MC_COMMAND_POOL, .subject = pool->number};
-    child_command(child, &command, NULL);
+    child_give(child, &command, packet, pool->fd);
     send_chunks(child, pool, CHUNK_HELD, MC_COMMAND_GROW);
 }
 

@@ -2,10 +2,18 @@
 #include "daemon/control/executors/fleet.h"
 #include "shm/wire/channel.h"
 
+#include <fcntl.h>
 #include <signal.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { EVENTS_A_TURN = 256 };
+
+struct parcel {
+    struct mc_link link;
+    struct mc_message message;
+};
 
 void child_abandon(struct child *child, const char *cause)
 {
@@ -31,11 +39,54 @@ void child_command(struct child *child, struct mc_command *command, const struct
     child->unflushed = true;
 }
 
+void child_give(struct child *child, struct mc_command *command, json_t *packet, int fd)
+{
+    struct mc_message message = {packet, fcntl(fd, F_DUPFD_CLOEXEC, 0)};
+    struct parcel *parcel = packet && message.fd >= 0 ? malloc(sizeof *parcel) : NULL;
+    if (!parcel) {
+        mc_message_free(&message);
+        child_abandon(child, "the executor cannot be given memory");
+        return;
+    }
+    parcel->message = message;
+    mc_list_append(&child->outbox, &parcel->link);
+    child_command(child, command, NULL);
+}
+
+static void discard(struct parcel *parcel)
+{
+    mc_list_remove(&parcel->link);
+    mc_message_free(&parcel->message);
+    free(parcel);
+}
+
+void child_empty_outbox(struct child *child)
+{
+    MC_LIST_EACH (struct parcel, parcel, &child->outbox, link)
+        discard(parcel);
+}
+
+static void send_parcels(struct child *child)
+{
+    MC_LIST_EACH (struct parcel, parcel, &child->outbox, link) {
+        int rc = mc_channel_send(child->socket, json_incref(parcel->message.json),
+                                 parcel->message.fd, 0, NULL);
+        if (rc == MC_ERR_AGAIN && child->executor.state != EXECUTOR_DYING)
+            return;
+        if (rc < 0 && rc != MC_ERR_DISCONNECTED)
+            child_abandon(child, "the executor cannot be given memory");
+        discard(parcel);
+    }
+}
+
 void child_flush(struct child *child)
 {
-    if (child->unflushed && mc_ring_publish(&child->commands))
+    if (!child->unflushed)
+        return;
+    send_parcels(child);
+    if (mc_ring_publish(&child->commands))
         mc_channel_ring_bell(child->socket);
-    child->unflushed = false;
+    child->unflushed = !mc_list_is_empty(&child->outbox);
 }
 
 static int handle_event(struct child *child, const struct mc_event *event)

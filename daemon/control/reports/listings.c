@@ -24,7 +24,7 @@ static const char *state_of(const struct job *job)
 {
     if (is_running(job))
         return job->stay->stop_ns == MC_NEVER ? "running" : "stopping";
-    return job->state == JOB_IDLE ? "idle" : "waiting";
+    return job->state == JOB_IDLE && (job->is_guest || job->pipeline) ? "idle" : "waiting";
 }
 
 /* The token is read on both sides of the copy, so that no text of another task gets in. */
@@ -60,6 +60,9 @@ static void add_job(json_t *list, const struct job *job)
                   1e3 * seconds(shell_now(shell) - facts.submitted_ns), "state", state_of(job));
     if (!is_running(job) && job->state != JOB_IDLE)
         json_object_set_new(entry, "waits_for", json_string(core_explain(&shell->core, job)));
+    if (!job->is_guest && waits_find_maker(work_of(job)))
+        json_object_set_new(entry, "waits_for",
+                            json_sprintf("task %" PRIu64, waits_find_maker(work_of(job))));
     if (is_running(job) && !job->is_guest)
         add_progress(entry, job->stay);
     json_array_append_new(list, entry);

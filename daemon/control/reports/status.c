@@ -178,12 +178,12 @@ json_t *report_status(const struct client *client)
                   core->notes[NOTE_HANDOVER], "stops", core->notes[NOTE_STOP], "kills",
                   core->notes[NOTE_KILL], "crashes", core->notes[NOTE_CRASH], "clients",
                   roster->client_count, "queues", roster->queue_count);
-    json_t *parts = json_pack("{so so so so so s{sI sI sI} so so}", "slots", slots(client),
-                              "waiting", waiting(core), "tasks", task_counts(roster), "latency",
-                              latency(&roster->shell->history), "executors", executors(roster),
-                              "device_memory", "total_bytes", core->device_room, "used_bytes",
-                              core->device_bytes, "resident_bytes", core->resident_bytes, "pools",
-                              pools(client), "events", events(roster));
+    json_t *parts = json_pack(
+        "{so so so so so s{sI sI sI sI} so so}", "slots", slots(client), "waiting", waiting(core),
+        "tasks", task_counts(roster), "latency", latency(&roster->shell->history), "executors",
+        executors(roster), "device_memory", "total_bytes", core->device_room, "used_bytes",
+        core->device_bytes, "resident_bytes", core->resident_bytes, "array_bytes",
+        core->array_bytes, "pools", pools(client), "events", events(roster));
     json_object_update_new(status, json_pack("{ss ss}", "device_uuid",
                                              mc_json_text(roster->fleet->device, "device_uuid"),
                                              "cpu_cause",

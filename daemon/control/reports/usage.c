@@ -43,10 +43,10 @@ static void add_user(json_t *list, const struct user *user)
         return;
     json_t *line =
         with_share(json_pack("{ss}", "user", user->name), &user->usage, &user->account.share);
-    json_object_update_new(line, json_pack("{si sI sI sI}", "slots", user->account.share.slots,
-                                           "unfinished", unfinished, "pool_bytes",
-                                           user->segment.size_bytes, "device_bytes",
-                                           user->account.device_bytes));
+    json_object_update_new(
+        line, json_pack("{sI si sI sI sI}", "array_bytes", user->account.array_bytes, "slots",
+                        user->account.share.slots, "unfinished", unfinished, "pool_bytes",
+                        user->segment.size_bytes, "device_bytes", user->account.device_bytes));
     json_array_append_new(list, line);
 }
 

@@ -70,8 +70,7 @@ static bool carry_step(const struct work *work, struct work *moved, uint32_t ind
                         mc_flow_params(moved->flow) + new.first_param);
 }
 
-/* The client has set memory aside for the old version's outputs. */
-static bool outputs_fit(const struct mc_flow *old, const struct mc_flow *new)
+bool work_fits(const struct mc_flow *old, const struct mc_flow *new)
 {
     for (uint32_t i = 0; i < old->port_count; i++) {
         const struct mc_payload *room = &mc_flow_ports(old)[i], *port = &mc_flow_ports(new)[i];
@@ -98,7 +97,7 @@ static bool carry_flow(const struct work *work, struct work *moved, struct sizin
     for (uint32_t i = 0; i < old->step_count; i++)
         if (!carry_step(work, moved, i))
             return false;
-    return work_plan(moved, sizing, NULL) == 0 && outputs_fit(old, moved->flow);
+    return work_plan(moved, sizing, NULL) == 0 && work_fits(old, moved->flow);
 }
 
 static int move(struct work *work, struct function **functions, const struct function *changed,

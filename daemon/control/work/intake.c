@@ -67,8 +67,11 @@ static int handle_request(struct queue *queue, const json_t *request, struct mc_
         return 0;
     if (strcmp(op, "lease") == 0)
         return lease_request(queue, request, err);
+    if (strcmp(op, "extent") == 0)
+        return arrays_request(queue, request, err);
     if (strcmp(op, "abandon") == 0) {
         lease_abandon(queue);
+        arrays_abandon(queue);
     } else if (strcmp(op, "close") == 0) {
         queue_close(queue);
     } else if (strcmp(op, "open") == 0) {
@@ -133,7 +136,9 @@ void intake_sweep(struct roster *roster)
             continue;
         if (!mc_list_is_empty(&queue->list.link))
             pool_close_list(&queue->client->user->pool, &queue->list);
+        arrays_return_all(queue);
         if (!queue->job_count) {
+            waits_forget_queue(queue);
             feed_destroy(queue);
             queue_destroy(queue);
         }

@@ -152,7 +152,8 @@ void job_enter(struct work *work)
     mc_list_append(&queue->jobs, &work->link);
     queue->job_count++;
     mc_list_append(bucket_of(queue->roster, work->job.id), &work->bucket);
-    core_submit(&queue->roster->shell->core, &work->job);
+    if (!work->waiter)
+        core_submit(&queue->roster->shell->core, &work->job);
 }
 
 /* Nobody knows which step crashed, so a strike counts against each function. */

@@ -88,10 +88,11 @@ static struct mc_outcome settle(struct queue *queue, uint32_t cookie, int status
 void results_refuse(struct queue *queue, uint32_t cookie, const struct mc_error *why)
 {
     struct mc_outcome outcome = settle(queue, cookie, why->code);
+    waits_note_end(queue, NULL, &outcome, NULL, why->message);
     write_message(queue, &outcome, why->message);
 }
 
-void results_send(struct queue *queue, const struct job *job, const struct work *work,
+void results_send(struct queue *queue, const struct job *job, struct work *work,
                   const struct ending *ending)
 {
     struct roster *roster = queue->roster;
@@ -114,11 +115,14 @@ void results_send(struct queue *queue, const struct job *job, const struct work 
     if (completion)
         history_add_span(&roster->shell->history, job, work_last_function(work)->signature->name,
                          ending);
-    if (!completion || completion->text != ending->message) {
+    bool is_told = completion && completion->text == ending->message;
+    outcome.shape_words = is_told ? completion->event->shape_words : 0;
+    waits_note_end(queue, work, &outcome,
+                   is_told ? (const uint64_t *)(completion->event + 1) : NULL, ending->message);
+    if (!is_told) {
         write_message(queue, &outcome, ending->message);
         return;
     }
-    outcome.shape_words = completion->event->shape_words;
     struct iovec parts[] = {{&outcome, sizeof outcome},
                             {(void *)(completion->event + 1), completion->size_bytes}};
     write_record(queue, parts, MC_COUNT(parts));

@@ -19,7 +19,8 @@ static int submit_task(struct queue *queue, const struct mc_submission *head, st
     struct sizing sizing;
     struct work *work;
     int rc = work_create(queue, head, NULL, &sizing, &work, err);
-    if (rc == 0 && (rc = job_admit(queue, work, head, &sizing, err)) < 0)
+    if (rc == 0 && ((rc = job_admit(queue, work, head, &sizing, err)) < 0 ||
+                    (rc = waits_begin(queue, work, err)) < 0))
         work_destroy(queue, work);
     else if (rc == 0)
         job_enter(work);

@@ -9,7 +9,7 @@
 static struct work *allocate(struct queue *queue, const struct mc_submission *head)
 {
     const struct mc_flow *flow = (const struct mc_flow *)(head + 1);
-    size_t pointers = flow->step_count + flow->port_count, flow_bytes = mc_flow_bytes(flow);
+    size_t pointers = flow->step_count + 2 * flow->port_count, flow_bytes = mc_flow_bytes(flow);
     size_t size_bytes = sizeof(struct work) + flow_bytes + pointers * sizeof(void *) +
                         flow->port_count * sizeof(struct use);
     struct work *work = blocks_acquire(&queue->roster->shell->blocks, size_bytes);
@@ -17,6 +17,9 @@ static struct work *allocate(struct queue *queue, const struct mc_submission *he
         return NULL;
     work->job = (struct job){0};
     work->library = NULL;
+    work->extents = NULL;
+    work->waiter = NULL;
+    mc_list_init(&work->waits);
     work->busy_ns = 0;
     work->submitted_ns = shell_now(queue->roster->shell);
     work->sequence = head->sequence;
@@ -32,7 +35,7 @@ static struct work *allocate(struct queue *queue, const struct mc_submission *he
 
 static struct use *uses_of(const struct work *work)
 {
-    return (struct use *)(work->runs + work->flow->port_count);
+    return (struct use *)(work->runs + 2 * (size_t)work->flow->port_count);
 }
 
 void work_unpin(const struct queue *queue, struct pool_run **run)
@@ -46,6 +49,11 @@ void work_destroy(struct queue *queue, struct work *work)
 {
     for (uint32_t i = 0; i < work->flow->port_count; i++)
         work_unpin(queue, &work->runs[i]);
+    for (uint32_t i = 0; work->extents && i < work->flow->port_count; i++)
+        if (work->extents[i])
+            extent_release(queue->roster->fleet, work->extents[i]);
+    if (work->waiter)
+        waits_forget(work);
     for (uint32_t i = 0; i < work->use_count; i++)
         resident_release(queue->client, uses_of(work)[i].resident);
     if (work->owns_flow)
@@ -94,6 +102,20 @@ int work_pin(const struct queue *queue, struct mc_payload *payload, struct pool_
     return 0;
 }
 
+static int hold_extent(const struct queue *queue, struct work *work, uint32_t index,
+                       struct mc_error *err)
+{
+    const struct mc_payload *port = &mc_flow_ports(work->flow)[index];
+    struct extent *extent = arrays_find(queue->client, mc_extent_number(port->offset));
+    if (!extent || port->length > MC_FORMULA_MAX || port->offset % MC_ALIGNMENT || port->resident ||
+        mc_extent_offset(port->offset) + mc_payload_bytes(port) > extent->size_bytes)
+        return mc_fail(err, MC_ERR_PROTOCOL, "it named device memory outside its arrays");
+    work->extents = (struct extent **)(work->runs + work->flow->port_count);
+    work->extents[index] = extent;
+    extent->references++;
+    return 0;
+}
+
 /* An opening has only its fixed inputs in the pool, and only a task has residents. */
 static int hold_memory(struct queue *queue, struct work *work, uint32_t kind, struct mc_error *err)
 {
@@ -103,7 +125,10 @@ static int hold_memory(struct queue *queue, struct work *work, uint32_t kind, st
         if (kind == MC_SUBMIT_TASK)
             port->marks &= ~MC_FIXED;
         if (mc_payload_is_in_pool(port) && (kind != MC_SUBMIT_OPENING || port->marks & MC_FIXED))
-            rc = work_pin(queue, port, &work->runs[i], err);
+            rc = port->marks & MC_ON_DEVICE ? hold_extent(queue, work, i, err)
+                                            : work_pin(queue, port, &work->runs[i], err);
+        if (rc == 0 && port->marks & MC_AWAITED && (kind != MC_SUBMIT_TASK || port->resident))
+            rc = mc_fail(err, MC_ERR_PROTOCOL, "it has an input wait that cannot");
         if (!port->resident)
             continue;
         struct resident *resident =
@@ -182,5 +207,8 @@ void work_send(struct work *work, struct child *child, struct mc_command *comman
         work->functions[i]->calls += command->record.kind != MC_COMMAND_BUILD;
     }
     work->library = work_last_function(work)->library;
+    for (uint32_t i = 0; work->extents && i < work->flow->port_count; i++)
+        if (work->extents[i])
+            extent_give(child, work->extents[i]);
     child_command(child, command, work->use_count ? name_copies(work, &space) : work->flow);
 }

@@ -22,6 +22,9 @@ struct work {
     struct mc_flow *flow;        /* a port's `resident` is its use's index plus 1 */
     struct function **functions; /* by step */
     struct pool_run **runs;      /* by port: what it pins */
+    struct extent **extents;     /* the same on the device; NULL if it has no array there */
+    struct waiter *waiter;       /* while an input of a task is not made yet; owned */
+    struct mc_link waits;        /* of the tasks that take its outputs */
 };
 
 /* A plan with room for any flow's steps. */
@@ -69,6 +72,8 @@ void work_send(struct work *work, struct child *child, struct mc_command *comman
 /* carry.c: move the work to the current version of each function, and plan it again if any is
  * new. */
 int work_carry_over(struct work *work, struct sizing *sizing, struct mc_error *err);
+/* Whether the memory that was set aside for the `old` flow's arrays holds those of the `new`. */
+bool work_fits(const struct mc_flow *old, const struct mc_flow *new);
 /* What keeps an open pipeline's step from moving to `to`, or NULL. */
 const char *work_obstacle(const struct mc_signature *from, const struct function *to);
 
@@ -78,7 +83,7 @@ extern const struct core_ops daemon_commands;
 /* results.c: writing results into a client's ring, and keeping those that find no room. */
 /* Each settles one of the results that the queue is owed. `work` is the job itself, or its batch.
  */
-void results_send(struct queue *queue, const struct job *job, const struct work *work,
+void results_send(struct queue *queue, const struct job *job, struct work *work,
                   const struct ending *ending);
 void results_refuse(struct queue *queue, uint32_t cookie, const struct mc_error *why);
 
@@ -110,6 +115,21 @@ uint64_t jobs_cancel_user(struct roster *roster, const struct user *user);
 /* The core's commands: work out its size again, and forget it. */
 int job_resize(struct work *work, struct mc_error *err);
 void job_leave(struct work *work, const struct ending *ending);
+
+/* waits.c: tasks that wait for the tasks that make their inputs. The core does not know them yet.
+ */
+/* Give an admitted task a `waiter` if it has such inputs. */
+int waits_begin(struct queue *queue, struct work *work, struct mc_error *err);
+/* How a task ended: `message` and the forms of its outputs are as in its outcome. `work` is NULL if
+ * it was refused. */
+void waits_note_end(struct queue *queue, struct work *work, const struct mc_outcome *outcome,
+                    const uint64_t *forms, const char *message);
+/* Hand to the core, or end, those whose wait is over. The core is not on the stack. */
+void waits_wake(struct roster *roster);
+/* The id of a task that it waits for, or 0. */
+uint64_t waits_find_maker(const struct work *work);
+void waits_forget(struct work *work);
+void waits_forget_queue(struct queue *queue);
 
 /* intake.c: reading the queues' rings and sockets. */
 /* These give true if they found work. */

@@ -3,12 +3,12 @@
 #ifndef MC_EXECUTOR_BACKEND_H
 #define MC_EXECUTOR_BACKEND_H
 
+#include "shm/wire/driver.h"
 #include "shm/wire/executor.h"
 
 enum {
     MC_EVENTS_MAX = MC_FLIGHT_MAX + 1, /* of one stream: a pipeline's flight, and its build */
     MC_DEVICE_NAME_MAX = 256,
-    MC_DEVICE_UUID_MAX = 48,
 };
 
 struct mc_device_options {
@@ -60,9 +60,17 @@ struct mc_backend {
     /* Give back the device memory that was released. Blocks: yes. */
     void (*trim)(struct mc_device *device);
 
+    /* Extents: device memory that lasts for as long as any process has its descriptor or maps it.
+     * Making gives the descriptor of one that is all zeros. Thread: any. Blocks: making does. */
+    int (*make_extent)(struct mc_device *device, uint64_t size_bytes, struct mc_error *err);
+    int (*map_extent)(struct mc_device *device, int fd, uint64_t size_bytes, void **data_out,
+                      struct mc_error *err);
+    void (*unmap_extent)(struct mc_device *device, void *data, uint64_t size_bytes);
+
     /* The host's side of a copy lies within one pinned range. */
     void (*upload)(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes);
     void (*download)(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes);
+    void (*copy)(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes);
     void (*clear)(struct mc_stream *stream, void *data, uint64_t size_bytes);
     /* Store 1 in a word of pinned memory, once all that was written before it can be seen. */
     void (*signal)(struct mc_stream *stream, _Atomic uint32_t *word);

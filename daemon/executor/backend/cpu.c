@@ -5,6 +5,7 @@
 #include "shm/base/fail.h"
 #include "shm/base/machine.h"
 #include "shm/base/text.h"
+#include "shm/wire/segment.h"
 
 #include <malloc.h>
 #include <stdlib.h>
@@ -84,6 +85,25 @@ static void trim(struct mc_device *device)
     malloc_trim(0);
 }
 
+static int make_extent(struct mc_device *device, uint64_t size_bytes, struct mc_error *err)
+{
+    (void)device;
+    return mc_segment_create("manycore-extent", size_bytes, err);
+}
+
+static int map_extent(struct mc_device *device, int fd, uint64_t size_bytes, void **data_out,
+                      struct mc_error *err)
+{
+    (void)device;
+    return mc_segment_map(fd, size_bytes, data_out, err);
+}
+
+static void unmap_extent(struct mc_device *device, void *data, uint64_t size_bytes)
+{
+    (void)device;
+    munmap(data, size_bytes);
+}
+
 static void copy(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes)
 {
     (void)stream;
@@ -126,8 +146,12 @@ const struct mc_backend mc_cpu_backend = {
     .allocate_pinned = allocate_pinned,
     .release_pinned = release_pinned,
     .trim = trim,
+    .make_extent = make_extent,
+    .map_extent = map_extent,
+    .unmap_extent = unmap_extent,
     .upload = copy,
     .download = copy,
+    .copy = copy,
     .clear = clear,
     .signal = signal_word,
     .mark_time = mark_time,

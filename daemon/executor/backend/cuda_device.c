@@ -110,12 +110,7 @@ static void take_properties(struct mc_device *device, const struct cudaDevicePro
     mc_text_copy(device->name, sizeof device->name, gpu->name);
     device->multiprocessors = gpu->multiProcessorCount;
     device->maps_host = gpu->canUseHostPointerForRegisteredMem;
-    char *next = stpcpy(device->uuid, "GPU");
-    for (size_t i = 0; i < sizeof gpu->uuid.bytes; i++) {
-        bool begins_group = i == 0 || i == 4 || i == 6 || i == 8 || i == 10;
-        next += snprintf(next, sizeof "-00", "%s%02x", begins_group ? "-" : "",
-                         (unsigned char)gpu->uuid.bytes[i]);
-    }
+    mc_driver_name_gpu(gpu->uuid.bytes, device->uuid);
 }
 
 static int prepare(struct mc_cuda *cuda, struct mc_error *err)
@@ -234,6 +229,10 @@ const struct mc_backend mc_cuda_backend = {
     .allocate_pinned = mc_cuda_allocate_pinned,
     .release_pinned = mc_cuda_release_pinned,
     .trim = mc_cuda_trim,
+    .make_extent = mc_cuda_make_extent,
+    .map_extent = mc_cuda_map_extent,
+    .unmap_extent = mc_cuda_unmap_extent,
+    .copy = mc_cuda_copy,
     .upload = mc_cuda_upload,
     .download = mc_cuda_download,
     .clear = mc_cuda_clear,

@@ -45,6 +45,12 @@ void mc_cuda_require(struct mc_device *device, cudaError_t cause);
 /* A call of the driver, or NULL. Programs that linked the driver could not start without one. */
 void *mc_cuda_driver_call(const char *name);
 
+/* cuda_extents.c */
+int mc_cuda_make_extent(struct mc_device *device, uint64_t size_bytes, struct mc_error *err);
+int mc_cuda_map_extent(struct mc_device *device, int fd, uint64_t size_bytes, void **data_out,
+                       struct mc_error *err);
+void mc_cuda_unmap_extent(struct mc_device *device, void *data, uint64_t size_bytes);
+
 /* cuda_kernels.c */
 int mc_cuda_load_kernels(struct mc_error *err);
 void mc_cuda_forget_kernels(void);
@@ -68,6 +74,7 @@ int mc_cuda_partition(struct mc_cuda *cuda, struct mc_error *err);
 int mc_cuda_open_streams(struct mc_cuda *cuda, struct mc_error *err);
 void mc_cuda_upload(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes);
 void mc_cuda_download(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes);
+void mc_cuda_copy(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes);
 void mc_cuda_copy_and_wait(struct mc_stream *stream, void *to, const void *from,
                            uint64_t size_bytes);
 void mc_cuda_clear(struct mc_stream *stream, void *data, uint64_t size_bytes);

@@ -118,11 +118,16 @@ void mc_cuda_download(struct mc_stream *stream, void *to, const void *from, uint
                     cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDeviceToHost, stream->handle));
 }
 
-void mc_cuda_copy_and_wait(struct mc_stream *stream, void *to, const void *from,
-                           uint64_t size_bytes)
+void mc_cuda_copy(struct mc_stream *stream, void *to, const void *from, uint64_t size_bytes)
 {
     mc_cuda_require(stream->device,
                     cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, stream->handle));
+}
+
+void mc_cuda_copy_and_wait(struct mc_stream *stream, void *to, const void *from,
+                           uint64_t size_bytes)
+{
+    mc_cuda_copy(stream, to, from, size_bytes);
     mc_cuda_require(stream->device, cudaStreamSynchronize(stream->handle));
 }
 

@@ -49,11 +49,18 @@ static void forget_resident(struct mc_executor *executor, uint32_t resident)
 
 static int map_pool(struct mc_executor *executor, uint32_t number, struct mc_error *err)
 {
-    struct mc_message packet = mc_uplink_take_pool(&executor->uplink);
+    struct mc_message packet = mc_uplink_take_packet(&executor->uplink);
     int rc = mc_pools_map(&executor->pools, number, packet.fd,
                           mc_json_count(packet.json, "pool_bytes"), err);
     mc_message_free(&packet);
     return rc;
+}
+
+static void map_extent(struct mc_executor *executor, const struct mc_command *command)
+{
+    struct mc_message packet = mc_uplink_take_packet(&executor->uplink);
+    mc_extents_map(&executor->extents, command->subject, packet.fd, command->size_bytes);
+    mc_message_free(&packet);
 }
 
 /* 1 if the command started a task. */
@@ -83,6 +90,15 @@ static int obey(struct loop *loop, const struct mc_order *order, struct mc_error
         return 0;
     case MC_COMMAND_UNMAP:
         mc_pools_unmap(&executor->pools, command->subject);
+        return 0;
+    case MC_COMMAND_MAKE:
+        executor->extents.wanted_bytes = command->size_bytes;
+        return 0;
+    case MC_COMMAND_EXTENT:
+        map_extent(executor, command);
+        return 0;
+    case MC_COMMAND_RELEASE:
+        mc_extents_unmap(&executor->extents, command->subject);
         return 0;
     case MC_COMMAND_DRAIN:
         loop->draining = true;
@@ -137,6 +153,7 @@ static bool keep_house(struct loop *loop, uint64_t now_ns)
 {
     struct mc_executor *executor = loop->executor;
     struct mc_device *device = executor->device;
+    mc_extents_tend(&executor->extents);
     if (mc_worker_is_busy(&executor->keeper) ||
         mc_pools_pin_next(&executor->pools, &executor->keeper))
         return false;

@@ -9,10 +9,30 @@ static bool touches_pool(const struct mc_pass *pass, const struct mc_payload *po
            !(port->marks & MC_FIXED) == (mc_pass_kind(pass) != MC_COMMAND_BUILD);
 }
 
+static bool needs_pins(const struct mc_pass *pass, const struct mc_payload *port)
+{
+    return touches_pool(pass, port) && !(port->marks & MC_ON_DEVICE);
+}
+
 static bool is_copied(const struct mc_pass *pass, const struct mc_payload *port)
 {
     return !mc_payload_stays_mapped(port) && touches_pool(pass, port) &&
            (!port->resident || port->resident & MC_RESIDENT_UPLOAD);
+}
+
+static void *in_extent(const struct mc_pass *pass, const struct mc_payload *port)
+{
+    return mc_extents_find(&pass->executor->extents, port->offset);
+}
+
+static void check_extents(struct mc_pass *pass)
+{
+    const struct mc_payload *port = mc_flow_ports(pass->flow);
+    for (const struct mc_payload *end = port + pass->flow->port_count; port < end; port++)
+        if (port->marks & MC_ON_DEVICE && touches_pool(pass, port) && !in_extent(pass, port))
+            mc_ending_fail(
+                &pass->ending, MC_ERR_DEVICE,
+                "the executor cannot map a device array; the daemon's log has the cause");
 }
 
 static void plan(struct mc_pass *pass)
@@ -62,6 +82,7 @@ struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
             *(port->marks & MC_WRITTEN ? &pass->copies_out : &pass->copies_in) = true;
     if (!base)
         plan(pass);
+    check_extents(pass);
     return pass;
 }
 
@@ -86,7 +107,7 @@ bool mc_pass_is_pinned(const struct mc_pass *pass)
     const struct mc_pool *pool = pass->base->pool;
     const struct mc_payload *ports = mc_flow_ports(pass->flow);
     for (const struct mc_payload *port = ports; port < ports + pass->flow->port_count; port++)
-        if (touches_pool(pass, port) &&
+        if (needs_pins(pass, port) &&
             !mc_pool_is_pinned(pool, port->offset, mc_payload_bytes(port)))
             return false;
     return mc_pool_is_pinned(pool, pass->command.checkpoint, checkpoint_bytes(pass));
@@ -105,7 +126,7 @@ void mc_pass_pin(struct mc_pass *pass)
         return;
     const struct mc_payload *ports = mc_flow_ports(pass->flow);
     for (const struct mc_payload *port = ports; port < ports + pass->flow->port_count; port++)
-        if (touches_pool(pass, port))
+        if (needs_pins(pass, port))
             pin(pass, port->offset, mc_payload_bytes(port));
     pin(pass, pass->command.checkpoint, checkpoint_bytes(pass));
 }
@@ -119,7 +140,7 @@ static void *address_of(const struct mc_pass *pass, uint32_t index)
     if (port->resident)
         return pass->executor->residents[(port->resident & ~MC_RESIDENT_UPLOAD) - 1];
     if (mc_payload_stays_mapped(port))
-        return base->pool->base + port->offset;
+        return port->marks & MC_ON_DEVICE ? in_extent(pass, port) : base->pool->base + port->offset;
     uint64_t bank_at = base->plan.first_bank_at + pass->bank * base->plan.bank_bytes;
     return base->memory[MC_DEVICE_MEMORY] + (port->marks & MC_FIXED ? 0 : bank_at) +
            base->ports_at[index];
@@ -163,13 +184,29 @@ void mc_pass_place(struct mc_pass *pass)
     }
 }
 
+/* Between a port's place in a pool, and the pass's own memory. */
+static void transfer(const struct mc_pass *pass, struct mc_stream *stream, uint32_t index,
+                     uint64_t length)
+{
+    const struct mc_payload *port = &mc_flow_ports(pass->flow)[index];
+    uint64_t size_bytes = length * mc_type_size(port->type);
+    void *own = pass->arrays[index].data;
+    if (!(port->marks & MC_ON_DEVICE) && port->marks & MC_WRITTEN)
+        mc_pool_download(pass->base->pool, stream, port->offset, own, size_bytes);
+    else if (!(port->marks & MC_ON_DEVICE))
+        mc_pool_upload(pass->base->pool, stream, own, port->offset, size_bytes);
+    else if (size_bytes && port->marks & MC_WRITTEN)
+        stream->device->backend->copy(stream, in_extent(pass, port), own, size_bytes);
+    else if (size_bytes)
+        stream->device->backend->copy(stream, own, in_extent(pass, port), size_bytes);
+}
+
 void mc_pass_upload(struct mc_pass *pass, struct mc_stream *stream, const struct mc_payload *except)
 {
     const struct mc_payload *ports = mc_flow_ports(pass->flow);
     for (uint32_t i = 0; pass->copies_in && i < pass->flow->port_count; i++)
         if (!(ports[i].marks & MC_WRITTEN) && is_copied(pass, &ports[i]) && &ports[i] != except)
-            mc_pool_upload(pass->base->pool, stream, pass->arrays[i].data, ports[i].offset,
-                           mc_payload_bytes(&ports[i]));
+            transfer(pass, stream, i, ports[i].length);
 }
 
 /* A step's state, and its place in the pass's checkpoint. */
@@ -219,8 +256,7 @@ void mc_pass_download(struct mc_pass *pass, struct mc_stream *stream)
     for (uint32_t i = 0; pass->copies_out && !pass->ending.status && i < pass->flow->port_count;
          i++)
         if (ports[i].marks & MC_WRITTEN && is_copied(pass, &ports[i]))
-            mc_pool_download(pass->base->pool, stream, ports[i].offset, pass->arrays[i].data,
-                             pass->arrays[i].length * mc_type_size(ports[i].type));
+            transfer(pass, stream, i, pass->arrays[i].length);
 }
 
 static bool is_taken(const struct mc_flow *flow, uint32_t port)

@@ -71,8 +71,8 @@ int mc_pass_find_sliced(const struct mc_pass *pass)
     if (!pass->copies_out || input < 0 || !pass->executor->device->backend->asynchronous)
         return -1;
     const struct mc_payload *port = &mc_flow_ports(pass->flow)[input];
-    bool can =
-        mc_payload_is_in_pool(port) && !port->resident && mc_payload_bytes(port) >= 2 * SLICE_BYTES;
+    bool can = mc_payload_is_in_pool(port) && !port->resident && !(port->marks & MC_ON_DEVICE) &&
+               mc_payload_bytes(port) >= 2 * SLICE_BYTES;
     for (uint32_t step = 0; can && step < pass->flow->step_count; step++)
         can = takes_slices(pass, step, input);
     union mc_flow_space space;

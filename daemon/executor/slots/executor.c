@@ -50,6 +50,8 @@ static int start_threads(struct mc_executor *executor, uint32_t threads, struct 
     if (!(executor->crew = mc_crew_create(threads, spin_ns)))
         return mc_fail_memory(err);
     int rc = mc_worker_start(&executor->keeper, executor->device, &executor->uplink, 0, err);
+    if (rc == 0)
+        rc = mc_worker_start(&executor->extents.maker, executor->device, &executor->uplink, 0, err);
     for (uint32_t i = 0; rc == 0 && i < executor->slot_count; i++) {
         struct mc_slot *slot = &executor->slots[i];
         slot->crew = executor->crew;
@@ -126,6 +128,7 @@ void mc_executor_close(struct mc_executor *executor)
     mc_worker_end(&executor->keeper);
     for (uint32_t i = 0; i < executor->slot_count; i++)
         mc_worker_end(&executor->slots[i].worker);
+    mc_extents_close(&executor->extents);
     mc_crew_destroy(executor->crew);
     mc_loader_close(&executor->loader);
 }

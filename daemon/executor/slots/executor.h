@@ -3,6 +3,7 @@
 #define MC_EXECUTOR_EXECUTOR_H
 
 #include "daemon/executor/loader/loader.h"
+#include "daemon/executor/slots/extents.h"
 #include "daemon/executor/slots/slot.h"
 
 struct mc_executor {
@@ -18,6 +19,7 @@ struct mc_executor {
     bool has_released; /* memory, since the back end last gave it back */
     uint32_t slot_count;
     struct mc_slot slots[MC_SLOTS_MAX];
+    struct mc_extents extents;
 };
 
 /* Answer the control unit's requests up to `go`. The executor starts as zeros. */

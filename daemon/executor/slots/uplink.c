@@ -19,7 +19,7 @@ int mc_uplink_open(struct mc_uplink *uplink, int page_fd, struct mc_error *err)
         return rc;
     struct mc_executor_page *page = address;
     mc_segment_populate(page, sizeof *page);
-    *uplink = (struct mc_uplink){.page = page, .pool_packet.fd = -1};
+    *uplink = (struct mc_uplink){.page = page, .packet.fd = -1};
     mc_ring_attach(&uplink->commands, &page->commands, page->command_bytes, MC_COMMAND_RING_BYTES);
     mc_ring_attach(&uplink->events, &page->events, page->event_bytes, MC_EVENT_RING_BYTES);
     uplink->nudge_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -67,10 +67,10 @@ struct mc_message mc_uplink_await_message(void)
     return message;
 }
 
-void mc_uplink_reply(json_t *reply)
+void mc_uplink_reply_with(json_t *reply, int fd)
 {
     struct mc_error err;
-    require(mc_channel_send(MC_EXECUTOR_SOCKET, reply, -1, MC_CHANNEL_WAIT, &err), &err);
+    require(mc_channel_send(MC_EXECUTOR_SOCKET, reply, fd, MC_CHANNEL_WAIT, &err), &err);
 }
 
 bool mc_uplink_take(struct mc_uplink *uplink, struct mc_order *order)
@@ -81,10 +81,10 @@ bool mc_uplink_take(struct mc_uplink *uplink, struct mc_order *order)
     return size > 0;
 }
 
-struct mc_message mc_uplink_take_pool(struct mc_uplink *uplink)
+struct mc_message mc_uplink_take_packet(struct mc_uplink *uplink)
 {
-    struct mc_message packet = uplink->pool_packet;
-    uplink->pool_packet = (struct mc_message){.fd = -1};
+    struct mc_message packet = uplink->packet;
+    uplink->packet = (struct mc_message){.fd = -1};
     return packet.json ? packet : mc_uplink_await_message();
 }
 
@@ -97,8 +97,8 @@ static void watch(struct mc_uplink *uplink, uint64_t timeout_ns)
         return;
     if (sources[0].revents & (POLLHUP | POLLERR))
         _exit(EXIT_SUCCESS);
-    if (sources[0].revents && !uplink->pool_packet.json)
-        uplink->pool_packet = receive(0);
+    if (sources[0].revents && !uplink->packet.json)
+        uplink->packet = receive(0);
     if (sources[1].revents)
         eventfd_read(uplink->nudge_fd, &(eventfd_t){0});
 }

@@ -18,7 +18,7 @@ struct mc_uplink {
     struct mc_ring commands, events;
     bool unpublished;
     uint64_t turns;
-    struct mc_message pool_packet; /* came ahead of its command */
+    struct mc_message packet; /* came ahead of its command */
     int nudge_fd;
     alignas(MC_CACHE_LINE) _Atomic uint32_t rest; /* how the loop and its nudgers meet */
 };
@@ -27,7 +27,12 @@ int mc_uplink_open(struct mc_uplink *uplink, int page_fd, struct mc_error *err);
 
 /* Wait for a request of the set-up, and answer it. The reply is taken over. */
 struct mc_message mc_uplink_await_message(void);
-void mc_uplink_reply(json_t *reply);
+void mc_uplink_reply_with(json_t *reply, int fd);
+
+static inline void mc_uplink_reply(json_t *reply)
+{
+    mc_uplink_reply_with(reply, -1);
+}
 
 /* Tell the control unit why, and end the process. Thread: any. */
 _Noreturn void mc_uplink_abandon(const struct mc_error *cause);
@@ -35,8 +40,8 @@ _Noreturn void mc_uplink_abandon(const struct mc_error *cause);
 /* False if there is no command. */
 bool mc_uplink_take(struct mc_uplink *uplink, struct mc_order *order);
 
-/* The packet that belongs to the MC_COMMAND_POOL just taken. */
-struct mc_message mc_uplink_take_pool(struct mc_uplink *uplink);
+/* The packet that belongs to the command just taken, which maps a pool or an extent. */
+struct mc_message mc_uplink_take_packet(struct mc_uplink *uplink);
 
 /* Blocks: while the ring is full. The control unit sees the event after mc_uplink_flush(). */
 void mc_uplink_send(struct mc_uplink *uplink, const struct iovec *parts, size_t part_count);

@@ -1,6 +1,7 @@
 #include "shm/client/connection/arena.h"
 
 #include "shm/base/fail.h"
+#include "shm/client/connection/heap.h"
 #include "shm/wire/segment.h"
 
 #include <stdlib.h>
@@ -19,6 +20,8 @@ struct mc_run {
     uint64_t buffer_bytes; /* the most that each buffer holds */
     struct mc_buffer buffers[];
 };
+
+struct mc_error mc_unknown_failure = {MC_ERR_NO_MEMORY, "an input depends on a task that failed"};
 
 static uint32_t floor_log2(uint64_t value)
 {
@@ -85,6 +88,7 @@ void mc_arena_release(struct mc_arena *arena)
     /* Pairs with itself: the last holder sees what the others did. */
     if (atomic_fetch_sub_explicit(&arena->references, 1, memory_order_acq_rel) != 1)
         return;
+    mc_heap_destroy(arena->heap);
     mc_fork_unlink(&arena->link);
     for (uint32_t i = 0; i < arena->index_end; i++)
         free(arena->runs[i]);
@@ -115,7 +119,7 @@ static void leave_run(struct mc_arena *arena, uint32_t index)
 
 double mc_buffer_share(const struct mc_buffer *buffer)
 {
-    uint64_t size_bytes = buffer->run->buffer_bytes;
+    uint64_t size_bytes = buffer->run ? buffer->run->buffer_bytes : 0;
     return (double)size_bytes / (double)mc_max(buffer->arena->max_bytes, size_bytes);
 }
 
@@ -126,7 +130,8 @@ uint64_t mc_arena_copy(const struct mc_arena *arena, unsigned char *copy, uint64
         const struct mc_run *run = arena->runs[index];
         for (uint32_t i = 0; run && i < run->count; i++) {
             const struct mc_buffer *buffer = &run->buffers[i];
-            /* Acquire: pairs with the store in take_one(), so the type and capacity are set. */
+            /* Acquire: pairs with the store in mc_arena_hand_out(), so the type and capacity are
+             * set. */
             if (!atomic_load_explicit(&buffer->references, memory_order_acquire))
                 continue;
             uint64_t bytes =
@@ -153,6 +158,11 @@ static void discard(struct mc_buffer *buffer)
 void mc_arena_give_back(struct mc_buffer *buffer)
 {
     struct mc_arena *arena = buffer->arena;
+    if (!buffer->run) {
+        mc_heap_give_back(buffer);
+        mc_arena_release(arena);
+        return;
+    }
     if (arena->client->is_detached) {
         discard(buffer);
         return;
@@ -220,25 +230,32 @@ static struct mc_run *find_run(struct mc_arena *arena, uint64_t size_bytes)
     return MC_LIST_FIRST(&arena->slabs[class_of(size_bytes)], struct mc_run, link);
 }
 
-static struct mc_buffer *take_one(struct mc_arena *arena, const struct mc_need *need)
+void mc_arena_hand_out(struct mc_arena *arena, struct mc_buffer *buffer, struct mc_need *need)
+{
+    atomic_fetch_add_explicit(&arena->references, 1, memory_order_relaxed);
+    buffer->type = need->type;
+    buffer->capacity = buffer->length = need->length;
+    buffer->width = buffer->shape[0] = 0;
+    buffer->legend = (struct mc_legend){0};
+    buffer->is_promised = need->on_device;
+    /* Release: pairs with the load in mc_arena_copy(). */
+    atomic_store_explicit(&buffer->references, 1, memory_order_release);
+    need->buffer = buffer;
+}
+
+static bool take_one(struct mc_arena *arena, struct mc_need *need)
 {
     struct mc_run *run;
     /* The record stays until its index is granted again: a recalled run still has buffers. */
     while ((run = find_run(arena, need_bytes(need))) && !enter_run(arena, run))
         mc_list_remove(&run->link);
     if (!run)
-        return NULL;
+        return false;
     struct mc_buffer *buffer = run->free;
     if (!(run->free = buffer->next))
         mc_list_remove(&run->link);
-    atomic_fetch_add_explicit(&arena->references, 1, memory_order_relaxed);
-    buffer->type = need->type;
-    buffer->capacity = buffer->length = need->length;
-    buffer->width = buffer->shape[0] = 0;
-    buffer->legend = (struct mc_legend){0};
-    /* Release: pairs with the load in mc_arena_copy(). */
-    atomic_store_explicit(&buffer->references, 1, memory_order_release);
-    return buffer;
+    mc_arena_hand_out(arena, buffer, need);
+    return true;
 }
 
 bool mc_arena_take(struct mc_arena *arena, struct mc_need *needs, uint32_t count)
@@ -246,8 +263,7 @@ bool mc_arena_take(struct mc_arena *arena, struct mc_need *needs, uint32_t count
     bool all = true;
     shelve_returned(arena);
     for (struct mc_need *need = needs; need < needs + count; need++)
-        if (!need->buffer && !(need->buffer = take_one(arena, need)))
-            all = false;
+        all &= need->buffer || need->on_device || take_one(arena, need);
     return all;
 }
 
@@ -264,7 +280,7 @@ struct mc_lease mc_arena_ask(struct mc_arena *arena, const struct mc_need *needs
     struct mc_lease order = {0};
     uint64_t slab_bytes[MC_SLAB_CLASSES] = {0};
     for (const struct mc_need *need = needs; need < needs + count; need++) {
-        if (need->buffer)
+        if (need->buffer || need->on_device)
             continue;
         uint64_t size_bytes = need_bytes(need);
         bool needs_run = true;

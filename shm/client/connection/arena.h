@@ -7,6 +7,8 @@
 #include "shm/client/connection/connection.h"
 #include "shm/wire/queue.h"
 
+#include <stdlib.h>
+
 enum {
     /* Buffers of 256 bytes to 64 KiB share a node with others of their power of two. */
     MC_SLAB_CLASSES = 9,
@@ -16,9 +18,12 @@ enum {
 
 struct mc_run;
 
+/* Stands for a buffer's `failure` that there was no memory for. */
+extern struct mc_error mc_unknown_failure;
+
 struct mc_buffer {
     struct mc_arena *arena;
-    struct mc_run *run;
+    struct mc_run *run;     /* NULL on the device */
     struct mc_buffer *next; /* while free */
     uint64_t offset;
     _Atomic uint32_t references;
@@ -27,6 +32,14 @@ struct mc_buffer {
     uint64_t capacity, length, width;
     uint64_t shape[1 + MC_RANK_MAX]; /* its rank, and above a rank of 2 its dimensions */
     struct mc_legend legend;
+
+    /* The unfinished task whose output it is, and the bounds that the planner gave that. */
+    struct mc_result *_Atomic maker;
+    struct mc_bounds {
+        uint64_t length, width, channels;
+    } bounds;
+    bool is_promised;         /* it is on the device, or mc_queue_output() has given it out */
+    struct mc_error *failure; /* then, if its maker has failed: what its takers end with */
 };
 
 struct mc_arena {
@@ -38,6 +51,7 @@ struct mc_arena {
     uint64_t max_bytes;          /* of the pool */
     _Atomic uint64_t references; /* the queue's, and one for each buffer */
     struct mc_buffer *_Atomic returned;
+    struct mc_heap *heap; /* of its buffers on the device, from the first on */
 
     /* The queue's thread owns the rest. */
     struct mc_link slabs[MC_SLAB_CLASSES]; /* runs with a free buffer */
@@ -52,6 +66,7 @@ struct mc_need {
     uint32_t type;
     uint64_t length;
     struct mc_buffer *buffer;
+    bool on_device;
 };
 
 /* The runs to ask for, each by the size of the buffers that it will hold. */
@@ -70,7 +85,9 @@ int mc_arena_create(struct mc_client *client, int socket, struct mc_arena **aren
                     struct mc_error *err);
 void mc_arena_release(struct mc_arena *arena);
 
-/* Meet what needs it can from the runs at hand. True if all are met. */
+/* Make a free buffer the need's, with one reference. */
+void mc_arena_hand_out(struct mc_arena *arena, struct mc_buffer *buffer, struct mc_need *need);
+/* Meet what needs in the host's pool it can from the runs at hand. True if all those are met. */
 bool mc_arena_take(struct mc_arena *arena, struct mc_need *needs, uint32_t count);
 void mc_arena_give_back(struct mc_buffer *buffer);
 
@@ -90,9 +107,17 @@ int mc_arena_stock(struct mc_arena *arena, const struct mc_lease *order, const j
 /* The buffer as a port of a submission. */
 static inline struct mc_payload mc_buffer_payload(const struct mc_buffer *buffer)
 {
-    return (struct mc_payload){buffer->offset, buffer->length, buffer->width,
-                               atomic_load_explicit(&buffer->resident, memory_order_relaxed),
-                               .type = buffer->type};
+    return (struct mc_payload){
+        buffer->offset,       buffer->length,
+        buffer->width,        atomic_load_explicit(&buffer->resident, memory_order_relaxed),
+        .type = buffer->type, .marks = buffer->run ? 0 : MC_ON_DEVICE};
+}
+
+static inline void mc_buffer_forget_failure(struct mc_buffer *buffer)
+{
+    if (buffer->failure && buffer->failure != &mc_unknown_failure)
+        free(buffer->failure);
+    buffer->failure = NULL;
 }
 
 /* Release the buffer at a place, if there is one, and clear the place. */

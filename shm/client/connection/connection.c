@@ -133,6 +133,8 @@ static int greet(struct mc_client *client, struct mc_error *err)
     void *pool = NULL;
     client->pool_bytes = mc_json_count(reply.json, "pool_bytes");
     client->max_priority = mc_min(mc_json_count(reply.json, "max_priority"), MC_URGENT);
+    mc_text_copy(client->device_uuid, sizeof client->device_uuid,
+                 mc_json_text(reply.json, "device_uuid"));
     rc = mc_segment_map(reply.fd, client->pool_bytes, &pool, err);
     client->pool = pool;
     mc_message_free(&reply);

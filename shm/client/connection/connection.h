@@ -6,6 +6,7 @@
 #include "shm/client/connection/fork.h"
 #include "shm/wire/address.h"
 #include "shm/wire/channel.h"
+#include "shm/wire/driver.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -15,7 +16,9 @@ struct mc_client {
     unsigned char *pool;
     uint64_t pool_bytes;
     uint32_t max_priority;
-    pid_t private_pid; /* or 0 */
+    char device_uuid[MC_DEVICE_UUID_MAX]; /* empty if the daemon's device is the CPU */
+    _Atomic bool has_exposed;             /* it may have a device buffer whose address is out */
+    pid_t private_pid;                    /* or 0 */
     struct mc_socket socket;
     pthread_mutex_t request_lock;
     bool is_owed_reply;        /* to a request that was given up; under that lock */

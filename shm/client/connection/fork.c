@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 unsigned mc_fork_generation;
+_Atomic unsigned mc_fork_count;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct mc_link sockets = {&sockets, &sockets};
@@ -81,6 +82,7 @@ static bool replace_pool(struct mc_client *client, struct mc_snapshot snapshot)
 static void prepare_fork(void)
 {
     mc_fork_lock();
+    mc_fork_count++;
     MC_LIST_EACH (struct mc_client, client, &copying, copying)
         client->snapshot = take_snapshot(client);
 }

@@ -11,6 +11,8 @@ struct mc_client;
 
 /* Rises in each child, before it has a second thread. */
 extern unsigned mc_fork_generation;
+/* Rises in the parent, before each fork. */
+extern _Atomic unsigned mc_fork_count;
 
 /* A socket that is closed in the child. */
 struct mc_socket {

@@ -27,7 +27,7 @@ extern "C" {
 
 struct mc_client;   /* a connection to a daemon */
 struct mc_queue;    /* a ring each way, and a share of the pool */
-struct mc_buffer;   /* an array in the pool */
+struct mc_buffer;   /* an array in the pool, or on the device */
 struct mc_task;     /* a step, with its parameters and inputs; a task is its own first step */
 struct mc_result;   /* how one submission or batch ended */
 struct mc_pipeline; /* steps that batches flow through */
@@ -108,6 +108,14 @@ MC_EXPORT int mc_queue_fd(struct mc_queue *queue);
 /* A number that changes whenever the daemon's functions do, by which to keep what
  * mc_client_plugins() says: read it first, and ask again when it differs. It makes no call. */
 MC_EXPORT uint32_t mc_queue_catalog(const struct mc_queue *queue);
+/* An output of a submission whose result is not taken yet, named as for mc_result_output(), with a
+ * reference for the caller. A later task of this queue may take it as an input at once: that waits
+ * in the daemon, lends the submission its priority, and fails if that does. Its shape and its
+ * values hold once the result has come. If it has failed already, so does this call. */
+MC_EXPORT int mc_queue_output(struct mc_queue *queue, uint64_t id, const char *port,
+                              struct mc_buffer **buffer_out, struct mc_error *err);
+/* Whether a submission that is not known to have ended has the buffer at a port. */
+MC_EXPORT bool mc_queue_uses(const struct mc_queue *queue, const struct mc_buffer *buffer);
 /* Cancel one submission or, with id 0, all that are unfinished. Each still gives its result. */
 MC_EXPORT int mc_queue_cancel(struct mc_queue *queue, uint64_t id, struct mc_error *err);
 
@@ -118,7 +126,9 @@ MC_EXPORT int mc_buffer_create(struct mc_queue *queue, enum mc_type type, uint64
                                struct mc_error *err);
 MC_EXPORT struct mc_buffer *mc_buffer_acquire(struct mc_buffer *buffer);
 MC_EXPORT void mc_buffer_release(struct mc_buffer *buffer);
-MC_EXPORT void *mc_buffer_data(const struct mc_buffer *buffer);
+/* The program's, each binding's, and each unfinished submission's or unreleased result's. */
+MC_EXPORT uint32_t mc_buffer_references(const struct mc_buffer *buffer);
+MC_EXPORT void *mc_buffer_data(const struct mc_buffer *buffer); /* NULL on the device */
 MC_EXPORT enum mc_type mc_buffer_type(const struct mc_buffer *buffer);
 MC_EXPORT uint64_t mc_buffer_length(const struct mc_buffer *buffer);
 /* Elements in a row, or 0 for one dimension. */
@@ -145,6 +155,25 @@ MC_EXPORT enum mc_unit mc_buffer_unit(const struct mc_buffer *buffer);
 /* Keep a copy on the device from its next use as an input until its last release. */
 MC_EXPORT void mc_buffer_make_resident(struct mc_buffer *buffer);
 
+/* As mc_buffer_create(), in device memory that outlives every executor. A program that only binds
+ * it needs no CUDA. The three calls after the next load the driver, and work in the primary context
+ * of the daemon's GPU. On the CPU back end, all of them deal in host memory. */
+MC_EXPORT int mc_buffer_create_on_device(struct mc_queue *queue, enum mc_type type, uint64_t length,
+                                         uint64_t timeout_ns, struct mc_buffer **buffer_out,
+                                         struct mc_error *err);
+MC_EXPORT bool mc_buffer_is_on_device(const struct mc_buffer *buffer);
+/* Its address for the program's own kernels, valid until its last release. `gpu_out` (or NULL) gets
+ * the CUDA device's number, or -1 for host memory. From then on, each submission that has it first
+ * waits for all of the process's work on that GPU, and so does the reuse of its memory. */
+MC_EXPORT int mc_buffer_map(struct mc_buffer *buffer, void **data_out, int *gpu_out,
+                            struct mc_error *err);
+/* Copy its elements from or to the program's memory, on the device or the host. The copy follows
+ * the work on `stream`, a cudaStream_t or NULL, and is complete when the call returns. */
+MC_EXPORT int mc_buffer_write(struct mc_buffer *buffer, const void *from, void *stream,
+                              struct mc_error *err);
+MC_EXPORT int mc_buffer_read(struct mc_buffer *buffer, void *to, void *stream,
+                             struct mc_error *err);
+
 /* `function` is PLUGIN.FUNCTION. Parameters start at their defaults. */
 MC_EXPORT int mc_task_create(struct mc_queue *queue, const char *function,
                              struct mc_task **task_out, struct mc_error *err);
@@ -155,8 +184,9 @@ MC_EXPORT int mc_task_add(struct mc_task *task, const char *function, struct mc_
                           struct mc_error *err);
 /* Submissions go on without it. */
 MC_EXPORT void mc_task_destroy(struct mc_task *task);
-/* Keys, as in a task file: mode, slots, priority, timeout, restart, preempt. And for any step, a
- * pipeline's too: `name` (its number, from 1) and `label` (what messages about it start with). */
+/* Keys, as in a task file: mode, slots, priority, timeout, restart, preempt. With
+ * `keep` = device, fresh outputs stay on the device. And for any step, a pipeline's too: `name`
+ * (its number, from 1) and `label` (what messages about it start with). */
 MC_EXPORT int mc_task_set(struct mc_task *task, const char *key, const char *value,
                           struct mc_error *err);
 MC_EXPORT int mc_task_set_param(struct mc_task *task, const char *name, const char *value,

@@ -9,6 +9,14 @@
 extern "C" {
 #endif
 
+/* mc_color_csr() for `offsets`, `indices` and `colors` in device memory. They count from 0, and
+ * `indices` has `entries` elements. The arrays are read after the work on `stream`, a cudaStream_t
+ * or NULL, and the colours are there on return. */
+MC_EXPORT int mc_color_csr_device(struct mc_client *client, int32_t rows, int32_t columns,
+                                  int64_t entries, const void *offsets, enum mc_type offset_type,
+                                  const int32_t *indices, const char *const *options, void *stream,
+                                  int32_t *colors, int32_t *color_count_out, struct mc_error *err);
+
 /* mc_color_csr() with two more inputs, each NULL or with an element for each that gets a colour.
  * `preset` holds the colours to keep, from 0, and -1 elsewhere. `sequence` is the order of first
  * fit, counted from `base`.

@@ -25,6 +25,7 @@ for rows_module in (
     "gateway",
     "coloring",
     "search",
+    "device",
 ):  # rows run in this order
     importlib.import_module(rows_module)
 

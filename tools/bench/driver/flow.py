@@ -13,17 +13,23 @@ FRAME, WARM_UPS = 1024, 2
 Run = Callable[[], Any]  # gives the power in dB, in host memory
 
 
+def power_kernel() -> Any:
+    import cupy  # type: ignore[import-not-found]
+
+    formula = "db = 10 * log10f(z.real() * z.real() + z.imag() * z.imag())"
+    return cupy.ElementwiseKernel("complex64 z", "float32 db", formula, "power_db")
+
+
 def in_cupy(samples: Any, taper: Any) -> Run:
     """Pinned memory on the host, and buffers, kernels and the FFT's plan made once."""
-    import cupy  # type: ignore[import-not-found]
+    import cupy
     import cupyx  # type: ignore[import-not-found]
 
     frames = cupyx.empty_pinned((len(samples) // FRAME, FRAME), "complex64")
     frames[:] = samples.reshape(frames.shape)
     out = cupyx.empty_pinned(frames.shape, "float32")
     on_device, weights = cupy.empty(frames.shape, "complex64"), cupy.asarray(taper, "float32")
-    formula = "db = 10 * log10f(z.real() * z.real() + z.imag() * z.imag())"
-    power = cupy.ElementwiseKernel("complex64 z", "float32 db", formula, "power_db")
+    power = power_kernel()
     stream = cupy.cuda.get_current_stream()
 
     def run() -> Any:

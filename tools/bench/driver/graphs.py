@@ -158,14 +158,14 @@ class Field:
             return {}
         return dict(self._worker.call("rival", graph=graph.graph, cusparse=colorer == "cusparse"))
 
-    def _save(self, graph: Graph) -> Path:
+    def save(self, graph: Graph) -> Path:
         path = self._bench.folder / f"graph{graph.graph}.egr"
         path.unlink(missing_ok=True)
         self._worker.call("save", graph=graph.graph, path=str(path))
         return path
 
     def _run_peer(self, graph: Graph) -> Score:
-        peer, path = self._bench.options.peer, self._save(graph)
+        peer, path = self._bench.options.peer, self.save(graph)
         printout = output_of([program(peer), path])
         path.unlink()
         colors = re.search(r"colors used:\s*(\d+)", printout)
@@ -176,7 +176,7 @@ class Field:
     def _run_colpack(self, graphs: Sequence[Graph], rule: str) -> list[Score]:
         """Each order runs once, and the quickest again if it is brief. ColPack uses one core, so
         half of the cores each take a run."""
-        paths = [self._save(graph) for graph in graphs]
+        paths = [self.save(graph) for graph in graphs]
         pool = ThreadPoolExecutor(max(len(os.sched_getaffinity(0)) // 2, 1))
         self._bench.held.callback(pool.shutdown, wait=False, cancel_futures=True)
 

@@ -10,6 +10,7 @@ from ._arrays import Legend, bf16, ci8, ci16, legend
 from ._client import Client, default_client
 from ._color import color, color_elements
 from ._derivatives import Derivative, hessian, jacobian
+from ._device import DeviceArray
 from ._errors import DisconnectedError, Error, ForkedError, InvalidError, NotFoundError
 from ._flow import Step
 from ._function import function
@@ -23,6 +24,7 @@ __all__ = [
     "Batch",
     "Client",
     "Derivative",
+    "DeviceArray",
     "DisconnectedError",
     "Error",
     "ForkedError",

@@ -42,9 +42,10 @@ class Legend(NamedTuple):
     """From one column to the next: seconds for samples, Hz for bins."""
 
 
-def legend(array: Array) -> Legend:
+def legend(array: Any) -> Legend:
     """The legend that came with an output. It is lost in a copy, or in a view of a part."""
-    rate, spacing, unit, columns = _native.legend(array)
+    on_device = getattr(array, "_legend", None)
+    rate, spacing, unit, columns = on_device() if on_device else _native.legend(array)
     units: Any = (None, "amplitude", "power", "db")
     kinds: Any = (None, "channels", "samples", "bins", "centered bins", "onesided bins")
     return Legend(rate or None, units[unit], kinds[columns], spacing or None)

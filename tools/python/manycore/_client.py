@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+import concurrent.futures
 import operator
 import os
 import threading
@@ -10,19 +10,22 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from copy import deepcopy
-from typing import Any, Literal, Self, SupportsIndex, TypeAlias, TypeVar
+from typing import Any, Literal, Self, SupportsIndex, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._arrays import CODES, Array, as_array, own_dtype
+from ._arrays import Array, as_array
+from ._device import DeviceArray
 from ._errors import DisconnectedError, Error, InvalidError
-from ._flow import SETTINGS, Flow, Outputs, Steps, as_options
+from ._flow import Outputs, Steps, as_options
 from ._future import Future
 from ._link import Link
 from ._pipeline import Pipeline
+from ._task import send
 
 Path: TypeAlias = str | os.PathLike[str]
+Shape: TypeAlias = SupportsIndex | Sequence[int]
 _T = TypeVar("_T")
 
 _clients: weakref.WeakSet[Client] = weakref.WeakSet()
@@ -65,6 +68,7 @@ class Client:
     def _forget(self) -> None:
         self._link: Link | None = None
         self._lock = threading.RLock()
+        self._submitter = concurrent.futures.ThreadPoolExecutor(1, "manycore-submit")
 
     def _connect(self, lost: Link | None = None) -> Link:
         with self._lock:
@@ -86,7 +90,7 @@ class Client:
         return self._call(lambda link: link.ask(kind, subject))
 
     def submit(
-        self, steps: Steps, /, *arrays: ArrayLike, outputs: Outputs = None, **keywords: Any
+        self, steps: Steps, /, *arrays: Any, outputs: Outputs = None, **keywords: Any
     ) -> Future:
         """Run "PLUGIN.FUNCTION", or a list of steps, on arrays that fill its first inputs in order.
 
@@ -94,18 +98,32 @@ class Client:
         `rate` in Hz, or else as in a Step. `outputs` names those to give: "PORT" of the last step,
         "@STEP" or "@STEP.PORT". By default they are the last step's that are not optional. Waits
         while there is no room.
+
+        An input may be a future, or an array on the GPU. With keep="device" the outputs stay there,
+        and `out` is the array, or a tuple of them, to write them to.
         """
         link = self._link or self._connect()
         try:
-            return _send(link, steps, outputs, arrays, keywords)
+            return send(link, steps, outputs, arrays, keywords)
         except DisconnectedError:
             link = self._connect(lost=link)
         except InvalidError:  # a swap may have changed a function since it was learnt
             link.functions.clear()
-        return _send(link, steps, outputs, arrays, keywords)
+        return send(link, steps, outputs, arrays, keywords)
+
+    async def submit_async(self, steps: Steps, /, *arrays: Any, **keywords: Any) -> Future:
+        """As submit(), but a thread does the waiting for room. Await the future for the result."""
+        import asyncio  # here, since it takes longer to import than all of this package
+
+        sent = self._submitter.submit(self.submit, steps, *arrays, **keywords)
+        try:
+            return await asyncio.wrap_future(sent)
+        except asyncio.CancelledError:
+            sent.add_done_callback(_cancel_sent)
+            raise
 
     def map(
-        self, steps: Steps, /, *iterables: Iterable[ArrayLike], depth: int = 64, **keywords: Any
+        self, steps: Steps, /, *iterables: Iterable[Any], depth: int = 64, **keywords: Any
     ) -> Iterator[Any]:
         """Yield the results of a task for each item, in order, with `depth` tasks under way.
 
@@ -124,7 +142,8 @@ class Client:
                     yield _next_result(futures)
                 if len(futures) >= depth:
                     # Only the next result ends the caller's hold on this one, and so on the pool.
-                    yield _next_result(futures) if depth > 1 else deepcopy(_next_result(futures))
+                    is_held = depth == 1 and keywords.get("keep") != "device"
+                    yield deepcopy(_next_result(futures)) if is_held else _next_result(futures)
             while futures:
                 yield _next_result(futures)
         finally:
@@ -141,15 +160,31 @@ class Client:
         flow: Any = steps[0] if len(steps) == 1 else steps
         return self._call(lambda link: Pipeline(link, flow, batch, depth, **options))
 
-    def empty(self, shape: SupportsIndex | Sequence[int], dtype: DTypeLike = np.float32) -> Array:
-        """An array in the pool, not cleared, which tasks read in place."""
-        sizes = [*map(operator.index, shape if isinstance(shape, Sequence) else (shape,))]
-        dtype, length = np.dtype(dtype), math.prod(sizes)
-        code = CODES.get(own_dtype(dtype))
-        if code is None or not all(0 <= size < 2**63 for size in (*sizes, length)):
-            raise InvalidError(f"the pool holds no array of shape {shape} and type {dtype}")
-        memory: Any = self._call(lambda link: link.queue.allocate(code, length, sizes or [1]))
-        return np.ndarray(sizes, dtype, memory)
+    @overload
+    def empty(
+        self, shape: Shape, dtype: DTypeLike = ..., *, device: Literal[False] = ...
+    ) -> Array: ...
+    @overload
+    def empty(
+        self, shape: Shape, dtype: DTypeLike = ..., *, device: Literal[True]
+    ) -> DeviceArray: ...
+
+    def empty(
+        self, shape: Shape, dtype: DTypeLike = np.float32, *, device: bool = False
+    ) -> Array | DeviceArray:
+        """An array in the pool or on the device, not cleared, which tasks read in place."""
+        sizes = (*map(operator.index, shape if isinstance(shape, Sequence) else (shape,)),)
+        kind = np.dtype(dtype)
+
+        def allocate(link: Link) -> Array | DeviceArray:
+            memory: Any = link.allocate(sizes, kind, device)
+            return (
+                DeviceArray(link, memory, sizes, kind)
+                if device
+                else np.ndarray(sizes, kind, memory)
+            )
+
+        return self._call(allocate)
 
     def resident(self, array: ArrayLike) -> Array:
         """A read-only copy in the pool, which stays on the device from task to task."""
@@ -212,23 +247,9 @@ class Client:
         self.close()
 
 
-def _send(link: Link, steps: Steps, outputs: Outputs, arrays: Any, keywords: Any) -> Future:
-    if type(steps) is str and outputs is None:  # assemble() would add a third to a small task
-        function = link.functions.get(steps) or link.learn(steps)
-        flow, names = Flow(function.alone), function.outputs
-        flow.configure(0, function, arrays, keywords, SETTINGS)
-        if flow.rate is not None:
-            flow.apply_rate(function)
-    else:
-        flow = Flow()
-        names = flow.assemble(link.learn, steps, outputs, arrays, keywords)
-    try:
-        ticket = link.queue.submit(flow, names)
-    except Error as error:
-        if error.name != "full":
-            raise
-        ticket = link.retry_when_full(link.queue.submit, flow, names)
-    return Future(link, ticket, flow.dtypes)
+def _cancel_sent(sent: concurrent.futures.Future[Future]) -> None:
+    if not sent.cancelled() and not sent.exception():
+        sent.result()._cancel_aside()
 
 
 def _next_result(futures: deque[Future]) -> Any:

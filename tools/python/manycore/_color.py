@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 import os
+import sys
 from collections.abc import Hashable, Iterable, Mapping
 from typing import Any, TypeAlias, overload
 
@@ -13,6 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from ._arrays import Array
 from ._client import Client, Path, default_client
 from ._errors import Error, InvalidError
+from ._foreign import is_on_gpu
 from ._graphs import (
     Graph,
     SparseMatrix,
@@ -45,8 +47,7 @@ def gather(keywords: Mapping[str, Any]) -> Keywords:
     return {key: value for key, value in given if value is not None and key != "params"}
 
 
-def run(client: Client | None, graph: Graph, keywords: Mapping[str, Any]) -> NDArray[np.int32]:
-    """One task of color.graph. `preset` and `sequence` are arrays by now."""
+def _await_colors(client: Client | None, graph: Graph, keywords: Mapping[str, Any]) -> Any:
     keywords = dict(keywords)
     rows, ghosts = len(graph.offsets) - 1, keywords.pop("ghosts", False)
     columns = rows if graph.columns is None else graph.columns
@@ -61,10 +62,37 @@ def run(client: Client | None, graph: Graph, keywords: Mapping[str, Any]) -> NDA
         "color.graph", graph.offsets, graph.neighbors, outputs="colors", **keywords
     )
     try:
-        return np.array(future.result(), np.int32)  # a copy, so that it holds none of the pool
+        return future.result()
     except BaseException:
         future.cancel()
         raise
+
+
+def run(client: Client | None, graph: Graph, keywords: Mapping[str, Any]) -> NDArray[np.int32]:
+    """One task of color.graph. `preset` and `sequence` are arrays by now."""
+    return np.array(_await_colors(client, graph, keywords), np.int32)  # it holds none of the pool
+
+
+def _color_tensor(client: Client | None, matrix: Any, keywords: Keywords) -> Any:
+    torch = sys.modules["torch"]
+    if matrix.dim() != 2 or max(matrix.shape) >= 2**31 or matrix.dense_dim():
+        raise InvalidError(f"a sparse tensor of shape {(*matrix.shape,)} is no matrix to colour")
+    csr = matrix.detach() if matrix.layout == torch.sparse_csr else matrix.detach().to_sparse_csr()
+    graph = Graph(csr.crow_indices(), csr.col_indices().to(torch.int32), csr.shape[1])
+    if not csr.is_cuda:
+        return torch.from_numpy(_color_named(client, Named(graph), keywords))
+    return torch.from_dlpack(_color_on_gpu(client, graph, keywords)).to(csr.device)
+
+
+def _color_cupy(client: Client | None, matrix: Any, keywords: Keywords) -> Any:
+    csr, cupy = matrix.tocsr(), sys.modules["cupy"]
+    colors = _color_on_gpu(client, Graph(csr.indptr, csr.indices, csr.shape[1]), keywords)
+    return cupy.asarray(colors)
+
+
+def _color_on_gpu(client: Client | None, graph: Graph, keywords: Keywords) -> Any:
+    _arrange(Named(graph), keywords)
+    return _await_colors(client, graph, keywords | {"keep": "device"})
 
 
 def _take(graph: Any, vertices: int | None, keywords: Keywords) -> Named:
@@ -128,15 +156,20 @@ def _preset(named: Named, preset: Any, keywords: Keywords) -> Array:
     return colors
 
 
+def _arrange(named: Named, keywords: Keywords) -> None:
+    """Make arrays of `preset` and `sequence`. Those on the GPU are taken as they are."""
+    if "preset" in keywords and not is_on_gpu(keywords["preset"]):
+        keywords["preset"] = _preset(named, keywords["preset"], keywords)
+    if "sequence" in keywords and not is_on_gpu(keywords["sequence"]):
+        keywords["sequence"] = _places(named, keywords["sequence"], "sequence")
+
+
 def _color_named(client: Client | None, named: Named, keywords: Keywords) -> Any:
     graph, limit = named.graph, None
-    if "preset" in keywords:
-        keywords["preset"] = _preset(named, keywords["preset"], keywords)
-    elif graph.preset is not None:
+    _arrange(named, keywords)
+    if "preset" not in keywords and graph.preset is not None:
         keywords["preset"], limit = graph.preset, graph.color_limit
-    if "sequence" in keywords:
-        keywords["sequence"] = _places(named, keywords["sequence"], "sequence")
-    elif limit:
+    if limit and "sequence" not in keywords:
         keywords = {"algorithm": "search", "colors": limit} | keywords
     colors = run(client, graph, keywords)
     if limit and colors.max() >= limit:
@@ -171,7 +204,8 @@ def color(
 
     A SciPy sparse matrix, a dense one of booleans, edges of shape (n, 2), a path, a Graph or a
     graph of igraph gives an int32 array. One of NetworkX or rustworkx gives a dict from node to
-    colour, and a pandas frame a Series. Weights are ignored, and so are directions and loops unless
+    colour, and a pandas frame a Series. A sparse matrix of CuPy or PyTorch gives an array of that
+    library, on the same device. Weights are ignored, and so are directions and loops unless
     `partial` is set. `vertices` says how many an edge array has, if the last ones have no edge.
 
     `preset` holds colours to keep: a mapping from vertices, or an array with -1 where it is free.
@@ -180,6 +214,10 @@ def color(
     such as `algorithm` or `kind`, a task's settings, and a file's `format`, `header` and `fields`.
     """
     keywords = gather(keywords)
+    if type(graph).__module__.startswith("cupyx.scipy.sparse"):
+        return _color_cupy(client, graph, keywords)
+    if str(getattr(type(graph), "layout", None) and graph.layout).startswith("torch.sparse"):
+        return _color_tensor(client, graph, keywords)
     return _color_named(client, _take(graph, vertices, keywords), keywords)
 
 

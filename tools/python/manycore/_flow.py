@@ -11,10 +11,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ._arrays import CODES, DTYPES, as_array, convert, dtype_named, own_dtype
+from . import _native
+from ._arrays import CODES, DTYPES, DType, as_array, convert, dtype_named, own_dtype
 from ._errors import InvalidError
 
 SETTINGS = frozenset(("mode", "slots", "priority", "timeout", "restart", "preempt"))
+_TASK_KEYWORDS = frozenset(("rate", "keep", "out"))
 
 
 class Step:
@@ -59,6 +61,7 @@ class Function:
         self.name: str = description["name"]
         self.params = {param["name"] for param in description["params"]}
         self.outputs = tuple(p["name"] for p in ports if p["output"] and not p["optional"])
+        self.first_output = next((port["name"] for port in ports if port["output"]), None)
         self.inputs = {
             port["name"]: {dtype: CODES[dtype] for dtype in map(dtype_named, port["types"])}
             for port in ports
@@ -67,13 +70,18 @@ class Function:
         self.alone = [("add", 0, self.name), *(("want", 0, name) for name in self.outputs)]
         self.ports = tuple(self.inputs)
         self.special = {*self.ports, "name", "input", "params"}  # other keywords are parameters
+        self.own_keywords = self.special | self.params
 
 
 class Flow(list[tuple[Any, ...]]):
     """Orders, as _native.pyi describes them."""
 
     dtypes = DTYPES  # for the outputs; bf16 is the type that an input had for it
-    rate: object = None  # of the first step's first input
+    functions: tuple[Function, ...] = ()
+    # Keywords that are the task's, unless its first step has them.
+    rate: object = None  # of that step's first input
+    keep: object = None
+    out: object = None
 
     def assemble(
         self,
@@ -90,8 +98,9 @@ class Flow(list[tuple[Any, ...]]):
         for index, step in enumerate(steps):
             function = learn(step if isinstance(step, str) else step.function)
             self.append(("add", index, function.name))
+            self.functions += (function,)
             if index == 0:
-                strays = keywords.keys() - SETTINGS - {"rate", *function.ports}
+                strays = keywords.keys() - SETTINGS - _TASK_KEYWORDS - {*function.ports}
                 if len(steps) > 1 and strays:
                     raise InvalidError(f"{min(strays)} is no task's setting; give it to its Step")
                 self.configure(0, function, arrays, keywords, SETTINGS)
@@ -111,6 +120,10 @@ class Flow(list[tuple[Any, ...]]):
             raise InvalidError(f"rate = {self.rate!r:.40}; use a number of Hz above 0")
         for at, order in enumerate(self):
             if order[:3] == ("bind", 0, *first.ports[:1]):
+                if isinstance(order[3], _native.Buffer) and not order[3].form()[1]:
+                    raise InvalidError(
+                        "an unfinished input brings its own rate; give that to its task"
+                    )
                 self[at] = (*order, float(self.rate))
                 return
         raise InvalidError(f"{first.name} is given no input to have that rate")
@@ -143,8 +156,8 @@ class Flow(list[tuple[Any, ...]]):
                 continue
             if key in settings:
                 self.append(("set", index, key, as_text(value, key, True)))
-            elif key == "rate" and settings and key not in function.special | function.params:
-                self.rate = value
+            elif key in _TASK_KEYWORDS and settings and key not in function.own_keywords:
+                setattr(self, key, value)
             elif key not in function.special:
                 self.append(("param", index, key, as_text(value, key)))
             else:
@@ -169,14 +182,25 @@ class Flow(list[tuple[Any, ...]]):
                 raise InvalidError(f"port {key} of {function.name} is given twice")
             self.supply(index, function, key, value)
 
+    def resolve(self, value: Any, codes: dict[DType, int]) -> Any:
+        """What stands for an input that is no NumPy array: an array-like, or a Buffer to bind."""
+        return value
+
     def supply(self, index: int, function: Function, port: str, value: Any) -> None:
         """Give an input a link, or an array in a type that it takes."""
+        codes = function.inputs[port]
         if type(value) is not np.ndarray:
             if isinstance(value, str):
                 return self.append(("link", index, port, value))
+            if isinstance(value := self.resolve(value, codes), _native.Buffer):
+                if (own_code := value.form()[0]) not in codes.values():
+                    raise InvalidError(
+                        f"port {port} of {function.name} takes {', '.join(map(str, codes))}, "
+                        f"not {DTYPES[own_code]}; an array on the device is not converted"
+                    )
+                return self.append(("bind", index, port, value, own_code))
             # NumPy alone would take bytes for one string.
             value = np.frombuffer(value, "u1") if isinstance(value, bytes) else as_array(value)
-        codes = function.inputs[port]
         code = codes.get(value.dtype)
         if code is None or not value.flags.c_contiguous:
             if (own := own_dtype(value.dtype)) is not value.dtype:

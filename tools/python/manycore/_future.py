@@ -11,12 +11,14 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import json
+import threading
+from collections.abc import Callable, Generator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from . import _native
 from ._arrays import DType, wrap
-from ._errors import Error
+from ._errors import Error, InvalidError
 from ._link import Link
 
 
@@ -51,6 +53,8 @@ class Future(concurrent.futures.Future[Any]):
 
     _watched = False
     _value: Any = None
+    _convert: Callable[[tuple[_native.Buffer, ...]], Any] | None = None  # in place of wrap()
+    _out: tuple[Any, ...] = ()
 
     def __init__(self, link: Link, ticket: _native.Ticket, dtypes: dict[int, DType]) -> None:
         self._link = link
@@ -69,7 +73,8 @@ class Future(concurrent.futures.Future[Any]):
 
     def _outputs(self) -> Any:
         if self._value is None:
-            self._value = wrap(self._ticket.outputs(), self._dtypes)
+            buffers = self._ticket.outputs()
+            self._value = self._convert(buffers) if self._convert else wrap(buffers, self._dtypes)
         return self._value
 
     def _deliver(self) -> None:
@@ -105,6 +110,44 @@ class Future(concurrent.futures.Future[Any]):
             self._link.queue.cancel(self._ticket)
         return True
 
+    def __await__(self) -> Generator[Any, None, Any]:
+        """Cancelling the coroutine cancels the task. Nothing here waits on the loop's thread."""
+        import asyncio  # here, since it takes longer to import than all of this package
+
+        loop = asyncio.get_running_loop()
+        ended = loop.create_future()
+
+        def end() -> None:
+            if not ended.done():
+                ended.set_result(None)
+
+        def wake(_: object) -> None:
+            with contextlib.suppress(RuntimeError):  # the loop is closed
+                loop.call_soon_threadsafe(end)
+
+        self.add_done_callback(wake)
+        try:
+            yield from ended
+        except asyncio.CancelledError:
+            self._cancel_aside()
+            raise
+        if self.cancelled():
+            raise asyncio.CancelledError
+        return super().result()
+
+    def _cancel_aside(self) -> None:
+        """Another thread may have the queue, while it waits for room."""
+        threading.Thread(target=self.cancel, name="manycore-cancel", daemon=True).start()
+
+    def output(self, which: int | str | None = None) -> Output:
+        """One of several outputs, by its place or its name, as the input of a later task."""
+        names = self._ticket.names
+        if (which is None and len(names) == 1) or (not names and self._ticket.heir()):
+            return Output(self, 0)
+        if which in names or (isinstance(which, int) and 0 <= which < len(names)):
+            return Output(self, names.index(which) if isinstance(which, str) else which or 0)
+        raise InvalidError(f"task {self.id} has the outputs {names}; choose one with output()")
+
     @property
     def id(self) -> int:
         """The id that `manycore tasks` shows and `manycore cancel` takes."""
@@ -114,6 +157,17 @@ class Future(concurrent.futures.Future[Any]):
         """Wait for the task to end, well or badly, and say how it ran."""
         self.exception(timeout)
         return info_of(self._ticket)
+
+
+class Output(NamedTuple):
+    """What Future.output() gives."""
+
+    future: Future
+    place: int
+
+    def result(self) -> Any:
+        value = self.future.result()
+        return value[self.place] if isinstance(value, tuple) else value
 
 
 for _name in vars(concurrent.futures.Future()):

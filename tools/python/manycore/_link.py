@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import logging
+import math
 import os
 import threading
 import time
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from . import _native
-from ._errors import Error, from_name
+from ._arrays import CODES, DType, own_dtype
+from ._errors import Error, InvalidError, from_name
 from ._flow import Function
 
 _log = logging.getLogger("manycore")
@@ -96,6 +98,20 @@ class Link:
         if not (function := self.functions.get(name)):
             function = self.functions[name] = Function(self.ask("describe", name))
         return function
+
+    def submit(self, orders: list[tuple[Any, ...]], outputs: tuple[str, ...]) -> _native.Ticket:
+        try:
+            return self.queue.submit(orders, outputs)
+        except Error as error:
+            if error.name != "full":
+                raise
+        return self.retry_when_full(self.queue.submit, orders, outputs)
+
+    def allocate(self, shape: Sequence[int], dtype: DType, device: bool) -> _native.Buffer:
+        code, length = CODES.get(own_dtype(dtype)), math.prod(shape)
+        if code is None or not all(0 <= size < 2**63 for size in (*shape, length)):
+            raise InvalidError(f"the pool holds no array of shape {(*shape,)} and type {dtype}")
+        return self.queue.allocate(code, length, [*shape] or [1], device)
 
     def retry_when_full(self, call: Callable[..., _T], *arguments: object) -> _T:
         """After "full": other threads may be about to drop their outputs."""

@@ -7,6 +7,8 @@ from numpy.typing import NDArray
 #   ("add", step, function)        ("set", step, key, text)      ("param", step, name, text)
 #   ("link", step, port, source)   ("want", step, port or None)
 #   ("bind", step, port, C-contiguous array, element type), and perhaps a rate
+#   ("out", step, port, Buffer, element type)
+# "bind" also takes a Buffer that is on the device, or a promise.
 _Orders: TypeAlias = list[tuple[Any, ...]]
 # What mc_result_output() takes.
 _Outputs: TypeAlias = tuple[str | None, ...]
@@ -16,6 +18,11 @@ type_names: str  # from the type 1 on, with spaces between them
 
 def recall() -> bool:
     """Move out of the pool the outputs that are no arrays yet. True if others still hold some."""
+
+def read_capsule(
+    capsule: object, /
+) -> tuple[int, tuple[int, int], tuple[int, ...], tuple[int, ...]]:
+    """A DLPack capsule's address, type as code and bits, shape, and strides if it has any."""
 
 def legend(array: NDArray[Any], /) -> tuple[float, float, int, int]:
     """The fields of the struct mc_legend of an output, and zeros for any other array."""
@@ -78,6 +85,16 @@ class Buffer:
         """Element type and shape."""
 
     def make_resident(self) -> None: ...
+    # The rest is for one on the device.
+    def map(self) -> tuple[int, int]:
+        """Its address, and its GPU or -1."""
+
+    def copy(self, address: int, stream: int, writes: bool, /) -> None: ...
+    def lend(self, code: int, bits: int, ndim: int, /) -> object:
+        """A DLPack capsule."""
+
+    def latest(self) -> tuple[tuple[int, ...], tuple[float, float, int, int]]:
+        """The shape and the legend that the last task to write it has left."""
 
 @final
 class Connection:
@@ -93,6 +110,7 @@ class Connection:
 @final
 class Ticket:
     id: int
+    names: _Outputs
     # These hold once it has ended.
     attempts: int
     wait_ns: int
@@ -106,6 +124,9 @@ class Ticket:
     missing: int
     def outputs(self) -> tuple[Buffer, ...]:
         """Raises the task's failure."""
+
+    def heir(self) -> Ticket | None:
+        """If it has failed, the ticket of a task that was to take its output."""
 
 @final
 class Queue:
@@ -125,7 +146,10 @@ class Queue:
         """Close it, and fail what is unfinished as "unresponsive"."""
 
     def cancel(self, ticket: Ticket, /) -> None: ...
-    def allocate(self, type: int, length: int, shape: list[int], /) -> Buffer: ...
+    def allocate(self, type: int, length: int, shape: list[int], device: bool, /) -> Buffer: ...
+    def promise(self, ticket: Ticket, output: int, /) -> Buffer | None:
+        """An output to bind before it is made. None once the task has ended."""
+
     def close(self) -> None: ...
 
 @final

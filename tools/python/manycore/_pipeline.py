@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import threading
 import time
@@ -19,6 +20,7 @@ from ._flow import Flow, Outputs, Steps, as_options
 from ._future import Info, info_of
 from ._link import Link
 from ._samples import Batches
+from ._task import LinkedFlow
 
 _QUIET_PULLS = 500  # about a second, after which the daemon is asked for a sign of life
 _PROMPT_S = 0.1  # the longest that stream() keeps a slow source waiting for an output
@@ -71,14 +73,14 @@ class Pipeline:
         **options: object,
     ) -> None:
         link.functions.clear()  # a swap may have changed them
-        flow = Flow()
+        self._link = link
+        flow = self._begin()
         names = flow.assemble(link.learn, steps, outputs, (), {})
-        self._functions = [link.learn(order[2]) for order in flow if order[0] == "add"]
+        self._functions = flow.functions
         if not self._functions[0].ports:
             raise InvalidError("a pipeline needs a first step that takes an input")
         self._outputs = (None,) if outputs is None else names
         self._dtypes = flow.dtypes
-        self._link = link
         self._rate = rate
         self._max_length = max_length
         self._most = 0  # that, or the first batch's length
@@ -101,6 +103,11 @@ class Pipeline:
             self.close()
             raise
 
+    def _begin(self) -> Flow:
+        flow = LinkedFlow()
+        flow.link = self._link
+        return flow
+
     @property
     def id(self) -> int | None:
         """The id that `manycore tasks` shows and Client.cancel() takes, from the first push on."""
@@ -114,14 +121,15 @@ class Pipeline:
 
     def push(self, batch: ArrayLike, time_ns: int = 0) -> None:
         """Add a batch. `time_ns` comes back with its result, and 0 means time.monotonic_ns()."""
-        flow = Flow()
+        flow = self._begin()
         flow.supply(0, self._functions[0], self._functions[0].ports[0], batch)
         if flow[0][0] != "bind":
             raise InvalidError(f"a batch is an array, not {batch!r:.60}")
         if self._rate is not None:
             flow.rate = self._rate
             flow.apply_rate(self._functions[0])
-        size = flow[0][3].size
+        array = flow[0][3]
+        size = math.prod(array.form()[1]) if isinstance(array, _native.Buffer) else array.size
         if not self._pushed and not self.id:
             self._most = self._max_length or size
             self._dtypes = vars(flow).get("dtypes", self._dtypes)

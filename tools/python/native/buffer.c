@@ -32,10 +32,16 @@ void buffer_fill(struct buffer *buffer, struct mc_buffer *source, bool is_output
     buffer->rank = mc_buffer_shape(source, buffer->shape);
     buffer->legend = mc_buffer_legend(source);
     buffer->size_bytes = mc_buffer_length(source) * mc_type_size(buffer->type);
+    if (mc_buffer_is_on_device(source)) {
+        buffer->pooled = mc_buffer_acquire(source);
+        return;
+    }
     uint64_t parts = is_output ? 1 + (uint64_t)(mc_buffer_share(source) * POOL_PARTS) : 0;
-    /* In the pool, a small output would keep a whole node in use. */
-    bool stays = !is_output ||
-                 (buffer->size_bytes > SMALL_BYTES && native_lent + parts <= connection->lent_max);
+    /* In the pool, a small output would keep a whole node in use, and its user could change it
+     * under a task that takes it. */
+    bool stays =
+        !is_output || (buffer->size_bytes > SMALL_BYTES && mc_buffer_references(source) == 1 &&
+                       native_lent + parts <= connection->lent_max);
     if (!stays && copy_out(buffer, source))
         return;
     buffer->pooled = mc_buffer_acquire(source);
@@ -79,20 +85,30 @@ static void destroy(PyObject *self)
 static int expose(PyObject *self, Py_buffer *view, int flags)
 {
     struct buffer *buffer = (struct buffer *)self;
+    if (!buffer->data) {
+        PyErr_SetString(PyExc_BufferError, "its memory is not on the host");
+        return -1;
+    }
     mc_list_remove(&buffer->link);
     return PyBuffer_FillInfo(view, self, buffer->data, (Py_ssize_t)buffer->size_bytes, 0, flags);
+}
+
+PyObject *native_integers(const int64_t *values, uint32_t count)
+{
+    PyObject *tuple = PyTuple_New(count);
+    for (uint32_t i = 0; tuple && i < count; i++) {
+        PyObject *value = PyLong_FromLongLong(values[i]);
+        if (!value || PyTuple_SetItem(tuple, i, value) < 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
 }
 
 static PyObject *form(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     const struct buffer *buffer = (struct buffer *)self;
-    PyObject *shape = PyTuple_New(buffer->rank);
-    for (uint32_t i = 0; shape && i < buffer->rank; i++) {
-        PyObject *size = PyLong_FromUnsignedLongLong(buffer->shape[i]);
-        if (!size || PyTuple_SetItem(shape, i, size) < 0)
-            Py_CLEAR(shape);
-    }
-    return Py_BuildValue("iN", (int)buffer->type, shape);
+    return Py_BuildValue("iN", (int)buffer->type,
+                         native_integers((const int64_t *)buffer->shape, buffer->rank));
 }
 
 static PyObject *make_resident(PyObject *self, PyObject *Py_UNUSED(unused))
@@ -103,8 +119,13 @@ static PyObject *make_resident(PyObject *self, PyObject *Py_UNUSED(unused))
     return Py_NewRef(Py_None);
 }
 
-static PyMethodDef methods[] = {
-    {"form", form, METH_NOARGS, NULL}, {"make_resident", make_resident, METH_NOARGS, NULL}, {0}};
+static PyMethodDef methods[] = {{"form", form, METH_NOARGS, NULL},
+                                {"make_resident", make_resident, METH_NOARGS, NULL},
+                                {"map", device_map, METH_NOARGS, NULL},
+                                {"copy", device_copy, METH_VARARGS, NULL},
+                                {"lend", device_lend, METH_VARARGS, NULL},
+                                {"latest", device_latest, METH_NOARGS, NULL},
+                                {0}};
 
 static PyType_Slot slots[] = {
     {Py_tp_dealloc, destroy}, {Py_bf_getbuffer, expose}, {Py_tp_methods, methods}, {0}};

@@ -45,6 +45,7 @@ struct order {
     uint64_t length;
     struct mc_legend legend;
     struct mc_buffer *pooled; /* borrowed: what holds the array already, if anything */
+    const struct buffer *own; /* borrowed: a device array or a promise, in place of a `view` */
     struct mc_buffer *copy;   /* kept from try to try, so that the array is copied once */
 };
 
@@ -54,6 +55,7 @@ struct call {
     struct ticket *ticket;
     struct buffer *buffer;
     unsigned long long length, time_ns, patience_ns;
+    int on_device;
     int fd; /* the queue's, from the pump's action */
     const char *message;
 };

@@ -3,17 +3,15 @@
 
 #include "shm/base/fail.h"
 
-static bool read_order(struct order *order, PyObject *tuple, const struct connection *connection)
+static bool read_view(struct order *order, PyObject *array, const struct connection *connection)
 {
-    Py_ssize_t size = PyTuple_Size(tuple);
-    if (!native_text(tuple, 0, &order->verb) || !native_text(tuple, 2, &order->key) ||
-        (size == 4 && !native_text(tuple, 3, &order->text)))
-        return false;
-    order->step = PyLong_AsLong(PyTuple_GetItem(tuple, 1));
-    if (size < 5)
+    if (Py_TYPE(array) == buffer_type) {
+        order->own = (struct buffer *)array;
+        order->pooled = order->own->pooled;
+        order->view.ndim = (int)order->own->rank;
+        order->view.shape = (Py_ssize_t *)order->own->shape;
         return true;
-    PyObject *array = PyTuple_GetItem(tuple, 3);
-    order->type = PyLong_AsLong(PyTuple_GetItem(tuple, 4));
+    }
     if (PyObject_GetBuffer(array, &order->view, PyBUF_ND) < 0)
         return false;
     order->length = (uint64_t)(order->view.len / order->view.itemsize);
@@ -24,6 +22,21 @@ static bool read_order(struct order *order, PyObject *tuple, const struct connec
          */
         order->pooled = base->connection == connection && !base->lent ? base->pooled : NULL;
     }
+    return true;
+}
+
+static bool read_order(struct order *order, PyObject *tuple, const struct connection *connection)
+{
+    Py_ssize_t size = PyTuple_Size(tuple);
+    if (!native_text(tuple, 0, &order->verb) || !native_text(tuple, 2, &order->key) ||
+        (size == 4 && !native_text(tuple, 3, &order->text)))
+        return false;
+    order->step = PyLong_AsLong(PyTuple_GetItem(tuple, 1));
+    if (size < 5)
+        return true;
+    order->type = PyLong_AsLong(PyTuple_GetItem(tuple, 4));
+    if (!read_view(order, PyTuple_GetItem(tuple, 3), connection))
+        return false;
     if (size > 5)
         order->legend.rate = PyFloat_AsDouble(PyTuple_GetItem(tuple, 5));
     return size == 5 || !PyErr_Occurred();
@@ -59,8 +72,19 @@ int order_fill(const struct order *order, struct mc_buffer *buffer, struct mc_er
     return code ?: mc_buffer_set_legend(buffer, &order->legend, err);
 }
 
+/* A task that had it as its `out` may have left it with another shape. A promise has none yet. */
+static int place_own(const struct order *order, struct mc_error *err)
+{
+    const struct buffer *own = order->own;
+    int code = own->rank ? mc_buffer_set_shape(own->pooled, own->rank, own->shape, err) : 0;
+    return code || !order->legend.rate ? code
+                                       : mc_buffer_set_rate(own->pooled, order->legend.rate, err);
+}
+
 int order_place(struct order *order, struct mc_queue *queue, struct mc_error *err)
 {
+    if (order->own)
+        return place_own(order, err);
     if (order->pooled)
         return mc_buffer_rate(order->pooled) == order->legend.rate
                    ? 0
@@ -94,6 +118,8 @@ static int obey(struct channel *channel, struct order *order, struct mc_error *e
         return mc_task_link(step, order->key, order->text, err);
     case 'w':
         return mc_task_want(step, order->key, err);
+    case 'o':
+        return mc_task_bind(step, order->key, order->pooled, err);
     case 'b':
         /* A task gets room for its large inputs and its outputs at once, or for none. */
         if (!order->pooled && !channel->pipeline && order->view.len > SMALL_BYTES)

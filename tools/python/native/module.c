@@ -70,6 +70,7 @@ PyMODINIT_FUNC PyInit__native(void)
                                       {"legend", buffer_legend, METH_O, NULL},
                                       {"derive", derivative_derive, METH_VARARGS, NULL},
                                       {"recover", derivative_recover, METH_VARARGS, NULL},
+                                      {"read_capsule", device_read_capsule, METH_O, NULL},
                                       {"recall", buffer_recall, METH_NOARGS, NULL},
                                       {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "manycore._native",

@@ -34,6 +34,7 @@ PyObject *native_raise(int code, const char *message);
 /* The end of a tp_dealloc. */
 void native_free(PyObject *object);
 
+PyObject *native_integers(const int64_t *values, uint32_t count);
 /* An item of a tuple as a string, borrowed, or as NULL for None. Quicker than PyArg_Parse(). */
 bool native_text(PyObject *tuple, Py_ssize_t index, const char **text_out);
 /* The strings of a tuple, borrowed from it and ended by NULL. A converter for "O&". */
@@ -58,12 +59,12 @@ extern _Atomic uint64_t native_lent;
 bool connection_enter(struct connection *connection);
 void connection_leave(struct connection *connection);
 
-/* An array's memory, in the pool or on the heap. */
+/* An array's memory, in the pool, on the heap or on the device. */
 struct buffer {
     PyObject base;
     struct connection *connection;
     struct mc_buffer *pooled; /* or NULL */
-    void *data;               /* NULL until it is filled */
+    void *data;               /* NULL until it is filled, on the device, and for a promise */
     uint64_t size_bytes, shape[MC_RANK_MAX];
     uint32_t rank;
     enum mc_type type;
@@ -82,6 +83,13 @@ PyObject *buffer_recall(PyObject *module, PyObject *unused);
 /* The Buffer that an array is the whole of, borrowed from the array, or NULL. */
 const struct buffer *buffer_find(PyObject *array, const Py_buffer *view);
 PyObject *buffer_legend(PyObject *module, PyObject *array);
+
+/* device.c: the methods of a Buffer on the device, and the reading of a DLPack capsule. */
+PyObject *device_map(PyObject *self, PyObject *unused);
+PyObject *device_copy(PyObject *self, PyObject *args);
+PyObject *device_lend(PyObject *self, PyObject *args);
+PyObject *device_latest(PyObject *self, PyObject *unused);
+PyObject *device_read_capsule(PyObject *module, PyObject *capsule);
 
 /* One submission or batch, and then how it ended. */
 struct ticket {

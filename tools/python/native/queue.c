@@ -18,8 +18,20 @@ static int make_room(struct channel *channel, int code)
                                                                                    : code;
 }
 
+/* A task must not write to an array that an earlier one has yet to read or write. */
+static bool has_busy_out(const struct channel *channel, const struct call *call)
+{
+    for (const struct order *order = call->orders; order < call->end; order++)
+        if (*order->verb == 'o' && mc_queue_uses(channel->queue, order->pooled))
+            return true;
+    return false;
+}
+
 static int send_task(struct channel *channel, struct call *call, struct mc_error *err)
 {
+    while (has_busy_out(channel, call))
+        if (channel_collect(channel, SLICE_NS) < 0)
+            return MC_ERR_AGAIN;
     struct ticket *ticket = call->ticket;
     struct mc_task **steps = channel->steps;
     int code = flow_build(channel, call, err), copies = 0;
@@ -170,7 +182,8 @@ static int take_buffer(struct channel *channel, struct call *call, struct mc_err
 {
     struct buffer *buffer = call->buffer;
     struct mc_buffer *taken;
-    int code = mc_buffer_create(channel->queue, buffer->type, call->length, SLICE_NS, &taken, err);
+    int code = (call->on_device ? mc_buffer_create_on_device : mc_buffer_create)(
+        channel->queue, buffer->type, call->length, SLICE_NS, &taken, err);
     if (code)
         return make_room(channel, code);
     code = mc_buffer_set_shape(taken, buffer->rank, buffer->shape, err);
@@ -184,7 +197,8 @@ static PyObject *allocate(PyObject *self, PyObject *args)
     struct channel *channel = (struct channel *)self;
     struct call call = {.buffer = buffer_create(channel->connection)};
     PyObject *shape;
-    if (call.buffer && PyArg_ParseTuple(args, "IKO", &call.buffer->type, &call.length, &shape)) {
+    if (call.buffer &&
+        PyArg_ParseTuple(args, "IKOp", &call.buffer->type, &call.length, &shape, &call.on_device)) {
         call.buffer->rank = PyList_Size(shape);
         for (uint32_t i = 0; i < call.buffer->rank && i < MC_RANK_MAX; i++)
             call.buffer->shape[i] = PyLong_AsUnsignedLongLong(PyList_GetItem(shape, i));
@@ -194,12 +208,44 @@ static PyObject *allocate(PyObject *self, PyObject *args)
     return (PyObject *)call.buffer;
 }
 
+static int take_promise(struct channel *channel, struct call *call, struct mc_error *Py_UNUSED(err))
+{
+    struct buffer *buffer = call->buffer;
+    const struct ticket *ticket = call->ticket;
+    if (!ticket->done &&
+        mc_queue_output(channel->queue, ticket->id, ticket->outputs[call->length].name,
+                        &buffer->pooled, NULL) == 0)
+        buffer->type = mc_buffer_type(buffer->pooled);
+    return 0;
+}
+
+static PyObject *promise(PyObject *self, PyObject *args)
+{
+    struct channel *channel = (struct channel *)self;
+    struct call call;
+    if (!PyArg_ParseTuple(args, "O!K", ticket_type, &call.ticket, &call.length))
+        return NULL;
+    if (call.ticket->done || call.length >= (uint64_t)call.ticket->base.ob_size)
+        return Py_NewRef(Py_None);
+    if ((call.buffer = buffer_create(channel->connection)) &&
+        channel_run(channel, take_promise, &call) && call.buffer->pooled)
+        return (PyObject *)call.buffer;
+    Py_XDECREF((PyObject *)call.buffer);
+    return PyErr_Occurred() ? NULL : Py_NewRef(Py_None);
+}
+
 static PyMethodDef methods[] = {
-    {"submit", submit, METH_VARARGS, NULL},      {"wait", wait_for, METH_VARARGS, NULL},
-    {"watch", watch, METH_VARARGS, NULL},        {"pump", pump, METH_NOARGS, NULL},
-    {"cancel", cancel, METH_VARARGS, NULL},      {"allocate", allocate, METH_VARARGS, NULL},
-    {"close", channel_close, METH_NOARGS, NULL}, {"give_up", channel_close, METH_O, NULL},
-    {"collect", collect, METH_NOARGS, NULL},     {0},
+    {"promise", promise, METH_VARARGS, NULL},
+    {"submit", submit, METH_VARARGS, NULL},
+    {"wait", wait_for, METH_VARARGS, NULL},
+    {"watch", watch, METH_VARARGS, NULL},
+    {"pump", pump, METH_NOARGS, NULL},
+    {"cancel", cancel, METH_VARARGS, NULL},
+    {"allocate", allocate, METH_VARARGS, NULL},
+    {"close", channel_close, METH_NOARGS, NULL},
+    {"give_up", channel_close, METH_O, NULL},
+    {"collect", collect, METH_NOARGS, NULL},
+    {0},
 };
 
 static PyType_Slot slots[] = {

@@ -1,5 +1,7 @@
 #include "tools/python/native/native.h"
 
+#include "shm/base/fail.h"
+
 struct ticket *ticket_create(struct connection *connection, PyObject *names)
 {
     Py_ssize_t count = PyTuple_Size(names);
@@ -66,7 +68,7 @@ static PyObject *outputs(PyObject *self, PyObject *Py_UNUSED(unused))
     if (ticket->status)
         return native_raise(ticket->status, ticket->message ? ticket->message : "");
     for (Py_ssize_t i = 0; i < ticket->base.ob_size; i++)
-        if (!ticket->outputs[i].buffer->data)
+        if (!ticket->outputs[i].buffer->data && !ticket->outputs[i].buffer->pooled)
             return native_raise(MC_ERR_CHANGED, "the function has lost an output");
     PyObject *tuple = PyTuple_New(ticket->base.ob_size);
     for (Py_ssize_t i = 0; tuple && i < ticket->base.ob_size; i++)
@@ -74,17 +76,41 @@ static PyObject *outputs(PyObject *self, PyObject *Py_UNUSED(unused))
     return tuple;
 }
 
+static PyObject *heir(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    const struct ticket *ticket = (struct ticket *)self;
+    if (!ticket->done || !ticket->status)
+        return Py_NewRef(Py_None);
+    struct mc_error cause;
+    mc_error_inherit(&cause, ticket->id, ticket->status, ticket->message ?: "");
+    PyObject *none = PyTuple_New(0);
+    struct ticket *next = none ? ticket_create(NULL, none) : NULL;
+    Py_XDECREF(none);
+    if (next)
+        ticket_fail(next, cause.code, cause.message);
+    return (PyObject *)next;
+}
+
 #define MEMBER(name, type)                                                                         \
     {                                                                                              \
 #name, type, offsetof(struct ticket, name), READONLY, NULL                                 \
     }
-static PyMemberDef members[] = {
-    MEMBER(id, T_ULONGLONG),       MEMBER(attempts, T_UINT),          MEMBER(wait_ns, T_ULONGLONG),
-    MEMBER(run_ns, T_ULONGLONG),   MEMBER(version, T_STRING_INPLACE), MEMBER(report, T_STRING),
-    MEMBER(sequence, T_ULONGLONG), MEMBER(time_ns, T_ULONGLONG),      MEMBER(dropped, T_ULONGLONG),
-    MEMBER(position, T_ULONGLONG), MEMBER(missing, T_ULONGLONG),      {0}};
+static PyMemberDef members[] = {MEMBER(names, T_OBJECT),
+                                MEMBER(id, T_ULONGLONG),
+                                MEMBER(attempts, T_UINT),
+                                MEMBER(wait_ns, T_ULONGLONG),
+                                MEMBER(run_ns, T_ULONGLONG),
+                                MEMBER(version, T_STRING_INPLACE),
+                                MEMBER(report, T_STRING),
+                                MEMBER(sequence, T_ULONGLONG),
+                                MEMBER(time_ns, T_ULONGLONG),
+                                MEMBER(dropped, T_ULONGLONG),
+                                MEMBER(position, T_ULONGLONG),
+                                MEMBER(missing, T_ULONGLONG),
+                                {0}};
 
-static PyMethodDef methods[] = {{"outputs", outputs, METH_NOARGS, NULL}, {0}};
+static PyMethodDef methods[] = {
+    {"outputs", outputs, METH_NOARGS, NULL}, {"heir", heir, METH_NOARGS, NULL}, {0}};
 
 static PyType_Slot slots[] = {
     {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {Py_tp_members, members}, {0}};

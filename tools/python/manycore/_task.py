@@ -1,0 +1,168 @@
+"""Sending a task, whose arrays may be other tasks', other libraries' or on the device."""
+
+from __future__ import annotations
+
+import concurrent.futures
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._arrays import CODES, DTYPES, DType, own_dtype, wrap
+from ._device import DeviceArray, check_out
+from ._errors import InvalidError
+from ._flow import SETTINGS, Flow
+from ._foreign import (
+    View,
+    contiguous_view_on_gpu,
+    from_host_dlpack,
+    is_on_gpu,
+    speaks_only_dlpack,
+    view_on_gpu,
+)
+from ._future import Future, Output
+from ._link import Link
+
+
+class LinkedFlow(Flow):
+    """A flow that has a link to keep device arrays on. As a pipeline's, it waits for its inputs."""
+
+    link: Link
+
+    def resolve(self, value: Any, codes: dict[DType, int]) -> Any:
+        if isinstance(value, Future):
+            value = value.output()
+        if isinstance(value, Output):
+            value = self.await_output(value, codes)
+        elif isinstance(value, concurrent.futures.Future):
+            value = value.result()
+        if isinstance(value, DeviceArray) and value._link is self.link:
+            return self.take_own(value)
+        if isinstance(value, (np.ndarray, _native.Buffer)):
+            return value
+        if is_on_gpu(value):
+            return DeviceArray._copy_of(self.link, contiguous_view_on_gpu(value))._buffer
+        return from_host_dlpack(value) if speaks_only_dlpack(value) else value
+
+    def await_output(self, output: Output, codes: dict[DType, int]) -> Any:
+        return output.result()
+
+    def take_own(self, array: DeviceArray) -> _native.Buffer:
+        return array._settled()
+
+
+class _InputFailedError(Exception):
+    """Carries the ticket of the task that fails with it."""
+
+
+class Task(LinkedFlow):
+    def await_output(self, output: Output, codes: dict[DType, int]) -> Any:
+        future = output.future
+        if future._link is self.link and future._out and isinstance(future._out[0], DeviceArray):
+            return future._out[output.place]
+        if future._link is self.link:
+            promise = self.link.queue.promise(future._ticket, output.place)
+            if promise and promise.form()[0] in codes.values():
+                return promise
+        # It has ended, is another client's, or must be converted.
+        concurrent.futures.wait(() if future._link.queue.wait(future._ticket, 0) else (future,))
+        if heir := future._ticket.heir():
+            raise _InputFailedError(heir)
+        return output.result()
+
+    def take_own(self, array: DeviceArray) -> _native.Buffer:
+        return array._buffer
+
+    def direct(self, names: tuple[str, ...]) -> Callable[..., Any] | None:
+        """Say where the outputs go. Gives what makes the future's value of its buffers."""
+        outs = self.outs
+        if not outs:
+            self.append(("set", 0, "keep", self.keep))
+            return partial(_keep, self.link, self.dtypes) if self.keep == "device" else None
+        if len(outs) != len(names):
+            raise InvalidError(f"out has {len(outs)} arrays for {len(names)} outputs")
+        if all(isinstance(out, DeviceArray) and out._link is self.link for out in outs):
+            for name, out in zip(names, outs, strict=True):
+                step, port = self.find(name) if "@" in name else (len(self.functions) - 1, name)
+                port = port or self.functions[step].first_output
+                self.append(("out", step, port, out._buffer, CODES[own_dtype(out.dtype)]))
+            return partial(_check_own, outs)
+        if all(isinstance(out, np.ndarray) and out.flags.writeable for out in outs):
+            return partial(_fill_on_host, self.dtypes, outs)
+        views = [view_on_gpu(out) for out in outs if is_on_gpu(out)]
+        if len(views) < len(outs) or not all(view.is_contiguous for view in views):
+            raise InvalidError(
+                "out takes this client's device arrays, or writeable NumPy arrays, "
+                "or contiguous arrays on the GPU"
+            )
+        self.append(("set", 0, "keep", "device"))
+        return partial(_fill_on_gpu, outs, views)
+
+    @property
+    def outs(self) -> tuple[Any, ...]:
+        return () if self.out is None else self.out if isinstance(self.out, tuple) else (self.out,)
+
+
+def _one_or_all(values: tuple[Any, ...]) -> Any:
+    return values[0] if len(values) == 1 else values or None
+
+
+def _keep(link: Link, dtypes: dict[int, DType], buffers: tuple[_native.Buffer, ...]) -> Any:
+    forms = ((buffer, *buffer.form()) for buffer in buffers)
+    return _one_or_all(
+        tuple(DeviceArray(link, it, shape, dtypes[code]) for it, code, shape in forms)
+    )
+
+
+def _check_own(outs: tuple[DeviceArray, ...], buffers: tuple[_native.Buffer, ...]) -> Any:
+    for out, buffer in zip(outs, buffers, strict=True):
+        check_out(buffer.form()[1], out.dtype, out)
+    return _one_or_all(outs)
+
+
+def _fill_on_host(
+    dtypes: dict[int, DType], outs: tuple[Any, ...], buffers: tuple[_native.Buffer, ...]
+) -> Any:
+    for out, buffer in zip(outs, buffers, strict=True):
+        array = wrap((buffer,), dtypes)
+        check_out(array.shape, array.dtype, out)
+        out[...] = array.view(out.dtype).reshape(out.shape)
+    return _one_or_all(outs)
+
+
+def _fill_on_gpu(
+    outs: tuple[Any, ...], views: list[View], buffers: tuple[_native.Buffer, ...]
+) -> Any:
+    for view, buffer in zip(views, buffers, strict=True):
+        code, shape = buffer.form()
+        check_out(shape, DTYPES[code], view)
+        buffer.copy(view.address, view.stream, False)
+    return _one_or_all(outs)
+
+
+def send(link: Link, steps: Any, outputs: Any, arrays: Any, keywords: Any) -> Future:
+    try:
+        if type(steps) is str and outputs is None:  # assemble() would add a third to a small task
+            function = link.functions.get(steps) or link.learn(steps)
+            task, names = Task(function.alone), function.outputs
+            task.link, task.functions = link, (function,)
+            task.configure(0, function, arrays, keywords, SETTINGS)
+            if task.rate is not None:
+                task.apply_rate(function)
+        else:
+            task = Task()
+            task.link = link
+            names = task.assemble(link.learn, steps, outputs, arrays, keywords)
+    except _InputFailedError as failure:
+        return Future(link, failure.args[0], DTYPES)
+    if task.keep is None and task.out is None:
+        return Future(link, link.submit(task, names), task.dtypes)
+    convert = task.direct(names)
+    future = Future(link, link.submit(task, names), task.dtypes)
+    future._convert, future._out = convert, task.outs
+    for out in task.outs:
+        if isinstance(out, DeviceArray):
+            out._writer = future._ticket
+    return future
