@@ -65,7 +65,8 @@ def test_the_radar_finds_each_targets_range_and_speed(run):
     times, metres, speeds, snr = np.loadtxt(run("range-doppler") / "targets.csv", delimiter=",").T
     np.testing.assert_allclose(metres, [9_000, 24_000, 51_000], atol=75)
     np.testing.assert_allclose(speeds, [30, -12, 4], atol=0.77)
-    assert (times == 0).all() and (snr > 20).all()
+    assert (times == 0).all()
+    assert (snr > 20).all()
 
 
 def test_the_strongest_beams_point_at_the_sources(run):

@@ -57,7 +57,7 @@ def mel_bank(bands, size, rate, low, high, scale):
 
 
 def cfar(power, train, guard, pfa):
-    """Each cell's power over its noise, and over its threshold. The boxes have a side for each axis."""
+    """Each cell's power over its noise, and over its threshold. A box has a side an axis."""
     stencil = np.pad(
         np.zeros([2 * g + 1 for g in guard]), [(t, t) for t in train], constant_values=1
     )

@@ -1,4 +1,4 @@
-"""Random trials of each signal step: an input, the step's keywords, and what SciPy makes of them."""
+"""Random trials of each signal step: an input, its keywords, and what SciPy makes of them."""
 
 from dataclasses import dataclass, field
 
