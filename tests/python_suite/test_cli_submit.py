@@ -108,7 +108,7 @@ def test_partial_coloring_learns_the_columns_from_the_file(manycore, task, tmp_p
         ("function = probe.empty\nslot = 4\n", 3, "did you mean 'slots'"),
         ("function = probe.emty\n", 2, "probe.empty"),
         ("function = probe.spin\n[params]\nstopable = no\n", 4, "did you mean 'stoppable'"),
-        ("function = signal.fft\ninput = a.f32\n[params]\nsize = 1\n", 5, "use 2 to"),
+        ("function = signal.fft\ninput = a.f32\n[params]\nsize = -1\n", 5, "use 0 to"),
         ("function = color.graph\n", 2, "add input = FILE"),
         ("function = color.graph\ninput = *.mtx\n", 3, "no file matches"),
         ("function = signal.fft\ninput = a.f32\nformat = c16\n", 4, "did you mean"),

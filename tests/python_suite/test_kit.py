@@ -146,7 +146,10 @@ def test_check_passes_the_signal_plugin(manycore_alone, build, backend):
     answer = manycore_alone.json("plugin", "check", plugin, "--backend", backend)
     # Only the verdict on stopping depends on how busy the machine is.
     checks = [check for check in answer["checks"] if "does not stop" not in check["detail"]]
-    assert {check["verdict"] for check in checks} == {"ok"}, answer
+    # These refuse the check's real, flat input with default parameters, and say so.
+    choosy = {f"signal.{name}" for name in ("demod", "iir", "transpose", "matrix", "decibels")}
+    for check in checks:
+        assert check["verdict"] == ("skipped" if check["name"] in choosy else "ok"), check
 
 
 def test_check_refuses_a_file_that_is_no_plugin(manycore_alone, build):

@@ -72,9 +72,10 @@ def assert_valid_and_steady(matrix, color, runs=40):
         np.testing.assert_array_equal(color(), first)
 
 
-def assert_checked_and_direct(report, daemon):
+def assert_checked_and_threaded(report, daemon, matrix):
     assert report["validate_ms"] > 0
-    assert report["paths"] == ["direct"] or daemon.status()["backend"] == "cuda"
+    path = "lattice" if matrix.shape[0] == 40**3 else "direct"
+    assert report["paths"] == [path] or daemon.status()["backend"] == "cuda"
 
 
 def test_python_colors_a_matrix_with_its_diagonal(mc, threaded, matrix):
@@ -82,7 +83,7 @@ def test_python_colors_a_matrix_with_its_diagonal(mc, threaded, matrix):
         assert_valid_and_steady(matrix, lambda: mc.color(matrix, client=client))
         future = client.submit("color.graph", matrix.indptr, matrix.indices, verbose=True)
         np.testing.assert_array_equal(future.result(), mc.color(matrix, client=client))
-        assert_checked_and_direct(future.info().report, threaded)
+        assert_checked_and_threaded(future.info().report, threaded, matrix)
 
 
 def test_gateway_colors_a_matrix_with_its_diagonal(ask, threaded, matrix):
@@ -100,7 +101,7 @@ def test_gateway_colors_a_matrix_with_its_diagonal(ask, threaded, matrix):
         return colors
 
     assert_valid_and_steady(matrix, color)
-    assert_checked_and_direct(reports[-1], threaded)
+    assert_checked_and_threaded(reports[-1], threaded, matrix)
 
 
 @pytest.mark.parametrize("streamed", [False, True], ids=["task", "pipeline"])
