@@ -277,7 +277,7 @@ def binary_dimacs_edges(data):
 def edges_of(data, kind):
     """Pairs of names, from each format's definition."""
     if kind == "mtx" and b" array " in data[:100]:
-        return np.argwhere(scipy.io.mmread(io.BytesIO(data))) + 1
+        return np.argwhere(scipy.io.mmread(io.BytesIO(data), spmatrix=False)) + 1
     if kind == "mtx":
         return table(data, [0, 1], b"%")[1:]
     if kind == "metis":

@@ -192,7 +192,7 @@ def test_threads_share_a_client_and_a_plan(mc, client):
 
 def test_real_jacobian(mc, client, graphs):
     with lzma.open(graphs / "real/bayer10.mtx.xz") as file:
-        matrix = with_values(scipy.io.mmread(file))
+        matrix = with_values(scipy.io.mmread(file, spmatrix=False))
     for side in ("columns", "rows", "both"):
         assert_recovers(mc.jacobian(matrix, client=client, partial=side), matrix)
 

@@ -3,6 +3,7 @@
 import json
 import sys
 import time
+import warnings
 
 
 def measure(path: str) -> dict[str, object]:
@@ -11,6 +12,8 @@ def measure(path: str) -> dict[str, object]:
         import scipy.sparse  # type: ignore[import-untyped]
     except ImportError:
         return {"note": "the baseline is skipped: the python3 on the PATH has no SciPy"}
+    # Either type serves, and SciPy before 1.15 has no `spmatrix` to choose one with.
+    warnings.filterwarnings("ignore", "The default value for `spmatrix`")
     times: list[float] = []
     while len(times) < 5 and sum(times) < 3:
         start = time.perf_counter()
