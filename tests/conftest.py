@@ -6,11 +6,13 @@ MANIFEST.tsv (tests that need it skip without).
 """
 
 import contextlib
+import importlib
 import json
 import os
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -260,6 +262,26 @@ def install(build, tool):
     if not (build / "cmake_install.cmake").exists():
         pytest.skip("the build folder holds only programs, and cannot be installed")
     return lambda prefix: tool("cmake", "--install", build, "--prefix", prefix)
+
+
+@pytest.fixture(scope="session")
+def package_path(build):
+    """The folders to import the package from: none if MANYCORE_TEST_INSTALLED is set."""
+    if os.environ.get("MANYCORE_TEST_INSTALLED"):
+        return []
+    native = build / "python" / "manycore" / "_native.abi3.so"
+    if not native.exists():
+        pytest.skip("the build has no Python package")
+    code = native.read_bytes()
+    if b"__tsan_init" in code or (b"__asan_init" in code and "LD_PRELOAD" not in os.environ):
+        pytest.skip("the package needs its sanitizer preloaded, as tools/test.sh does it")
+    return [str(build / "python")]
+
+
+@pytest.fixture(scope="session")
+def mc(package_path):
+    sys.path[:0] = package_path
+    return importlib.import_module("manycore")
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@
 #include <string.h>
 #include <unistd.h>
 
-enum { SLOTS = 32, HEAVY = 61007, PRIVILEGED = 61008, HURRIED = 61009 };
+enum { SLOTS = 32, HEAVY = 61007, PRIVILEGED = 61008, HURRIED = 61009, HOARDER = 61010 };
 
 static struct visitor ann, bob, cat;
 
@@ -281,6 +281,15 @@ TEST(idle_users_free_memory_goes_to_whoever_needs_it)
     }
 }
 
+TEST(user_who_has_only_taken_memory_is_listed)
+{
+    struct visitor hoarder = arrive(HOARDER);
+    struct mc_buffer *hoard = take(hoarder, MC_MIB, 1);
+    require(usage_of("users", "user", "61010", "pool_bytes") >= MC_MIB);
+    mc_buffer_release(hoard);
+    leave(hoarder);
+}
+
 static void *release_later(void *buffer)
 {
     mc_sleep_ns(50 * MC_MS);
@@ -317,6 +326,8 @@ TEST(user_sees_and_cancels_only_their_own_by_name)
                  "admin_group");
     json_t *his = ask_as(bob, mc_client_status);
     assert_int_equal(json_array_size(test_json_at(his, "usage.users")), 1);
+    require(json_number_value(test_json_at(his, "usage.gpu_s")) >
+            json_number_value(test_json_at(his, "usage.users.0.gpu_s")));
     json_decref(his);
     assert_ok(mc_client_user_tasks(test_daemon.observer, "61001", &text, ERR));
     json_t *hers = test_parse(text);
@@ -375,6 +386,7 @@ int main(void)
         SHARES_TEST(preempt_equal_ends_another_users_task_only_where_a_setting_grants_it),
         SHARES_TEST(timeout_is_honoured_or_refused_at_once),
         SHARES_TEST(idle_users_free_memory_goes_to_whoever_needs_it),
+        SHARES_TEST(user_who_has_only_taken_memory_is_listed),
         SHARES_TEST(user_has_a_floor_beside_hoarders_and_waits_for_more),
         SHARES_TEST(user_sees_and_cancels_only_their_own_by_name),
         SHARES_TEST(innocent_tasks_run_together_again_once_the_culprit_is_found),

@@ -9,6 +9,7 @@ import shlex
 import subprocess
 from itertools import pairwise
 
+import numpy as np
 import pytest
 
 HOSTILE = 'a\x1b]0;owned\x07\x1b[2J"\\\nforged\x9b\u202e'
@@ -95,6 +96,21 @@ def test_top_shows_the_daemon_at_work(daemon, terminal, spin, tmp_path):
 
     terminal.tmux("send-keys", "q")
     assert re.search(r"before\nexit 0\n(.|\n)* echo ", terminal.shows("echoe"))
+
+
+def test_device_arrays_show_by_user(start_daemon, terminal, mc):
+    daemon, me = start_daemon(backend="cpu"), re.escape(pwd.getpwuid(os.geteuid()).pw_name)
+    with mc.Client(daemon.socket) as client:
+        kept = client.submit("probe.copy", np.zeros(3 << 20, "u1"), keep="device").result()
+        (user,) = daemon.cli.json_lines("usage")
+        assert user["array_bytes"] == user["device_bytes"] >= kept.nbytes
+        size = f"{user['array_bytes'] >> 20} MiB"
+        status = daemon.cli("status").stdout
+        assert re.search(rf"device: .*, {size} in arrays", status)
+        assert re.search(rf"{me}: .* {size} on the device \({size} in arrays\)", status)
+        assert re.search(rf"IN ARRAYS\n{me} +\d+ MiB +{size} +{size}\n", daemon.cli("usage").stdout)
+        terminal.run(daemon.cli, "top", "--interval", "50ms")
+        terminal.shows(rf"(?m)^user .*, device {size}, arrays {size}")
 
 
 def test_top_honours_no_color_and_a_plain_locale(daemon, terminal, spin):

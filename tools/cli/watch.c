@@ -36,9 +36,9 @@ static void print_resources(const json_t *status)
     json_array_foreach (json_object_get(status, "executors"), i, item)
         cli_line(stdout, "%-10s %s, pid %lld", i ? "" : "executors", mc_json_text(item, "state"),
                  cli_integer(item, "pid"));
-    cli_line(stdout, "memory     device: %s used of %s, %s resident",
+    cli_line(stdout, "memory     device: %s used of %s, %s resident, %s in arrays",
              cli_bytes(device, "used_bytes").text, cli_bytes(device, "total_bytes").text,
-             cli_bytes(device, "resident_bytes").text);
+             cli_bytes(device, "resident_bytes").text, cli_bytes(device, "array_bytes").text);
     json_array_foreach (json_object_get(status, "pools"), i, item)
         cli_line(stdout, "           pool of %s: %s leased of %s, which may grow to %s",
                  mc_json_text(item, "user"), cli_bytes(item, "leased_bytes").text,
@@ -51,10 +51,11 @@ static void print_users(const json_t *users)
     size_t i;
     json_array_foreach (users, i, user)
         cli_line(stdout,
-                 "%-10s %s: %lld unfinished, %lld slots, %s on the device, %s of GPU time so far",
+                 "%-10s %s: %lld unfinished, %lld slots, %s on the device (%s in arrays), %s of "
+                 "GPU time so far",
                  i ? "" : "users", mc_json_text(user, "user"), cli_integer(user, "unfinished"),
                  cli_integer(user, "slots"), cli_bytes(user, "device_bytes").text,
-                 cli_age(user, "gpu_s").text);
+                 cli_bytes(user, "array_bytes").text, cli_age(user, "gpu_s").text);
 }
 
 static void print_slots(const json_t *slots)

@@ -39,7 +39,7 @@ static uint64_t count_unfinished(const struct user *user)
 static void add_user(json_t *list, const struct user *user)
 {
     uint64_t unfinished = count_unfinished(user);
-    if (is_empty(&user->usage) && !unfinished)
+    if (is_empty(&user->usage) && !unfinished && !user->pool.leased && !user->account.device_bytes)
         return;
     json_t *line =
         with_share(json_pack("{ss}", "user", user->name), &user->usage, &user->account.share);
@@ -86,8 +86,10 @@ json_t *report_usage(const struct client *client)
     json_t *users = json_array(), *tenants = json_array(), *functions = json_array();
     json_t *by_name = json_object(), *line;
     const char *name;
+    double gpu_ns = 0;
     core_charge(&roster->shell->core);
     MC_LIST_EACH (const struct user, user, &roster->users, link) {
+        gpu_ns += user->usage.time.gpu_ns;
         if (!client_may_see(client, &user->account))
             continue;
         add_user(users, user);
@@ -100,5 +102,6 @@ json_t *report_usage(const struct client *client)
     json_object_foreach (by_name, name, line)
         json_array_append(functions, line);
     json_decref(by_name);
-    return json_pack("{so so so}", "users", users, "tenants", tenants, "functions", functions);
+    return json_pack("{sf so so so}", "gpu_s", gpu_ns / 1e9, "users", users, "tenants", tenants,
+                     "functions", functions);
 }

@@ -1,31 +1,10 @@
-"""The Python package of the build tree or, if MANYCORE_TEST_INSTALLED is set, the installed one."""
+"""Fixtures for the tests of the Python package."""
 
-import importlib
 import os
 import subprocess
 import sys
 
 import pytest
-
-
-@pytest.fixture(scope="session")
-def package_path(build):
-    """The folders to import from."""
-    if os.environ.get("MANYCORE_TEST_INSTALLED"):
-        return []
-    native = build / "python" / "manycore" / "_native.abi3.so"
-    if not native.exists():
-        pytest.skip("the build has no Python package")
-    code = native.read_bytes()
-    if b"__tsan_init" in code or (b"__asan_init" in code and "LD_PRELOAD" not in os.environ):
-        pytest.skip("the package needs its sanitizer preloaded, as tools/test.sh does it")
-    return [str(build / "python")]
-
-
-@pytest.fixture(scope="session")
-def mc(package_path):
-    sys.path[:0] = package_path
-    return importlib.import_module("manycore")
 
 
 @pytest.fixture(scope="session")

@@ -6,6 +6,7 @@
 #include "tools/cli/top/screen.h"
 
 #include <math.h>
+#include <stdarg.h>
 #include <string.h>
 
 enum { NARROWEST = 20, NAMES_FROM = 36, DETAILS_FROM = 76 };
@@ -100,7 +101,7 @@ static int draw_slots(const json_t *slots, int top, int height, int width)
 }
 
 /* Rows below the slots, and of those, the ones that pools leave to events. */
-enum { FOOT_ROWS = 4, EVENT_ROWS = 2, POOL_BAR_WIDTH = 20, USER_BAR_WIDTH = 10 };
+enum { FOOT_ROWS = 4, EVENT_ROWS = 2, POOL_BAR_WIDTH = 20, USER_BAR_WIDTH = 7 };
 
 struct page {
     int row, end_row, width;
@@ -169,6 +170,19 @@ static void draw_rates(struct top_pen pen, const json_t *before, const json_t *n
         top_print(&pen, TOP_PLAIN, 0, "latency -, p50 -, p99 -");
 }
 
+/* Whole or not at all, since a number that is cut would read as another. */
+MC_PRINTF(3)
+static void print_if_room(struct top_pen *pen, enum top_style style, const char *format, ...)
+{
+    char text[64];
+    va_list args;
+    va_start(args, format);
+    int length = vsnprintf(text, sizeof text, format, args);
+    va_end(args);
+    if (length <= pen->end - pen->column)
+        top_print(pen, style, 0, "%s", text);
+}
+
 static void draw_queues(struct top_pen pen, const json_t *status)
 {
     top_print(&pen, TOP_PLAIN, 0, "waiting");
@@ -181,12 +195,9 @@ static void draw_queues(struct top_pen pen, const json_t *status)
     top_print(&pen, TOP_PLAIN, 0, "  ");
     static const char *const counts[] = {"crashes", "kills", "stops", "switches"};
     for (size_t i = 0; i < MC_COUNT(counts); i++) {
-        char text[48];
         long long count = cli_integer(status, counts[i]);
-        /* A number that is cut would read as another. */
-        if (count &&
-            snprintf(text, sizeof text, " %s %lld", counts[i], count) <= pen.end - pen.column)
-            top_print(&pen, i ? TOP_PLAIN : TOP_RED, 0, "%s", text);
+        if (count)
+            print_if_room(&pen, i ? TOP_PLAIN : TOP_RED, " %s %lld", counts[i], count);
     }
 }
 
@@ -260,6 +271,18 @@ static const json_t *find_user(const json_t *status, const char *name)
     return NULL;
 }
 
+static void draw_user(struct top_pen pen, const json_t *user, double part)
+{
+    top_print(&pen, TOP_PLAIN, 15, "user %s", mc_json_text(user, "user"));
+    top_print_bar(&pen, TOP_GREEN, USER_BAR_WIDTH, part);
+    print_if_room(&pen, TOP_PLAIN, " %3.0f%%, %lld unfinished", 100 * part,
+                  cli_integer(user, "unfinished"));
+    print_if_room(&pen, TOP_PLAIN, ", device %s", cli_bytes(user, "device_bytes").text);
+    if (cli_integer(user, "array_bytes"))
+        print_if_room(&pen, TOP_PLAIN, ", arrays %s", cli_bytes(user, "array_bytes").text);
+    print_if_room(&pen, TOP_PLAIN, ", %s in all", cli_age(user, "gpu_s").text);
+}
+
 /* Those who have work now come first. The bar is their part of the GPU's time since `before`. */
 static void draw_users(struct page *page, const json_t *before, const json_t *now, int end_row)
 {
@@ -270,14 +293,8 @@ static void draw_users(struct page *page, const json_t *before, const json_t *no
         json_array_foreach (users_of(now), i, user) {
             const json_t *earlier = find_user(before, mc_json_text(user, "user"));
             double part = fmin(growth(earlier, user, "gpu_s") / span_s, 1);
-            if (page->row >= end_row || is_idle != (part == 0 && !cli_integer(user, "unfinished")))
-                continue;
-            struct top_pen pen = next_line(page);
-            top_print(&pen, TOP_PLAIN, 15, "user %s", mc_json_text(user, "user"));
-            top_print_bar(&pen, TOP_GREEN, USER_BAR_WIDTH, part);
-            top_print(&pen, TOP_PLAIN, 0, " %3.0f%%, %lld unfinished, %s on the device, %s in all",
-                      100 * part, cli_integer(user, "unfinished"),
-                      cli_bytes(user, "device_bytes").text, cli_age(user, "gpu_s").text);
+            if (page->row < end_row && is_idle == (part == 0 && !cli_integer(user, "unfinished")))
+                draw_user(next_line(page), user, part);
         }
     }
 }
