@@ -37,6 +37,10 @@ void service_reload(struct daemon *daemon);
 /* Tell the watchdog, if all is well. */
 void service_tick(struct daemon *daemon);
 
+/* Accept no more work, and stop once what was accepted has ended, or after this long. */
+void service_drain(struct daemon *daemon, uint64_t patience_ns);
+void service_tend_drain(struct daemon *daemon);
+
 /* Start nothing more, and end what still runs after this long. */
 void service_stop(struct daemon *daemon, uint64_t patience_ns);
 /* Move a stop on. True when the daemon may exit. */

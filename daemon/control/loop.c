@@ -183,6 +183,8 @@ static int turn(struct loop *loop)
         tick(loop);
     if (daemon->shell.untidy || now_ns >= fleet_deadline_ns(&daemon->fleet))
         tidy(daemon);
+    if (daemon->shell.drain && !shell_is_stopping(&daemon->shell))
+        service_tend_drain(daemon);
     if (shell_is_stopping(&daemon->shell) && service_wind_down(daemon))
         return MC_ERR_END;
     if (!worked && now_ns - loop->worked_ns >= spin_ns(daemon) && !daemon->shell.core.dirty) {

@@ -15,10 +15,12 @@ enum { PACKETS_A_TURN = 4, SOCKETS_A_TURN = 8 };
 static int hello(struct client *client, struct mc_message *request, struct mc_error *err)
 {
     uint64_t protocol = mc_json_count(request->json, "protocol");
+    const char *version = mc_json_text(request->json, "version");
     if (protocol != MC_PROTOCOL)
         return mc_fail(err, MC_ERR_UNSUPPORTED,
-                       "the client speaks protocol %ju, and this daemon (%s) speaks %d",
-                       (uintmax_t)protocol, MC_VERSION, MC_PROTOCOL);
+                       "libmanycore%s%.20s speaks protocol %ju, and manycored %s speaks %d; %s",
+                       *version ? " " : "", version, (uintmax_t)protocol, MC_VERSION, MC_PROTOCOL,
+                       protocol < MC_PROTOCOL ? MC_CURE_OLD_LIBRARY : MC_CURE_OLD_DAEMON);
     return client_greet(client, err);
 }
 
@@ -96,16 +98,29 @@ static int open_guest(struct client *client, struct mc_message *request, struct 
     return guest_open(client, request->json, err);
 }
 
-static int check_admin(const struct client *client, struct mc_error *err)
+static int check_admin(const struct client *client, const char *deed, struct mc_error *err)
 {
-    return client->is_admin ? 0
-                            : mc_fail(err, MC_ERR_DENIED,
-                                      "only the daemon's user and its admin_group change plugins");
+    return client->is_admin
+               ? 0
+               : mc_fail(err, MC_ERR_DENIED, "only the daemon's user and its admin_group %s", deed);
+}
+
+/* It needs no hello, so that any release can drain any other. */
+static int drain(struct client *client, const json_t *request, struct mc_error *err)
+{
+    int rc = check_admin(client, "drain it", err);
+    if (rc < 0)
+        return rc;
+    bool is_bounded = json_object_get(request, "timeout_ns");
+    service_drain(MC_CONTAINER(client->roster, struct daemon, roster),
+                  is_bounded ? mc_json_count(request, "timeout_ns") : MC_NEVER);
+    client_reply(client, json_object(), -1);
+    return 0;
 }
 
 static int load(struct client *client, struct mc_message *request, struct mc_error *err)
 {
-    int rc = check_admin(client, err);
+    int rc = check_admin(client, "change plugins", err);
     if (rc < 0)
         return rc;
     int fd = request->fd;
@@ -117,7 +132,7 @@ static int load(struct client *client, struct mc_message *request, struct mc_err
 
 static int unload(struct client *client, struct mc_message *request, struct mc_error *err)
 {
-    int rc = check_admin(client, err);
+    int rc = check_admin(client, "change plugins", err);
     return rc < 0 ? rc
                   : swap_unload(client->roster->fleet, client, mc_json_text(request->json, "name"),
                                 err);
@@ -170,6 +185,8 @@ static int dispatch(struct client *client, const char *op, struct mc_message *re
     if (client->awaits_reply || !socket_is_drained(client->socket))
         return mc_fail(err, MC_ERR_PROTOCOL, "it asks without reading the answers");
     client->awaits_reply = true;
+    if (strcmp(op, "drain") == 0)
+        return drain(client, request->json, err);
     if (!client->greeted)
         return strcmp(op, "hello") == 0 ? hello(client, request, err)
                                         : mc_fail(err, MC_ERR_PROTOCOL, "it did not say hello");

@@ -125,6 +125,38 @@ void service_stop(struct daemon *daemon, uint64_t patience_ns)
     daemon->shell.untidy = true;
 }
 
+void service_drain(struct daemon *daemon, uint64_t patience_ns)
+{
+    struct shell *shell = &daemon->shell;
+    if (!shell->drain) {
+        MC_LIST_EACH (struct queue, queue, &daemon->roster.queues, link)
+            intake_catch_up(queue);
+        shell->drain = DRAIN_TASKS;
+        shell->drain_by_ns = MC_NEVER;
+        mc_log(MC_LOG_INFO, "draining");
+    }
+    shell->drain_by_ns = mc_min(shell->drain_by_ns, mc_time_after(shell_now(shell), patience_ns));
+}
+
+static bool owes_results(const struct roster *roster, bool of_batches)
+{
+    MC_LIST_EACH (const struct queue, queue, &roster->queues, link)
+        if (queue->owed && !queue->closed && (of_batches || !queue->feed))
+            return true;
+    return false;
+}
+
+void service_tend_drain(struct daemon *daemon)
+{
+    struct shell *shell = &daemon->shell;
+    if (!owes_results(&daemon->roster, false))
+        shell->drain = DRAIN_BATCHES;
+    if (shell_now(shell) >= shell->drain_by_ns)
+        service_stop(daemon, 0);
+    else if (!owes_results(&daemon->roster, true))
+        service_stop(daemon, shell->settings.stop_timeout_ns);
+}
+
 static int check_swap(struct fleet *fleet, const struct lineup *lineup, struct mc_error *err)
 {
     return feeds_check_crossing(&MC_CONTAINER(fleet, struct daemon, fleet)->roster, lineup, err);

@@ -19,6 +19,11 @@ enum {
     MC_TEXT_MAX = sizeof(struct mc_error) + MC_REPORT_MAX + 4, /* a message and a report */
 };
 
+/* For a library and a daemon of two protocols. */
+#define MC_CURE_OLD_LIBRARY                                                                        \
+    "upgrade the program's libmanycore or Python package to the daemon's, and restart it"
+#define MC_CURE_OLD_DAEMON "upgrade the daemon to the library's release, and restart it"
+
 /* A task's id is its queue's number times this, plus a number that the client counts from 1. A
  * pipeline's is its queue's number times this. */
 #define MC_ID_STRIDE UINT64_C(1000000000)

@@ -12,6 +12,7 @@ static const struct cli_command commands[] = {
     {"status", "", 0, 0, "Show the daemon's mode, slots, memory and latest events", cli_status},
     {"tasks", "", 0, 0, "List running and waiting tasks, and what each waits for", cli_tasks},
     {"cancel", "ID...", 0, MC_OPERANDS_MAX, "Cancel tasks, pipelines or guests", cli_cancel},
+    {"drain", "", 0, 0, "Let the daemon finish what it has accepted, and exit", cli_drain},
     {"usage", "", 0, 0, "Show who has used the GPU since the daemon's start", cli_show_usage},
     {"plugin list", "[NAME]", 0, 1, "List plugins with their functions and parameters",
      cli_plugin_list},

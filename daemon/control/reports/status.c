@@ -160,6 +160,8 @@ static const char *state(const struct roster *roster)
 {
     if (shell_is_stopping(roster->shell))
         return "stopping";
+    if (roster->shell->drain)
+        return "draining";
     return roster->shell->core.live ? "ready" : "recovering";
 }
 

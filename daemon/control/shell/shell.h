@@ -8,6 +8,10 @@
 
 #include <systemd/sd-event.h>
 
+/* A drain first lets the accepted tasks end, while pipelines go on, and then the accepted batches.
+ */
+enum drain { DRAIN_NONE, DRAIN_TASKS, DRAIN_BATCHES };
+
 struct shell {
     struct core core;
     struct mc_settings settings;
@@ -19,6 +23,8 @@ struct shell {
     bool untidy;             /* something may be ready to free, or an executor to start */
     uint64_t stop_by_ns;     /* MC_NEVER unless it is stopping */
     struct mc_error failure; /* why it cannot go on */
+    enum drain drain;
+    uint64_t drain_by_ns; /* when it stops, drained or not */
 
     sd_event *event;
     int errands[2]; /* a pipe of the errands that have ended */
@@ -46,6 +52,11 @@ static inline void shell_wake(struct shell *shell)
 static inline bool shell_is_stopping(const struct shell *shell)
 {
     return shell->stop_by_ns != MC_NEVER;
+}
+
+static inline int shell_check_open(const struct shell *shell, struct mc_error *err)
+{
+    return shell->drain ? mc_fail(err, MC_ERR_SHUTDOWN, "the daemon is draining") : 0;
 }
 
 /* A result is waited for this many times longer than new work, since it is sure to come. */

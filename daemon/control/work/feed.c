@@ -15,7 +15,8 @@ int feed_create(struct queue *queue, const struct mc_submission *head, struct mc
         return mc_fail_memory(err);
     struct sizing sizing;
     struct work *work;
-    int rc = work_create(queue, head, NULL, &sizing, &work, &feed->end);
+    int rc = shell_check_open(queue->roster->shell, &feed->end)
+                 ?: work_create(queue, head, NULL, &sizing, &work, &feed->end);
     if (rc == 0) {
         work->job.pipeline = &feed->pipeline;
         feed->pipeline.job = &work->job;

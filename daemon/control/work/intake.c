@@ -8,11 +8,13 @@
 
 enum { RECORDS_A_TURN = 128, PACKETS_A_TURN = 4, SOCKETS_A_TURN = 64 };
 
-/* Unread results hold back only their own queue, and only once they fill its user's limit. */
+/* Unread results hold back only their own queue, and only once they fill its user's limit. The end
+ * of a drain holds back every pipeline. */
 static bool is_held_back(const struct queue *queue)
 {
     const struct user *user = queue->client->user;
-    return user->load >= user->limits.max_tasks && !mc_list_is_empty(&queue->backlog);
+    return (user->load >= user->limits.max_tasks && !mc_list_is_empty(&queue->backlog)) ||
+           (queue->pipeline && queue->roster->shell->drain == DRAIN_BATCHES);
 }
 
 static bool poll_queue(struct queue *queue)

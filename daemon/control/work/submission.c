@@ -13,6 +13,8 @@ static int submit_task(struct queue *queue, const struct mc_submission *head, st
     const struct user *user = queue->client->user;
     if (queue->feed || head->number == 0 || head->number >= MC_ID_STRIDE)
         return mc_fail(err, MC_ERR_PROTOCOL, "it sent a task with no number, or to a pipeline");
+    if (shell_check_open(queue->roster->shell, err) < 0)
+        return MC_ERR_SHUTDOWN;
     if (user->load > user->limits.max_tasks)
         return mc_fail(err, MC_ERR_FULL, "%s has %u unfinished tasks, which is their max_tasks",
                        user->name, user->limits.max_tasks);

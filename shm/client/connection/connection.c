@@ -13,6 +13,7 @@
 #include <limits.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -126,8 +127,13 @@ bool mc_client_is_silent(struct mc_client *client)
 static int greet(struct mc_client *client, struct mc_error *err)
 {
     struct mc_message reply;
-    json_t *hello = json_pack("{ss si}", "op", "hello", "protocol", MC_PROTOCOL);
+    json_t *hello =
+        json_pack("{ss si ss}", "op", "hello", "protocol", MC_PROTOCOL, "version", MC_VERSION);
     int rc = mc_client_request(client, hello, -1, &reply, err);
+    /* Which side is the older one, a daemon may be too old to say. */
+    if (rc == MC_ERR_UNSUPPORTED && err && !client->private_pid &&
+        !strstr(err->message, "libmanycore"))
+        mc_error_prefix(err, "libmanycore %s is too new; %s", MC_VERSION, MC_CURE_OLD_DAEMON);
     if (rc < 0)
         return rc;
     void *pool = NULL;
@@ -141,13 +147,10 @@ static int greet(struct mc_client *client, struct mc_error *err)
     return rc;
 }
 
-int mc_client_open(const char *const *options, struct mc_client **client_out, struct mc_error *err)
+/* Gives a client that has yet to be greeted. */
+static int connect_client(const char *const *options, struct mc_client **client_out,
+                          struct mc_error *err)
 {
-    uint32_t copies;
-    int rc = mc_options_check(options, "socket|private|backend|config|plugins|fork", err);
-    if (rc < 0 || (rc = mc_value_choice("fork", mc_options_find(options, "fork", "share"),
-                                        "share|copy", &copies, err)) < 0)
-        return rc;
     struct mc_client *client = malloc(sizeof *client);
     if (!client)
         return mc_fail_memory(err);
@@ -162,6 +165,20 @@ int mc_client_open(const char *const *options, struct mc_client **client_out, st
         return fd;
     }
     mc_socket_adopt(&client->socket, fd);
+    *client_out = client;
+    return 0;
+}
+
+int mc_client_open(const char *const *options, struct mc_client **client_out, struct mc_error *err)
+{
+    uint32_t copies;
+    struct mc_client *client;
+    int rc = mc_options_check(options, "socket|private|backend|config|plugins|fork", err);
+    if (rc < 0 ||
+        (rc = mc_value_choice("fork", mc_options_find(options, "fork", "share"), "share|copy",
+                              &copies, err)) < 0 ||
+        (rc = connect_client(options, &client, err)) < 0)
+        return rc;
     if ((rc = greet(client, err)) < 0) {
         mc_client_close(client);
         return rc;
@@ -170,6 +187,24 @@ int mc_client_open(const char *const *options, struct mc_client **client_out, st
         mc_fork_copy_buffers(client);
     *client_out = client;
     return 0;
+}
+
+int mc_daemon_drain(const char *const *options, uint64_t timeout_ns, struct mc_error *err)
+{
+    struct mc_client *client;
+    int rc = mc_options_check(options, "socket", err);
+    if (rc < 0 || (rc = connect_client(options, &client, err)) < 0)
+        return rc;
+    struct mc_message reply;
+    json_t *bound = timeout_ns <= INT64_MAX ? json_integer((json_int_t)timeout_ns) : NULL;
+    json_t *request = json_pack("{ss so*}", "op", "drain", "timeout_ns", bound);
+    if ((rc = mc_client_request(client, request, -1, &reply, err)) == 0) {
+        mc_message_free(&reply);
+        /* Nothing follows the answer but the end of the connection. */
+        TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = client->socket.fd}, 1, -1));
+    }
+    mc_client_close(client);
+    return rc;
 }
 
 void mc_client_release(struct mc_client *client)

@@ -54,6 +54,11 @@ MC_EXPORT void mc_client_close(struct mc_client *client);
 MC_EXPORT int mc_client_detach(struct mc_client *client, struct mc_error *err);
 MC_EXPORT bool mc_client_is_private(const struct mc_client *client);
 
+/* Have a daemon refuse new work, finish what it has accepted, and exit. After `timeout_ns` it ends
+ * what is left. Returns once it has gone. For administrators; the only option is `socket`. */
+MC_EXPORT int mc_daemon_drain(const char *const *options, uint64_t timeout_ns,
+                              struct mc_error *err);
+
 /* Each gives a JSON text, described in docs/json.md, for the caller to free(). */
 MC_EXPORT int mc_client_status(struct mc_client *client, char **json_out, struct mc_error *err);
 MC_EXPORT int mc_client_tasks(struct mc_client *client, char **json_out, struct mc_error *err);

@@ -97,6 +97,7 @@ int cli_submit(struct cli *cli);
 int cli_status(struct cli *cli);
 int cli_tasks(struct cli *cli);
 int cli_cancel(struct cli *cli);
+int cli_drain(struct cli *cli);
 int cli_show_usage(struct cli *cli);
 int cli_run(struct cli *cli);
 int cli_plugin_list(struct cli *cli);
