@@ -77,7 +77,7 @@ step_install() {
     install_missing "${build_needs[@]}" clang-format:clang-format clang-tidy:clang-tidy \
         shellcheck:shellcheck make:make python3:python3 python3-dev:python3-config tmux:tmux \
         systemd:systemd-analyze groff-base:groff dpkg-dev:dpkg-shlibdeps file:file \
-        curl:curl openssl:openssl git:git
+        curl:curl openssl:openssl git:git bubblewrap:bwrap
     is_present promtool || unpack_promtool || echo "No promtool; its test will be skipped" >&2
     if [[ $(cat "$venv/packages" 2>/dev/null) != "${python_packages[*]}" ]]; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv

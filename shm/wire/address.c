@@ -44,8 +44,9 @@ int mc_address_from_path(const char *path, struct sockaddr_un *address, struct m
 int mc_fail_unresponsive(struct mc_error *err)
 {
     return mc_fail(err, MC_ERR_UNRESPONSIVE,
-                   "manycored does not answer: it has been silent for %d s; if it is stopped, send "
-                   "it SIGCONT, and otherwise restart it",
+                   "manycored does not answer: it has been silent for %d s; if it is a service, "
+                   "journalctl -u 'manycored@*' says why; if it is stopped, send it SIGCONT; "
+                   "otherwise restart it",
                    MC_SILENCE_S);
 }
 
