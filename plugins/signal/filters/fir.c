@@ -8,6 +8,9 @@ enum { METHOD_AUTO, METHOD_DIRECT, METHOD_FFT };
 /* Transforms pay from about this many taps for each sample, and results. */
 enum { LONG_FILTER = 128, MANY_RESULTS = 128 };
 
+/* With fewer taps than this over its cutoff, a designed filter's edge lies far above that. */
+enum { TAPS_FOR_AN_EDGE = 4 };
+
 /* A bare number up to 1 is a part of half the rate, as in SciPy. */
 static int read_cutoff(const struct mc_call *call, double *cutoff_out)
 {
@@ -16,7 +19,15 @@ static int read_cutoff(const struct mc_call *call, double *cutoff_out)
     *cutoff_out = cutoff.hz;
     if (rc < 0 || (cutoff.is_bare && cutoff.hz >= 0 && cutoff.hz <= 1))
         return rc;
-    return frequency_read_edge(call, "cutoff", call->params[CUTOFF].text, cutoff_out);
+    rc = frequency_read_edge(call, "cutoff", call->params[CUTOFF].text, cutoff_out);
+    int count = 20 * (int)call->params[DECIMATE].integer + 1;
+    bool has_length = call->params[LENGTH].integer || call->ports[PORT_TAPS]->type != MC_NO_TYPE;
+    if (rc < 0 || !cutoff.is_given || has_length || *cutoff_out * count >= TAPS_FOR_AN_EDGE)
+        return rc;
+    return REFUSE(call,
+                  "cutoff = %.10g Hz is too narrow for the default of %d taps; set length to about "
+                  "%.0f, or use signal.iir",
+                  cutoff.hz, count, 2 * round(10 / *cutoff_out) + 1);
 }
 
 static int plan_filter(const struct mc_call *call, struct filter_plan *plan)

@@ -4,6 +4,7 @@
 #include "signal/base/declare.h"
 
 enum { UP, DOWN };
+enum { RATE_MAX = 1000000000 };
 
 static int32_t common_divisor(int32_t a, int32_t b)
 {
@@ -16,6 +17,9 @@ static int resample(const struct mc_call *call)
 {
     int32_t up = (int32_t)call->params[UP].integer, down = (int32_t)call->params[DOWN].integer;
     int32_t common = common_divisor(up, down), most = (int32_t)greatest(up, down) / common;
+    if (most > FACTOR_MAX)
+        return REFUSE(call, "up / down is %d / %d in lowest terms; use a ratio of numbers up to %d",
+                      up / common, down / common, FACTOR_MAX);
     struct filter_plan plan = {.taps = {.design = DESIGN_KAISER,
                                         .count = most > 1 ? 20 * most + 1 : 1,
                                         .cutoff = 1.0 / most},
@@ -33,8 +37,9 @@ static int resample(const struct mc_call *call)
 }
 
 /* Bounds that hold whatever `up` and `down` have in common. */
-#define TAP_COUNT "(taps + (taps == 0) * (20 * max(up, down) + 1))"
-#define ROW_LENGTH "(taps + (taps == 0) * (20 * max(up, down) / up + 2))"
+#define TAP_COUNT "(taps + (taps == 0) * (20 * min(max(up, down), 32768) + 1))"
+#define ROW_LENGTH "(taps + (taps == 0) * (20 * min(max(up, down) / up, 32768) + 2))"
+_Static_assert(FACTOR_MAX == 32768, "the formulas name it");
 
 static const struct mc_port *const ports[] = {
     INPUT("Samples of any channels"),
@@ -49,12 +54,13 @@ static const struct mc_port *const ports[] = {
 
 static const struct mc_param *const params[] = {
     [UP] =
-        PARAM(INTEGER, "up", "1", .min = 1, .max = FACTOR_MAX, .help = "Multiply the rate by this"),
-    [DOWN] = PARAM(INTEGER, "down", "1", .min = 1, .max = FACTOR_MAX, .help = "Divide it by this"),
+        PARAM(INTEGER, "up", "1", .min = 1, .max = RATE_MAX, .help = "Multiply the rate by this"),
+    [DOWN] = PARAM(INTEGER, "down", "1", .min = 1, .max = RATE_MAX, .help = "Divide it by this"),
     NULL,
 };
 
-const struct mc_function resample_function = FUNCTION(
-    "resample", resample, 0, .help = "Change the sample rate by a ratio", .ports = ports,
-    .params = params, .state_bytes = "8 * (" TAP_COUNT " + up + " ROW_LENGTH " * in.channels)",
-    .host_state_bytes = sizeof(struct filter_state), .state_version = 1);
+const struct mc_function resample_function =
+    FUNCTION("resample", resample, 0, .help = "Change the sample rate by a ratio", .ports = ports,
+             .params = params,
+             .state_bytes = "8 * (" TAP_COUNT " + min(up, 32768) + " ROW_LENGTH " * in.channels)",
+             .host_state_bytes = sizeof(struct filter_state), .state_version = 1);

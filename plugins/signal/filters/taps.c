@@ -17,6 +17,9 @@ int taps_choose(const struct mc_call *call, struct taps *taps, const char *desig
     uint64_t rows = 1; /* the first dimension above 1 */
     for (uint64_t i = 0; i < port->rank && rows == 1; i++)
         rows = port->shape[i];
+    if (port->rank == 2 && port->shape[0] == 1 && port->length == 6)
+        return REFUSE(call, "the taps are a table of 1 x 6, as a section is; give that to "
+                            "signal.iir, or give six taps as a flat array");
     if (rows > 1 && rows < port->length)
         return REFUSE(call,
                       "the taps are a table of %" PRIu64 " x %" PRIu64

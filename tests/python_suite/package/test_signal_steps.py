@@ -72,6 +72,14 @@ def test_a_mel_bank_follows_its_definition(run, scale, low, high):
     )
 
 
+@pytest.mark.parametrize(("new", "old"), [(48_000, 44_100), (48_000, 2_048_000)])
+def test_a_ratio_may_be_two_rates(mc, run, new, old):
+    x = np.random.default_rng(1).normal(size=(3000, 2))
+    found = run(x, ("resample", {"up": new, "down": old}), rate=old)
+    np.testing.assert_allclose(found, scipy.signal.resample_poly(x, new, old), atol=1e-5)
+    assert mc.legend(found).rate == new
+
+
 def test_a_whole_matrix_is_transposed(run):
     x = noise(70, 45)
     np.testing.assert_array_equal(run(x, "transpose"), x.T)
@@ -117,6 +125,9 @@ def test_a_mixer_is_retuned_without_a_jump(mc, client):
         (REAL, [("fir", {"taps": TAPS, "cutoff": 0.5})], "but taps are given"),
         (REAL, [("fir", {"taps": TAPS, "length": 9})], "but taps are given"),
         (REAL, [("fir", {"cutoff": "4 kHz"})], "below 4000 Hz"),
+        (REAL, [("fir", {"cutoff": "100 Hz"})], "21 taps; set length to about 801"),
+        (REAL, [("fir", {"taps": SECTION})], "as a section is"),
+        (REAL, [("resample", {"up": 96002, "down": 96000})], "48001 / 48000 in lowest terms"),
         (REAL, [("fir", {"cutoff": "low"})], "use a frequency such as"),
         (REAL, [("fir", {"along": "rows"})], "the input has none"),
         (REAL, [("window", {"size": 50}), "fir"], "set along"),
