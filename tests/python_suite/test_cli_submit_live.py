@@ -2,6 +2,7 @@
 
 import array
 import fcntl
+import io
 import json
 import signal
 import subprocess
@@ -78,6 +79,24 @@ def test_a_signal_finishes_the_outputs(manycore, task, tmp_path, number):
     with wave.open(str(tmp_path / "o.wav")) as sound:
         assert (sound.getframerate(), sound.readframes(2000)) == (8000, samples.tobytes())
     assert np.load(tmp_path / "o.npy").shape == (16, 64)
+
+
+def test_bits_make_standard_output_a_wav_file(manycore, task):
+    conf = task(f"input = -\nformat = i16\nrate = 8k\nbits = 16\noutput = -\n{SAME}")
+    samples = np.arange(1000, dtype=np.int16).tobytes()
+    with manycore.start("submit", conf, **PIPES) as process:
+        output, _ = process.communicate(samples)
+    with wave.open(io.BytesIO(output)) as sound:
+        assert (sound.getframerate(), sound.readframes(2000)) == (8000, samples)
+
+
+def test_a_source_that_dies_inside_a_sample_costs_no_recording(manycore, task, tmp_path):
+    conf = task(f"input = -\nformat = i16\noverrun = drop-oldest\noutput = o.npy\n{SAME}")
+    samples = np.arange(1000, dtype=np.int16)
+    with manycore.start("submit", conf, **PIPES) as process:
+        _, words = process.communicate(samples.tobytes() + b"\1")
+    assert process.returncode == 0, words
+    assert np.array_equal(np.load(tmp_path / "o.npy"), samples)
 
 
 @pytest.mark.parametrize("reader", ["stalls", "goes"])

@@ -89,6 +89,9 @@ void mc_sample_reader_convert(struct mc_sample_reader *reader, enum mc_type type
 void mc_sample_reader_go_live(struct mc_sample_reader *reader, uint64_t grain, uint64_t patience_ns,
                               bool (*should_end)(void));
 
+/* Let a pipe end anywhere, as that of a receiver does which is killed or loses its connection. */
+void mc_sample_reader_allow_cut(struct mc_sample_reader *reader);
+
 /* Wait for `capacity` elements. Unless it is live, fewer come only at the end; then come 0. A file
  * that is cut off, longer than its header says or rewritten meanwhile is an error, as is a value
  * that the type cannot hold. MC_ERR_AGAIN: a signal cut the wait short; to go on, repeat the call
@@ -124,6 +127,9 @@ int mc_sample_writer_check(const char *path, enum mc_type type, struct mc_error 
  * length, so one that is bound for a pipe waits in a temporary file until the commit. */
 int mc_sample_writer_open(const char *path, enum mc_type type, struct mc_sample_writer **writer_out,
                           struct mc_error *err);
+/* A WAV file, whatever the ending. */
+int mc_sample_writer_open_wav(const char *path, enum mc_type type,
+                              struct mc_sample_writer **writer_out, struct mc_error *err);
 /* Bytes that are in the format of their name already. */
 int mc_sample_writer_open_bytes(const char *path, struct mc_sample_writer **writer_out,
                                 struct mc_error *err);

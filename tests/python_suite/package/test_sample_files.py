@@ -128,6 +128,8 @@ def test_a_sigmf_archive(mc, tmp_path, piped, style):
         ({"t.txt": b"[0.1, 0.2,"}, "cut off"),
         ({"t.csv": b"0.1,,0.2"}, "a cell is empty"),
         ({"t.csv": b"1,5\n2,5\n"}, "a decimal point or part two columns"),
+        ({"t.csv": b"0\n0.25\n0.5\n"}, "t.csv:1: this may be pandas' heading"),
+        ({"t.coe": b"radix=16;\ncoefdata=\n0010,\n0020;\n"}, "'0010' may be hexadecimal"),
         ({"t.csv": b"taps\n"}, "no numbers"),
         ({"t.csv": b'0.5\n""\n0.25\n'}, "t.csv:2: a cell is empty"),
         ({"t.csv": b"a,b\n,5\n7,2.5\n3,4\n"}, "t.csv:2: this may be a heading or a row"),
@@ -165,6 +167,9 @@ def test_broken_files_get_their_cause(mc, tmp_path, files, words):
         "array([-0.25,  0.5 ,\n  1.  ], dtype=float32)",
         "static const float h[3] = {\n -0.25f, 0.5f, // two\n 1.0f\n};\n",
         "-0.25, 0.5,\n1\n",
+        "[np.float64(-0.25), np.float64(0.5), np.float64(1.0)]",
+        "np.array([-0.25, 0.5, 1])",
+        "0,1,2\n-0.25,0.5,1.0\n",
         "b = [-0.25; 0.5; 1];\n",
         "restype,fir\nfs,32000.0\ntaps,-0.25,0.5,1.0\n",
         "% Generated\n\nNumerator:\n-0.25\n 0.5\n 1D0\n",
@@ -188,6 +193,26 @@ def test_tables_and_complex_numbers_as_text(mc, tmp_path):
     for text in "1 + 2i\n3 - 4i\n", "re,im\n1.0,2\n3,-4\n":
         (tmp_path / "t.txt").write_text(text)
         assert mc.read_samples(tmp_path / "t.txt").samples.tolist() == [1 + 2j, 3 - 4j]
+
+
+def test_a_first_zero_is_no_heading(mc, tmp_path):
+    for samples in [0, 0.25, 0.5], [[0, 1, 2], [0.5, 0.25, 0.125]]:
+        mc.write_samples(tmp_path / "o.csv", samples)
+        assert mc.read_samples(tmp_path / "o.csv").samples.tolist() == samples
+    for text, samples in ("0\n0.5\n0\n", [0, 0.5, 0]), ("0.0\n0.5\n1\n", [0, 0.5, 1]):
+        (tmp_path / "t.txt").write_text(text)
+        assert mc.read_samples(tmp_path / "t.txt").samples.tolist() == samples
+
+
+@pytest.mark.parametrize(("rate", "tag"), [(250_000, b"JUNK"), (48_000, b"auxi")])
+def test_a_radios_wav_is_not_taken_for_stereo(mc, tmp_path, rate, tag):
+    path = tmp_path / "iq.wav"
+    mc.write_samples(path, SOUND, rate=rate)
+    path.write_bytes(path.read_bytes().replace(b"JUNK", tag, 1))
+    with pytest.raises(mc.InvalidError, match="set format = ci16, and if not, channels = 2"):
+        mc.read_samples(path)
+    assert np.array_equal(mc.read_samples(path, format="ci16").samples, SOUND @ [1, 1j])
+    assert np.array_equal(mc.read_samples(path, channels=2).samples, SOUND)
 
 
 @pytest.mark.parametrize("dtype", [*"?bBhHiIqQefdgFDG", ">i8", ">f2", ">c16"])
@@ -239,6 +264,12 @@ def test_loud_sound_is_clipped_and_not_wrapped(mc, tmp_path):
     with pytest.warns(UserWarning, match="reaches 3"):
         mc.write_samples(tmp_path / "o.wav", [3, -3, 1, np.nan], rate=8000, bits=16)
     assert wavfile.read(tmp_path / "o.wav")[1].tolist() == [32767, -32768, 32767, 0]
+
+
+def test_floats_that_were_never_scaled_are_no_sound(mc, tmp_path):
+    with pytest.raises(mc.InvalidError, match="full_scale=True"):
+        mc.write_samples(tmp_path / "o.wav", SOUND.astype(np.float32), rate=8000)
+    assert not list(tmp_path.glob("*.wav*"))
 
 
 def test_a_sigmf_archive_is_written_as_tar(mc, tmp_path):

@@ -143,7 +143,8 @@ static int read_sample_keys(struct cli_job *job, struct mc_error *err)
             return mc_ini_blame(MC_ERR_INVALID, entry->place, err);
     }
     const struct mc_ini_entry *bits = mc_ini_entry(job->file.task, "bits");
-    at->needs_rate = cli_job_makes_sound(job);
+    job->pipes_sound = bits && !cli_job_makes_sound(job) && cli_job_takes_stdout(job);
+    at->needs_rate = job->pipes_sound || cli_job_makes_sound(job);
     job->bits = bits ? (uint32_t)strtoul(bits->value, NULL, 10) : 0;
     /* Sound that is written as floats lies within 1, whatever the recording's integers were. */
     if (at->needs_rate && at->port.spec && cli_port_is(&at->port, "samples") &&

@@ -31,6 +31,7 @@ struct cli_job {
     json_t *read_files; /* the command's, borrowed */
     uint64_t total;     /* tasks, or pipelines */
     uint32_t bits;      /* of sound that is written, or 0 */
+    bool pipes_sound;   /* standard output is a WAV file */
 
     /* Of the task or pipeline that is being written. */
     char output[PATH_MAX]; /* the file to report, with its rate, and its length so far */
@@ -73,7 +74,7 @@ int cli_job_peek(const struct cli_binding *input, const char *path, enum mc_type
  * would belie. */
 int cli_job_check_outputs(struct cli_job *job, struct mc_error *err);
 int cli_job_check_type(const struct cli_binding *output, enum mc_type type, struct mc_error *err);
-/* Whether an output is WAV or other sound. */
+/* Whether an output is named as WAV or other sound. */
 bool cli_job_makes_sound(const struct cli_job *job);
 /* Whether an output takes standard output, so that words belong on standard error. */
 bool cli_job_takes_stdout(const struct cli_job *job);

@@ -67,9 +67,10 @@ static int check_ending(const struct cli_job *job, const struct cli_port *port, 
     if (type && !cli_port_takes(port, type))
         return mc_fail(err, MC_ERR_INVALID, "%s: the samples are %s; end the name so, or in .npy",
                        path, cli_join(port->types, " or ").text);
+    const char *written = ends_in(path, "mp3|opus|m4a|aac") ? MC_AUDIO_ENDINGS : MC_SAMPLES_ENDINGS;
     return type || has_own_format(job, port, path, input)
                ? 0
-               : cli_path_check_ending(path, MC_SAMPLES_ENDINGS, err);
+               : cli_path_check_ending(path, written, err);
 }
 
 int cli_job_check_type(const struct cli_binding *output, enum mc_type type, struct mc_error *err)
@@ -148,6 +149,8 @@ static int open_writer(const struct cli_job *job, struct cli_binding *output, ui
                        enum mc_type type, struct mc_error *err)
 {
     const char *path = job->output;
+    if (job->pipes_sound && cli_path_is_stdout(path))
+        return mc_sample_writer_open_wav(path, type, &output->writer, err);
     if (type == MC_U8 && !ends_in(path, "npy") && !mc_path_names_samples(path) &&
         has_own_format(job, &output->at.port, path, cli_job_input(job, index)))
         return mc_sample_writer_open_bytes(path, &output->writer, err);

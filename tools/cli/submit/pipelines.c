@@ -88,6 +88,9 @@ static int start(struct stream *stream, struct mc_error *err)
                                      &stream->ending.result.id, err);
     if (pass->whole.length < mc_dims_slice(&pass->whole.dims))
         stream->cut = pass->whole.dims;
+    /* Only a source that cannot wait has another policy, and its recording cannot be made again. */
+    if (!rc && stream->is_live && !overruns_by(stream, "block"))
+        mc_sample_reader_allow_cut(pass->reader);
     if (!rc && stream->is_live && overruns_by(stream, "drop-oldest"))
         rc = cli_errand_create(write_result, stream, &pass->scribe, err);
     return rc || !path ? rc : cli_errand_create(fill_batch, pass, &pass->feeder, err);

@@ -6,6 +6,8 @@
 #include <math.h>
 #include <unistd.h>
 
+enum { SOUND_RATE_MAX = 192000 };
+
 struct input {
     struct mc_source *source;
     struct mc_sample_layout *layout;
@@ -173,6 +175,20 @@ static int read_header(const struct input *input, const char *path, struct mc_er
     return read(source, input->layout, err) ?: check_container(input, err) ?: reconcile(input, err);
 }
 
+/* Receivers save I and Q as stereo, and steps would go on with those as two real channels. */
+static int check_stereo(const struct input *input, struct mc_error *err)
+{
+    const struct mc_samples_info *info = &input->layout->info;
+    if (info->width != 2 || !mc_span_is(mc_span_of(info->format), "wav|audio") ||
+        input->settings->channels || input->settings->coding.kind ||
+        (!input->layout->is_from_radio && info->rate <= SOUND_RATE_MAX))
+        return 0;
+    return mc_source_fail(input->source, err,
+                          "its two channels may be a radio's I and Q; if so, set format = %s, and "
+                          "if not, channels = 2",
+                          mc_coding_name(paired(mc_coding_of(info->type))).text);
+}
+
 static int apply_rate(const struct input *input, struct mc_error *err)
 {
     struct mc_samples_info *info = &input->layout->info;
@@ -229,7 +245,7 @@ int mc_source_identify(struct mc_source *source, const char *path, enum mc_type 
     struct input input = {source, layout, settings, fallback,
                           mc_coding_is_plain(settings->coding, MC_U8)};
     layout->info.count = MC_SAMPLES_UNKNOWN;
-    int rc = read_header(&input, path, err);
+    int rc = read_header(&input, path, err) ?: check_stereo(&input, err);
     if (rc)
         return rc;
     layout->info.is_recording = mc_span_is(mc_span_of(layout->info.format), "wav|audio|sigmf");

@@ -10,7 +10,7 @@
 struct mc_sample_reader {
     struct mc_source source;
     struct mc_sample_layout layout;
-    bool ended;
+    bool ended, may_be_cut;
     uint64_t delivered; /* elements, of which the last `held` are in the buffer of a read that */
     uint64_t held;      /* has not returned them yet */
     uint64_t grain;     /* elements that are delivered together */
@@ -127,6 +127,11 @@ void mc_sample_reader_go_live(struct mc_sample_reader *reader, uint64_t grain, u
     reader->source.should_end = should_end;
 }
 
+void mc_sample_reader_allow_cut(struct mc_sample_reader *reader)
+{
+    reader->may_be_cut = reader->source.is_live;
+}
+
 bool mc_sample_reader_has_ended(const struct mc_sample_reader *reader)
 {
     return reader->ended;
@@ -170,7 +175,7 @@ static int read_part(struct mc_sample_reader *reader, char *to, uint64_t count,
     size_t whole = filled == room ? filled : filled - filled % (reader->grain * size);
     if (!rc && filled < room) {
         reader->ended = true;
-        if (!was_stopped(&reader->source)) {
+        if (!reader->may_be_cut && !was_stopped(&reader->source)) {
             rc = check_length(reader, filled, err);
             whole = filled;
         }

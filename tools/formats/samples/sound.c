@@ -25,8 +25,8 @@ int mc_sound_describe(const struct mc_sample_writer *writer, struct mc_sound *so
     double rate = round(writer->rate);
     if (writer->rate == 0)
         return mc_fail(err, MC_ERR_INVALID,
-                       "%s: sound needs a rate, and the steps gave none; set rate, or end the name "
-                       "in .npy",
+                       "%s: sound needs a rate, and these samples have none; set rate, or end the "
+                       "name in .npy",
                        writer->path);
     if (rate > INT32_MAX || fabs(rate - writer->rate) > rate * 5e-4)
         return mc_fail(err, MC_ERR_INVALID,
@@ -35,7 +35,8 @@ int mc_sound_describe(const struct mc_sample_writer *writer, struct mc_sound *so
                        writer->path, writer->rate);
     if (writer->dims.rank > 2 || !channels || channels > CHANNELS_MAX)
         return mc_fail(err, MC_ERR_INVALID,
-                       "%s: sound is flat or has rows of up to %d channels; end the name in .npy",
+                       "%s: sound is flat or (samples, channels), with up to %d channels; "
+                       "transpose it, or end the name in .npy",
                        writer->path, CHANNELS_MAX);
     uint32_t own_bits = coding.kind == MC_FLOAT ? mc_max(8 * coding.bytes, 32) : 8 * coding.bytes;
     *sound = (struct mc_sound){(uint32_t)rate, (uint32_t)channels, writer->bits ?: own_bits,

@@ -49,6 +49,7 @@ struct mc_source {
 struct mc_sample_layout {
     struct mc_samples_info info;
     struct mc_coding coding;
+    bool is_from_radio; /* it has a tag that programs for software radio write */
     /* Of a format with a header: the way out if more follows than that says, and the size of the
      * chunk of tags at `start`, or 0 for anything else. NULL if the format has no such chunks. */
     const char *excess_hint;

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 
 enum { TITLE_LINES_MAX = 16, NUMBER_BYTES_MAX = 127 };
+#define NUMPY_SCALARS "np.float|np.complex|np.int|np.uint"
 #define EMPTY_CELL "a cell is empty; fill it in"
 
 struct table {
@@ -19,10 +20,11 @@ struct table {
     double *parts; /* a real and an imaginary one for each number */
     size_t size_bytes;
     uint64_t count, width;
-    uint64_t row_start;   /* the numbers before the row that is being read */
-    int depth;            /* of brackets */
-    const char *short_at; /* a row that ended early, which only a wrapped list's last may */
-    bool is_wrapped;      /* every line so far has ended in a comma */
+    uint64_t wholes, last_whole; /* of the numbers that are digits alone: how many, and the last */
+    uint64_t row_start;          /* the numbers before the row that is being read */
+    int depth;                   /* of brackets */
+    const char *short_at;        /* a row that ended early, which only a wrapped list's last may */
+    bool is_wrapped;             /* every line so far has ended in a comma */
 };
 
 static bool is_separator(const struct table *table, char c)
@@ -120,7 +122,7 @@ static struct mc_span without_comment(struct mc_span line)
 static bool starts_row(struct table *table, struct mc_span cell)
 {
     return mc_span_is_empty(cell) || strchr("0123456789+-.#", *cell.at) || is_number(table, cell) ||
-           mc_span_starts(cell, "\xef\xbc") || mc_span_is(cell, "NA|N/A|null|None");
+           mc_span_starts(cell, "\xef\xbc|" NUMPY_SCALARS) || mc_span_is(cell, "NA|N/A|null|None");
 }
 
 /* What holds the numbers of a line above them all: nothing for a title or a heading, and the rest
@@ -133,7 +135,8 @@ static struct mc_span without_title(struct table *table, struct mc_span line)
         return mc_span_starts(line, "---") ? (struct mc_span){line.end, line.end} : line;
     const char *equals = memchr(line.at, '=', mc_span_size(line));
     for (const char *at = equals ? equals : line.at; at < line.end; at++)
-        if ((*at == '[' || *at == '{') && (equals || mc_span_starts(line, "array(|tensor(")))
+        if ((*at == '[' || *at == '{') &&
+            (equals || mc_span_starts(line, "array(|np.array(|tensor(")))
             return (struct mc_span){at, line.end};
     struct mc_span tail = equals ? (struct mc_span){equals + 1, line.end} : rest, cells = tail;
     if (!has_index && is_number(table, take_cell(table, &cells)) &&
@@ -167,11 +170,26 @@ static int add_number(struct table *table, struct mc_span *line)
         if (rc)
             return rc;
     }
+    bool is_scalar = mc_span_starts(*line, NUMPY_SCALARS); /* as in a list that Python prints */
+    if (is_scalar) {
+        take_cell(table, line);
+        take_one_of(line, "(");
+    }
     const char *at = line->at;
     if (!take_number(table, line, table->parts + 2 * table->count++))
         return mc_job_fail(&table->job, at, "'%s' is not a number",
                            mc_span_excerpt(take_cell(table, line)).text);
-    if (at > table->job.text.at && at[-1] == '(' && mc_span_starts(*line, ")") &&
+    const char *digits = at + (*at == '-'), *end = digits;
+    while (end < line->at && mc_is_digit(*end))
+        end++;
+    table->wholes += end == line->at;
+    table->last_whole = end == line->at ? table->count : table->last_whole;
+    if (end == line->at && end > digits + 1 && *digits == '0')
+        return mc_job_fail(&table->job, at,
+                           "'%s' may be hexadecimal or binary; write decimal numbers, with no "
+                           "zeros in front",
+                           mc_span_excerpt((struct mc_span){at, end}).text);
+    if (!is_scalar && at > table->job.text.at && at[-1] == '(' && mc_span_starts(*line, ")") &&
         !table->is_complex)
         return mc_job_fail(&table->job, at,
                            "(%s) may be a negative number; write a minus sign, or no brackets",
@@ -305,6 +323,24 @@ static int heed_heading(struct table *table)
     return rc;
 }
 
+/* pandas heads columns that have no names with 0, 1 and so on, and gives every float a point. */
+static int drop_numbered_heading(struct table *table)
+{
+    uint64_t width = table->width;
+    bool fits = *table->job.text.at == '0' && table->wholes == width &&
+                table->last_whole == width && table->count > width;
+    for (uint64_t i = 0; fits && i < width; i++)
+        fits = table->parts[2 * i] == (double)i;
+    if (!fits)
+        return 0;
+    if (width < 3)
+        return mc_job_fail(&table->job, table->job.text.at,
+                           "this may be pandas' heading or a row; start it with #, or write 0.0");
+    table->count -= width;
+    memmove(table->parts, table->parts + 2 * width, table->count * 2 * sizeof(double));
+    return 0;
+}
+
 static int read_table(struct table *table)
 {
     int rc = mc_load_decode(&table->job) ?: weigh_commas(table);
@@ -320,8 +356,8 @@ static int read_table(struct table *table)
     if (!rc && (table->depth || !table->count))
         return mc_job_fail(&table->job, table->job.text.end, "%s",
                            table->depth ? "the file is cut off: a bracket is still open"
-                                        : "the file holds no numbers");
-    return rc || table->short_at ? rc : heed_heading(table);
+                                        : "the file holds no numbers in a list or a table");
+    return rc || table->short_at ? rc : drop_numbered_heading(table) ?: heed_heading(table);
 }
 
 int mc_text_read_header(struct mc_source *source, struct mc_sample_layout *layout,

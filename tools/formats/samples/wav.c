@@ -173,6 +173,7 @@ static int read_chunk(struct wav *wav, const char *id, uint64_t size_bytes, stru
     if (rc || (rc = mc_source_read(wav->source, NULL, padded - kept, err)))
         return rc;
     wav->header_bytes += padded;
+    wav->layout->is_from_radio |= memcmp(id, "auxi", 4) == 0;
     if (memcmp(id, "ds64", 4) == 0)
         wav->long_data_bytes = number(wav, start + 8, 8);
     return memcmp(id, "fmt ", 4) == 0 ? read_format(wav, start, err) : 0;

@@ -86,7 +86,7 @@ static void release_spool(void *spool)
     fclose(spool);
 }
 
-/* With enough digits to be read back exactly. */
+/* With enough digits to be read back exactly. A whole float keeps a point, as no heading has. */
 static int format_sample(enum mc_type type, const char *sample, char text[static 64])
 {
     struct mc_coding coding = mc_coding_of(type);
@@ -98,8 +98,11 @@ static int format_sample(enum mc_type type, const char *sample, char text[static
         return type == MC_U64 ? sprintf(text, "%" PRIu64, whole)
                               : sprintf(text, "%" PRId64, (int64_t)whole);
     mc_coding_load(coding, sample, 1 + coding.is_complex, parts);
-    return coding.is_complex ? sprintf(text, "%.*g%+.*gj", digits, parts[0], digits, parts[1])
-                             : sprintf(text, "%.*g", digits, parts[0]);
+    if (coding.is_complex)
+        return sprintf(text, "%.*g%+.*gj", digits, parts[0], digits, parts[1]);
+    int size = sprintf(text, "%.*g", digits, parts[0]);
+    bool is_whole = (coding.kind == MC_FLOAT || type == MC_BF16) && !strpbrk(text, ".en");
+    return size + (is_whole ? sprintf(text + size, ".0") : 0);
 }
 
 static int put_text(struct mc_sample_writer *writer, const void *data, uint64_t count,
@@ -166,6 +169,13 @@ int mc_sample_writer_open(const char *path, enum mc_type type, struct mc_sample_
 {
     return mc_sample_writer_check(path, type, err)
                ?: open_writer(encoder_of(path), path, type, writer_out, err);
+}
+
+int mc_sample_writer_open_wav(const char *path, enum mc_type type,
+                              struct mc_sample_writer **writer_out, struct mc_error *err)
+{
+    return mc_sound_check(path, type, err)
+               ?: open_writer(&mc_wav_encoder, path, type, writer_out, err);
 }
 
 int mc_sample_writer_open_bytes(const char *path, struct mc_sample_writer **writer_out,

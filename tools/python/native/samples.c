@@ -98,6 +98,9 @@ PyObject *samples_read(PyObject *Py_UNUSED(module), PyObject *args)
     return &buffer->base;
 }
 
+/* Sound that is louder than this was never scaled, and would be a square wave at full volume. */
+enum { PEAK_MAX = 50 };
+
 static int save(const char *path, enum mc_type type, const Py_buffer *view, double rate,
                 uint32_t bits, double *peak_out, struct mc_error *err)
 {
@@ -114,7 +117,13 @@ static int save(const char *path, enum mc_type type, const Py_buffer *view, doub
     mc_sample_writer_describe(writer, dims, rate, bits);
     mc_sample_writer_write(writer, view->buf, (uint64_t)(view->len / view->itemsize), NULL);
     *peak_out = mc_sample_writer_peak(writer);
-    return mc_sample_writer_commit(writer, dims, NULL, err);
+    if (*peak_out <= PEAK_MAX)
+        return mc_sample_writer_commit(writer, dims, NULL, err);
+    mc_sample_writer_discard(writer);
+    return mc_fail(err, MC_ERR_INVALID,
+                   "%s: the sound reaches %.5g, and 1 is full scale; scale it, or read the "
+                   "recording with full_scale=True",
+                   path, *peak_out);
 }
 
 PyObject *samples_write(PyObject *Py_UNUSED(module), PyObject *args)
