@@ -72,6 +72,9 @@ struct color_regularity {
 /* See docs/coloring-fast.md. It may spoil the job's colours. */
 struct color_regularity color_try_regular(struct color_run *run, bool last);
 
+/* The same as if a run at distance 1 were at distance 2. */
+struct color_regularity color_try_regular_at_two(struct color_run *run);
+
 /* For a plain run only. It may use the second side's neighbours as scratch. */
 void color_two_stage(struct color_run *run);
 
@@ -96,8 +99,10 @@ void color_first_fit_by(struct color_run *run, uint32_t *keys);
 uint32_t *color_keys_by(struct color_run *run, enum color_order order);
 uint32_t *color_keys_of_sequence(struct color_run *run);
 
-/* The better of two first fits on the host: by falling weight and then by id, and by id alone. */
-void color_race_orders(struct color_run *run);
+/* The better of two first fits on the host: by falling weight and then by id, and by id alone.
+ * `at_two` adds a plain one at distance 2. False, with the job's colours spoilt, if all need
+ * `enough` colours. */
+bool color_race_orders(struct color_run *run, int32_t enough, bool at_two);
 
 /* Keys for first fit, with which it needs at most one colour more than the degeneracy. */
 void color_smallest_last(struct color_run *run, uint32_t *keys);

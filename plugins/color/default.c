@@ -22,9 +22,9 @@ static bool suits_square(const struct color_run *run)
 {
     enum { LEAST_ARCS = 1 << 16, WIDEST_NET = 256 };
     int64_t arcs = run->job.graph.arcs;
-    int per = run->job.options.passes & 256 ? 0 : COLOR_SQUARE_PATHS_PER_ARC; // TEMP
     return run->reach.rule != COLOR_ADJACENT && !run->job.preset && run->vertices == run->owned &&
-           arcs >= LEAST_ARCS && run->widest_net < WIDEST_NET && run->total_weight <= per * arcs &&
+           arcs >= LEAST_ARCS && run->widest_net < WIDEST_NET &&
+           run->total_weight <= COLOR_SQUARE_PATHS_PER_ARC * arcs &&
            run->total_weight <= COLOR_SQUARE_PATHS;
 }
 
@@ -80,22 +80,46 @@ static void challenge_by_id(struct color_run *run)
         run->engine->copy(run, run->job.colors, trial, run->vertices * sizeof *trial);
 }
 
+/* A dense column, as of a parameter, hides a regular pattern from the sample. */
+static bool suits_race(const struct color_run *run, struct color_regularity found)
+{
+    return run->reach.rule != COLOR_ADJACENT && !found.painted &&
+           (found.has_twins || run->peak_weight >= run->vertices ||
+            (color_is_deep(run) && !suits_square(run)));
+}
+
+/* So do ghosts, whose ids are out of line. */
 static bool color_by_shape(struct color_run *run, bool last)
 {
     struct color_regularity found = color_try_regular(run, last);
     if (found.optimal)
         return true;
-    bool two_arcs = run->reach.rule != COLOR_ADJACENT;
-    if (!found.painted && two_arcs &&
-        (found.has_twins || (color_is_deep(run) && !suits_square(run)))) {
-        color_race_orders(run);
+    if (suits_race(run, found)) {
+        color_race_orders(run, INT32_MAX, false);
         return false;
     }
+    bool challenged = found.repeats || run->vertices > run->owned;
     if (!found.painted)
-        color_largest_first(run, last && !found.repeats);
-    if (found.repeats)
+        color_largest_first(run, last && !challenged);
+    if (challenged)
         challenge_by_id(run);
     return false;
+}
+
+/* A colouring at distance 2 is a star colouring, and on a mesh often the one with fewer colours. */
+static void color_by_kind(struct color_run *run)
+{
+    bool star = run->job.options.kind == COLOR_STAR;
+    int32_t *colors = run->job.colors;
+    int32_t *painted = run->job.colors = color_allocate(run, run->vertices, sizeof *painted);
+    struct color_regularity found =
+        star ? color_try_regular_at_two(run) : color_try_regular(run, false);
+    run->job.colors = colors;
+    int32_t count = found.painted ? color_count(run, painted) : INT32_MAX;
+    bool kept = !color_race_orders(run, count, star && found.has_twins && !found.optimal);
+    if (kept)
+        run->engine->copy(run, colors, painted, run->vertices * sizeof *colors);
+    run->job.trace->took[COLOR_AS_LATTICE] = kept;
 }
 
 bool color_by_default(struct color_run *run, bool last)
@@ -106,7 +130,7 @@ bool color_by_default(struct color_run *run, bool last)
     if (order != COLOR_BY_DEGREE && !color_suits_fast(run))
         color_first_fit_by(run, color_keys_by(run, order));
     else if (run->job.options.kind != COLOR_PLAIN)
-        color_race_orders(run);
+        color_by_kind(run);
     else
         optimal = color_by_shape(run, last);
     run->job.scratch = before;

@@ -74,20 +74,33 @@ static bool take_sample(struct color_run *run, struct findings *findings)
     return run->status == 0 && regular_read_sample(&findings->sample, table, run->vertices);
 }
 
+static void try_diagonals(struct color_run *run, struct color_trial trial)
+{
+    struct color_arena before = run->job.scratch;
+    uint64_t bytes = 2 * sizeof *trial.diagonals * trial.count;
+    trial.diagonals = color_allocate(run, bytes, 1);
+    run->engine->fill(run, trial.diagonals, 0, bytes);
+    color_each(run, STEP_try_diagonals, &trial, (int64_t)run->vertices << trial.lane_bits);
+    run->job.scratch = before;
+}
+
 static void paint_and_try(struct color_run *run, const struct color_lattice *lattice,
                           struct color_verdict *verdict)
 {
     bool on_host = run->engine->on_host;
+    *verdict = (struct color_verdict){0};
     struct color_painting painting = {*lattice, run->job.colors,
                                       on_host ? CPU_PAINT_RUN : CUDA_PAINT_RUN};
     color_each(run, STEP_paint, &painting,
                ((int64_t)run->vertices + painting.run - 1) / painting.run);
-    struct color_trial trial = {run->reach, run->job.graph,  run->job.colors,
-                                verdict,    lattice->colors, 0};
+    struct color_trial trial = {
+        run->reach, run->job.graph, run->job.colors, verdict, lattice->colors, 0, NULL};
     while (!on_host && trial.lane_bits < MAX_LANE_BITS &&
            ARCS_PER_LANE << trial.lane_bits < trial.graph.arcs / run->vertices)
         trial.lane_bits++;
-    if (run->reach.rule == COLOR_ADJACENT)
+    if (run->job.options.kind == COLOR_ACYCLIC)
+        try_diagonals(run, trial);
+    else if (run->reach.rule == COLOR_ADJACENT)
         color_each(run, STEP_try_arcs, &trial, (int64_t)run->vertices << trial.lane_bits);
     else
         color_each(run, STEP_try_nets, &trial, run->reach.sides[1].vertices);
@@ -116,7 +129,6 @@ static void try_lattice(struct color_run *run, struct findings *findings, bool l
     if (!regular_find_lattice(&findings->sample, bound, found->repeats ? 2 * bound : bound,
                               &lattice))
         return;
-    *verdict = (struct color_verdict){0};
     paint_and_try(run, &lattice, verdict);
     if (lattice.colors > 2 && lattice.colors <= bound && lattice.colors <= COLOR_MAX_CLIQUE)
         shifts = prove_clique(run, findings->members, lattice.colors, verdict);
@@ -129,6 +141,15 @@ static void try_lattice(struct color_run *run, struct findings *findings, bool l
     }
     if (!found->optimal)
         run->job.done_event = NULL;
+}
+
+static bool try_acyclic_lattice(struct color_run *run, struct findings *findings)
+{
+    struct color_lattice lattice;
+    if (!regular_find_acyclic_lattice(&findings->sample, &lattice))
+        return false;
+    paint_and_try(run, &lattice, &findings->board->verdict);
+    return run->engine->wait(run, false) == 0 && !findings->board->verdict.clash;
 }
 
 struct color_regularity color_try_regular(struct color_run *run, bool last)
@@ -146,9 +167,27 @@ struct color_regularity color_try_regular(struct color_run *run, bool last)
     if (take_sample(run, findings)) {
         found.has_twins = regular_has_twins(&findings->sample);
         found.repeats = found.has_twins && regular_is_steady(&findings->sample);
-        if (!run->job.preset && run->vertices == run->owned)
+        if (run->job.options.kind == COLOR_ACYCLIC)
+            found.painted = found.repeats && try_acyclic_lattice(run, findings);
+        else if (!run->job.preset && run->vertices == run->owned)
             try_lattice(run, findings, last, &found);
     }
     free(findings);
+    return found;
+}
+
+struct color_regularity color_try_regular_at_two(struct color_run *run)
+{
+    struct color_regularity found = {0};
+    int64_t total_weight = run->total_weight, peak_weight = run->peak_weight;
+    run->reach.rule = COLOR_WITHIN_TWO;
+    if (run->has_few_diagonals && color_tally(run, STEP_weigh, &run->reach, run->vertices) == 0) {
+        run->total_weight = (int64_t)run->wave.sum;
+        run->peak_weight = (int64_t)run->wave.peak;
+        found = color_try_regular(run, false);
+    }
+    run->reach.rule = COLOR_ADJACENT;
+    run->total_weight = total_weight;
+    run->peak_weight = peak_weight;
     return found;
 }

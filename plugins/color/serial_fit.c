@@ -94,32 +94,53 @@ static void run_order(void *shared, uint64_t own, uint64_t end, uint32_t worker)
     }
 }
 
-static void race_on_host(struct color_run *run)
+/* Gives the lower count, whose colours are then the job's. */
+static int32_t keep_better(struct color_run *run, int32_t count, int32_t outcome,
+                           const int32_t *trial)
+{
+    int32_t its = take_outcome(run, outcome);
+    if (its >= count)
+        return count;
+    run->engine->copy(run, run->job.colors, trial, run->vertices * sizeof *trial);
+    return its;
+}
+
+static int32_t challenge_at_two(struct color_run *run, int32_t count, int32_t *trial)
+{
+    struct color_serial fit = plan_fit(run, trial, &count);
+    fit.kind = COLOR_PLAIN;
+    fit.reach.rule = COLOR_WITHIN_TWO;
+    return keep_better(run, count, color_serial_fit(&fit), trial);
+}
+
+static bool race_on_host(struct color_run *run, int32_t enough, bool at_two)
 {
     struct color_arena before = run->job.scratch;
     uint32_t *keys = color_keys_by(run, COLOR_BY_DEGREE);
     color_put_ghosts_last(run, keys);
     run->job.scratch = before;
     if (run->status != 0)
-        return;
-    struct race race = {.enough = {INT32_MAX, INT32_MAX}};
+        return false;
+    struct race race = {.enough = {enough, enough}};
     race.fits[BY_DEGREE] = plan_fit(run, run->job.colors, &race.enough[BY_DEGREE]);
     race.fits[BY_DEGREE].order = sort_vertices(run, keys, true);
     race.fits[BY_ID] = plan_fit(run, (int32_t *)keys, &race.enough[BY_ID]);
     if (run->status != 0)
-        return;
+        return false;
     run->job.call->host->parallel_for(run->job.call, ORDERS, 1, run_order, &race);
-    int32_t by_degree = take_outcome(run, race.outcomes[BY_DEGREE]);
-    if (take_outcome(run, race.outcomes[BY_ID]) < by_degree)
-        run->engine->copy(run, run->job.colors, keys, run->vertices * sizeof *keys);
+    int32_t count = take_outcome(run, race.outcomes[BY_DEGREE]);
+    count = keep_better(run, count, race.outcomes[BY_ID], (int32_t *)keys);
+    if (at_two && run->status == 0)
+        count = challenge_at_two(run, count, (int32_t *)keys);
+    return count < enough;
 }
 
-void color_race_orders(struct color_run *run)
+bool color_race_orders(struct color_run *run, int32_t enough, bool at_two)
 {
     struct color_run *host = run->engine->on_host ? run : color_mirror(run);
-    if (host)
-        race_on_host(host);
+    bool won = host && race_on_host(host, enough, at_two);
     if (host && host != run)
         color_take_from_mirror(run, run->job.colors);
     color_trace_round(&run->job, "first-fit", run->vertices, run->vertices);
+    return won;
 }

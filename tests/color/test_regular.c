@@ -118,6 +118,22 @@ static void expect_of_grid(const struct grid *grid, int32_t at_one, int32_t at_t
     pattern_free(&pattern);
 }
 
+static int32_t count_checked(const struct pattern *pattern, const char *rule)
+{
+    struct coloring coloring = session_color(pattern, MC_I32, rule);
+    check_coloring("a grid", pattern, rule, &coloring);
+    coloring_free(&coloring);
+    return coloring.count;
+}
+
+static void expect_of_hessian(const struct grid *grid)
+{
+    struct pattern pattern = make_grid(grid);
+    expect_thrift("a grid", &pattern, "kind=acyclic", 0);
+    assert_true(count_checked(&pattern, "kind=star") <= count_by_id(&pattern, "distance=2"));
+    pattern_free(&pattern);
+}
+
 TEST(usual_stencils_take_the_fewest_colors)
 {
     static const struct {
@@ -162,6 +178,8 @@ TEST(no_grid_takes_more_colors_than_first_fit)
         grid.thin_blocks = draw(&random, 3) == 0;
         grid.by_field = draw(&random, 4) == 0;
         expect_of_grid(&grid, 0, 0, seed);
+        if (seed % 5 == 0)
+            expect_of_hessian(&grid);
     }
 }
 
@@ -276,6 +294,111 @@ TEST(clique_that_is_not_there_proves_nothing)
     pattern_free(&chain);
 }
 
+/* Takes over the pattern, and leaves out half of each line in its last half. */
+static struct pattern cut_corner(struct pattern box, int32_t line)
+{
+    int32_t *ids = zeros(box.rows, sizeof *ids), count = 0;
+    for (int32_t i = 0; i < box.rows; i++)
+        ids[i] = i >= box.rows / 2 && i % line >= line / 2 ? -1 : count++;
+    struct pattern rest = pattern_square(count);
+    for (size_t i = 0; i < box.count; i++)
+        if (ids[box.entries[i].row] >= 0 && ids[box.entries[i].column] >= 0)
+            pattern_add(&rest, ids[box.entries[i].row], ids[box.entries[i].column]);
+    free(ids);
+    pattern_free(&box);
+    return rest;
+}
+
+TEST(box_without_a_corner_takes_no_more_than_first_fit)
+{
+    struct pattern sheet = cut_corner(make_grid(&(struct grid){{91, 64}, CUBE, 1, .block = 1}), 91);
+    struct pattern box =
+        cut_corner(make_grid(&(struct grid){{18, 20, 12}, CUBE, 1, .block = 1}), 18);
+    assert_int_equal(count_checked(&sheet, "distance=1"), 4);
+    assert_int_equal(count_checked(&box, "distance=1"), 8);
+    assert_int_equal(count_checked(&box, "kind=star"), 27);
+    pattern_free(&sheet);
+    pattern_free(&box);
+}
+
+TEST(dense_column_costs_one_color)
+{
+    struct pattern sheet = make_grid(&(struct grid){{91, 117}, CUBE, 1, .block = 1});
+    for (int32_t row = 0; row < sheet.rows; row++)
+        pattern_add(&sheet, row, sheet.rows);
+    sheet.columns++;
+    assert_int_equal(count_checked(&sheet, "partial=columns"), 10);
+    pattern_free(&sheet);
+}
+
+/* The last and the first plane of a box are ghosts, in that order, and have its two colours. */
+TEST(part_of_a_grid_fits_in_with_its_ghosts)
+{
+    enum { SIDE = 15, PLANE = SIDE * SIDE, ALL = PLANE * SIDE, OWN = ALL - 2 * PLANE };
+    struct pattern box = make_grid(&(struct grid){{SIDE, SIDE, SIDE}, CROSS, 1, .block = 1});
+    struct pattern part = {.rows = OWN, .columns = ALL};
+    for (size_t i = 0; i < box.count; i++) {
+        struct entry entry = box.entries[i];
+        if (entry.row >= PLANE && entry.row < PLANE + OWN)
+            pattern_add(&part, entry.row - PLANE, (entry.column + ALL - PLANE) % ALL);
+    }
+    struct mc_task *task = session_task(&part, MC_I32, "");
+    int32_t *preset = session_bind(task, "preset", MC_I32, ALL);
+    for (int32_t i = 0; i < ALL; i++)
+        preset[i] = i < OWN ? -1 : 1 - (i + PLANE) % ALL % 2;
+    struct coloring coloring = session_run(task);
+    for (int32_t i = 0; i < OWN; i++)
+        assert_int_equal(coloring.colors[i], i % 2);
+    mc_task_destroy(task);
+    coloring_free(&coloring);
+    pattern_free(&part);
+    pattern_free(&box);
+}
+
+static struct pattern lower_triangle(struct pattern pattern)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < pattern.count; i++)
+        if (pattern.entries[i].row >= pattern.entries[i].column)
+            pattern.entries[kept++] = pattern.entries[i];
+    pattern.count = kept;
+    return pattern;
+}
+
+TEST(hessians_of_usual_stencils_take_a_lattice)
+{
+    static const struct {
+        struct grid grid;
+        int32_t star, acyclic;
+    } cases[] = {
+        {{{2001}, CUBE, 4, .block = 1}, 9, 5},       {{{41, 40}, CROSS, 1, .block = 1}, 5, 3},
+        {{{40, 41}, CUBE, 1, .block = 1}, 9, 5},     {{{12, 13, 14}, CROSS, 1, .block = 1}, 7, 4},
+        {{{11, 9, 9}, CUBE, 1, .block = 1}, 27, 14},
+    };
+    for (size_t i = 0; i < 2 * MC_COUNT(cases); i++) {
+        struct pattern pattern = make_grid(&cases[i / 2].grid);
+        if (i % 2)
+            pattern = lower_triangle(pattern);
+        expect_thrift("the box", &pattern, "kind=star", cases[i / 2].star);
+        expect_thrift("the box", &pattern, "kind=acyclic", cases[i / 2].acyclic);
+        pattern_free(&pattern);
+    }
+}
+
+/* Where its ends differ in colour, only the cycle or the path that it makes tells against it. */
+TEST(stray_entry_overrules_the_lattice_of_a_hessian)
+{
+    for (int32_t gap = 2; gap < 8; gap++) {
+        struct pattern pattern = make_grid(&(struct grid){{100, 90}, CROSS, 1, .block = 1});
+        pattern_add(&pattern, 4321, 4321 + gap);
+        if (gap % 2)
+            pattern_add(&pattern, 4321 + gap, 4321);
+        expect_thrift("the grid", &pattern, "kind=star", 0);
+        expect_thrift("the grid", &pattern, "kind=acyclic", 0);
+        pattern_free(&pattern);
+    }
+}
+
 static int start(void **state)
 {
     (void)state;
@@ -294,6 +417,11 @@ int main(void)
         DAEMON_TEST(elements_of_a_box_take_no_more_than_first_fit),
         DAEMON_TEST(one_stray_entry_overrules_the_sample),
         DAEMON_TEST(clique_that_is_not_there_proves_nothing),
+        DAEMON_TEST(box_without_a_corner_takes_no_more_than_first_fit),
+        DAEMON_TEST(dense_column_costs_one_color),
+        DAEMON_TEST(part_of_a_grid_fits_in_with_its_ghosts),
+        DAEMON_TEST(hessians_of_usual_stencils_take_a_lattice),
+        DAEMON_TEST(stray_entry_overrules_the_lattice_of_a_hessian),
     };
     return cmocka_run_group_tests(tests, start, test_daemon_stop);
 }

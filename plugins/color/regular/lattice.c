@@ -91,6 +91,7 @@ struct stencil {
     struct color_lattice lattice;
     int32_t count;
     int32_t sums_left;
+    bool acyclic;
     struct point steps[MAX_STEPS];
     int8_t last_axis[MAX_STEPS]; /* on which a step moves */
 };
@@ -113,8 +114,10 @@ static bool add_step(struct stencil *stencil, int32_t first, struct point from, 
 }
 
 /* A step and its reverse rule out the same weights, so the forward ones do. */
-static bool list_steps(struct stencil *stencil, const struct regular_sample *sample)
+static bool list_steps(struct stencil *stencil, const struct regular_sample *sample, bool acyclic)
 {
+    stencil->lattice = find_axes(sample);
+    stencil->acyclic = acyclic;
     struct point places[COLOR_SAMPLES];
     for (int32_t own = 0; own < sample->count; own++)
         places[own] = locate(&stencil->lattice, sample->ids[own]);
@@ -132,17 +135,35 @@ static bool list_steps(struct stencil *stencil, const struct regular_sample *sam
     return true;
 }
 
+/* How far a step moves the colour, forwards or backwards. It is 0 once the budget is spent. */
+static int32_t sum_of_step(struct stencil *stencil, int32_t step)
+{
+    int64_t sum = 0;
+    for (int axis = 0; axis <= stencil->last_axis[step]; axis++)
+        sum += (int64_t)stencil->steps[step].at[axis] * stencil->lattice.weights[axis];
+    return --stencil->sums_left < 0 ? 0 : abs((int32_t)(sum % stencil->lattice.colors));
+}
+
 /* Whether the weights up to this axis suit the steps that end on it. */
 static bool weights_suit(struct stencil *stencil, int last_axis)
 {
-    const struct color_lattice *lattice = &stencil->lattice;
+    for (int32_t i = 0; i < stencil->count; i++)
+        if (stencil->last_axis[i] == last_axis && sum_of_step(stencil, i) == 0)
+            return false;
+    return true;
+}
+
+/* Whether, of the steps up to this axis and their reverses, no three have one sum. */
+static bool weights_make_paths(struct stencil *stencil, int last_axis)
+{
+    int32_t colors = stencil->lattice.colors;
+    uint8_t steps_with[2 * MAX_STEPS];
+    memset(steps_with, 0, colors);
     for (int32_t i = 0; i < stencil->count; i++) {
-        if (stencil->last_axis[i] != last_axis)
+        if (stencil->last_axis[i] > last_axis)
             continue;
-        int64_t sum = 0;
-        for (int axis = 0; axis <= last_axis; axis++)
-            sum += (int64_t)stencil->steps[i].at[axis] * lattice->weights[axis];
-        if (--stencil->sums_left < 0 || sum % lattice->colors == 0)
+        int32_t sum = sum_of_step(stencil, i);
+        if (sum == 0 || ++steps_with[sum] > 2 || ++steps_with[colors - sum] > 2)
             return false;
     }
     return true;
@@ -151,7 +172,8 @@ static bool weights_suit(struct stencil *stencil, int last_axis)
 static bool weigh_after(struct stencil *stencil, int axis)
 {
     struct color_lattice *lattice = &stencil->lattice;
-    if (--stencil->sums_left < 0 || !weights_suit(stencil, axis))
+    if (--stencil->sums_left < 0 ||
+        !(stencil->acyclic ? weights_make_paths : weights_suit)(stencil, axis))
         return false;
     if (axis + 1 == lattice->axes)
         return true;
@@ -255,12 +277,33 @@ bool regular_find_lattice(const struct regular_sample *sample, int32_t least, in
                           struct color_lattice *lattice)
 {
     struct stencil stencil; /* not cleared, since most of it stays unused */
-    stencil.lattice = find_axes(sample);
-    if (!list_steps(&stencil, sample))
+    if (!list_steps(&stencil, sample, false))
         return false;
     bool found = find_weights(&stencil, least, most);
     *lattice = stencil.lattice;
     while (lattice->colors > least && find_tile(&stencil, lattice->colors - 1, lattice))
         found = true;
     return found;
+}
+
+/* A line has a run of colours, which an axis lengthens unless its weight leaves a gap. */
+static bool uses_all_colors(const struct color_lattice *lattice)
+{
+    int64_t run = lattice->strides[1];
+    for (int axis = 1; axis < lattice->axes; axis++) {
+        int64_t weight = lattice->weights[axis];
+        int64_t shift = 2 * weight < lattice->colors ? weight : lattice->colors - weight;
+        run += shift <= run ? shift * (lattice->strides[axis + 1] / lattice->strides[axis] - 1) : 0;
+    }
+    return run >= lattice->colors;
+}
+
+bool regular_find_acyclic_lattice(const struct regular_sample *sample,
+                                  struct color_lattice *lattice)
+{
+    struct stencil stencil;
+    bool found = list_steps(&stencil, sample, true) &&
+                 find_weights(&stencil, stencil.count + 1, 2 * stencil.count);
+    *lattice = stencil.lattice;
+    return found && uses_all_colors(lattice);
 }

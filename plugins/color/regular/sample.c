@@ -22,6 +22,13 @@ static uint64_t samples_either_way(const struct regular_sample *sample, int32_t 
     return samples_with(&sample->table, offset) | samples_with(&sample->table, -offset);
 }
 
+/* Unlike a diagonal that only the entries have which wrap round a box. */
+static bool is_common(const struct regular_sample *sample, int32_t offset)
+{
+    return __builtin_popcountll(samples_either_way(sample, offset)) * COMMON_ONE_IN >=
+           sample->count;
+}
+
 static int compare_offsets(const void *a, const void *b)
 {
     int32_t one = *(const int32_t *)a, other = *(const int32_t *)b;
@@ -56,7 +63,8 @@ bool regular_is_steady(const struct regular_sample *sample)
         uint64_t holders = samples_either_way(sample, sample->offsets[i]);
         int entries = __builtin_popcountll(sample->samples[i]);
         all += entries;
-        steady += (uint32_t)holders != 0 && holders >> 32 != 0 ? entries : 0;
+        if (((uint32_t)holders != 0 && holders >> 32 != 0) || is_common(sample, sample->offsets[i]))
+            steady += entries;
     }
     return sample->vertices <= TOO_SMALL_TO_BE_STEADY || steady * 100 >= all * STEADY_PERCENT;
 }
@@ -99,13 +107,6 @@ static int32_t fullest_sample(const struct regular_sample *sample)
         best = sizes[own] > sizes[best] ? own : best;
     }
     return best;
-}
-
-/* Unlike a diagonal that only the entries have which wrap round a box. */
-static bool is_common(const struct regular_sample *sample, int32_t offset)
-{
-    return __builtin_popcountll(samples_either_way(sample, offset)) * COMMON_ONE_IN >=
-           sample->count;
 }
 
 /* Taking the lowest first packs a stencil's cell from its corner. */

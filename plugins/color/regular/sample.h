@@ -26,8 +26,8 @@ bool regular_read_sample(struct regular_sample *sample, struct color_diagonals t
  */
 bool regular_has_twins(const struct regular_sample *sample);
 
-/* Whether nearly all entries lie on diagonals that both halves of the ids have. A mesh that is made
- * of several patches fails this. */
+/* Whether nearly all entries lie on diagonals that both halves of the ids have, or many
+ * samples. A few boxes side by side pass this, and a mesh of many patches fails. */
 bool regular_is_steady(const struct regular_sample *sample);
 
 /* Vertices round one sample whose differences are all common diagonals, with rising ids. There is
@@ -38,5 +38,9 @@ int32_t regular_guess_clique(const struct regular_sample *sample, int32_t *membe
  * search finds none within its budget. */
 bool regular_find_lattice(const struct regular_sample *sample, int32_t least, int32_t most,
                           struct color_lattice *lattice);
+
+/* One with which no two colours form a cycle, and that leaves no colour out. */
+bool regular_find_acyclic_lattice(const struct regular_sample *sample,
+                                  struct color_lattice *lattice);
 
 #endif

@@ -31,6 +31,7 @@
     X(copy_rows, color_row_copy, false)                                                            \
     X(paint, color_painting, false)                                                                \
     X(try_arcs, color_trial, false)                                                                \
+    X(try_diagonals, color_trial, false)                                                           \
     X(try_nets, color_trial, false)                                                                \
     X(gather, color_rounds, true)                                                                  \
     X(uncolor, color_tail, false)                                                                  \

@@ -158,7 +158,8 @@ struct color_trial {
     const int32_t *colors;
     struct color_verdict *verdict;
     int32_t count;
-    int lane_bits; /* so many items share a row */
+    int lane_bits;      /* so many items share a row */
+    int32_t *diagonals; /* two for each difference of colours; 0 until they are met */
 };
 
 /* For each lane of each row, at distance 1. */
@@ -176,6 +177,42 @@ COLOR_STEP void color_step_try_arcs(const struct color_trial *trial, struct colo
             others[i] = next < count ? ids[next] : vertex;
         for (int i = 0; i < COLOR_UNROLL; i++)
             clash |= (trial->colors[others[i]] == own) & (others[i] != vertex);
+    }
+    if (clash)
+        color_raise(&trial->verdict->clash);
+}
+
+/* False if that difference of colours has two other diagonals. */
+COLOR_STEP bool color_claim_diagonal(const struct color_trial *trial, int32_t difference,
+                                     int32_t diagonal)
+{
+    difference += difference < 0 ? trial->count : 0;
+    for (int i = 0; i < 2; i++) {
+        int32_t *cell = &trial->diagonals[2 * (int64_t)difference + i], held = color_load(cell);
+        if (held == 0)
+            held = color_swap_if(cell, 0, diagonal);
+        if (held == 0 || held == diagonal)
+            return true;
+    }
+    return false;
+}
+
+/* For each lane of each row. If only the diagonals a and b lead from one colour to another, a path
+ * of those two goes by a, -b, a, -b, and never comes back. Timing decides only which of its two
+ * cells a diagonal has. */
+COLOR_STEP void color_step_try_diagonals(const struct color_trial *trial, struct color_team *team,
+                                         int64_t item)
+{
+    (void)team;
+    int32_t vertex = (int32_t)(item >> trial->lane_bits), own = trial->colors[vertex];
+    uint32_t lanes = 1U << trial->lane_bits, count = (uint32_t)color_degree(&trial->graph, vertex);
+    const int32_t *ids = trial->graph.neighbors + color_offset(&trial->graph, vertex);
+    bool clash = false, one_way = trial->reach.side_count == 2;
+    for (uint32_t next = (uint32_t)item & (lanes - 1); next < count && !clash; next += lanes) {
+        int32_t diagonal = ids[next] - vertex, difference = trial->colors[ids[next]] - own;
+        if (diagonal != 0)
+            clash = difference == 0 || !color_claim_diagonal(trial, difference, diagonal) ||
+                    (one_way && !color_claim_diagonal(trial, -difference, -diagonal));
     }
     if (clash)
         color_raise(&trial->verdict->clash);
