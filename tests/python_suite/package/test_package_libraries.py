@@ -64,6 +64,7 @@ def test_frames_columns_are_chosen_or_asked_for(mc, client, pd):
         (unknown, {"fields": "a,z"}, "no single column 'z'"),
         (gap, {}, "'Target' has no vertex in row"),
         (pd.DataFrame([[1, 2], [2, 3]]), {}, "may be edges or a matrix"),
+        (pd.DataFrame({"art": [1, 0, 1], "law": [0, 1, 1]}), {"partial": "rows"}, "or a matrix"),
         (pd.DataFrame(EDGES), {"vertices": 9}, "there is no vertex"),
     ]:
         with pytest.raises(mc.InvalidError, match=words):
@@ -135,6 +136,8 @@ def test_sequence_and_preset_by_number_and_by_name(mc, client, tmp_path):
         (EDGES, {"preset": [0, 1]}, "each of the 60"),
         (EDGES, {"sequence": [0] * 60}, "more than once"),
         ([(0, 1)], {"preset": [2, 2]}, "must differ"),
+        (nx.Graph([(7, "art")]), {"preset": {7: 1, "art": 1}}, "7 and 'art' must differ.*colour 1"),
+        (nx.Graph([(7, "art")]), {"sequence": ["art", "art"]}, "has 'art' more than once"),
     ],
 )
 def test_wrong_presets_and_sequences_are_refused(mc, client, graph, options, words):

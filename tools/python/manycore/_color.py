@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import itertools
 import os
+import re
 import sys
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Iterable, Mapping
 from typing import Any, TypeAlias, overload
 
 import numpy as np
@@ -164,6 +165,15 @@ def _arrange(named: Named, keywords: Keywords) -> None:
         keywords["sequence"] = _places(named, keywords["sequence"], "sequence")
 
 
+def _with_names(message: str, nodes: Collection[Hashable]) -> str:
+    """The daemon knows the vertices of a preset or a sequence only by their numbers."""
+    head = re.match(r"\w+ \d+ and \d+ must differ|sequence has \d+ more than once", message)
+    if not head:
+        return message
+    names = {str(number): repr(node) for number, node in enumerate(nodes)}
+    return " ".join(names.get(word, word) for word in head[0].split()) + message[head.end() :]
+
+
 def _color_named(client: Client | None, named: Named, keywords: Keywords) -> Any:
     graph, limit = named.graph, None
     _arrange(named, keywords)
@@ -171,7 +181,12 @@ def _color_named(client: Client | None, named: Named, keywords: Keywords) -> Any
         keywords["preset"], limit = graph.preset, graph.color_limit
     if limit and "sequence" not in keywords:
         keywords = {"algorithm": "search", "colors": limit} | keywords
-    colors = run(client, graph, keywords)
+    try:
+        colors = run(client, graph, keywords)
+    except InvalidError as error:
+        if named.nodes is not None:
+            error.args = (_with_names(str(error), named.nodes),)
+        raise
     if limit and colors.max() >= limit:
         raise Error(
             f"the file's f lines allow {limit} colours, and the best that was found has "

@@ -132,9 +132,21 @@ def _number(columns: Sequence[Any], vertices: int | None) -> tuple[Array, Any]:
     return codes.reshape(len(columns), -1), names
 
 
+def _may_be_table(frame: Any) -> bool:
+    """Such as crosstab() makes of two exams. As edges, its rows would join only two vertices."""
+    words = {str(heading).strip().lower() for heading in frame.columns}
+    unknown = frame.shape[1] == 2 and words not in map(set, _HEADINGS)
+    return unknown and len(frame) > 2 and all(frame.iloc[:, i].isin([0, 1]).all() for i in (0, 1))
+
+
 def _from_edge_frame(
     frame: Any, fields: Any, side: str | None, vertices: int | None
 ) -> tuple[Graph, Any]:
+    if fields is None and vertices is None and _may_be_table(frame):
+        raise InvalidError(
+            "these two columns of 0 and 1 may be edges or a matrix; give a matrix as `frame != 0`, "
+            "and edges with fields=(A, B)"
+        )
     ends = [frame.iloc[:, place] for place in _choose_fields(frame, fields)]
     for end in ends:
         if end.isna().any():
