@@ -21,8 +21,8 @@ def run(request, manycore, root, tmp_path):
         dirs_exist_ok=True,
     )
 
-    def submit(name):
-        manycore("submit", tmp_path / f"{name}.conf", *request.param)
+    def submit(name, *more):
+        manycore("submit", tmp_path / f"{name}.conf", *request.param, *more)
         return tmp_path / "out"
 
     return submit
@@ -67,6 +67,13 @@ def test_the_radar_finds_each_targets_range_and_speed(run):
     np.testing.assert_allclose(speeds, [30, -12, 4], atol=0.77)
     assert (times == 0).all()
     assert (snr > 20).all()
+
+
+def test_the_radars_measures_hold_for_fewer_pulses(run):
+    out = run("range-doppler", "--set", "turn.rows=32", "--set", "taper.size=32")
+    times, _, speeds, _ = np.loadtxt(out / "targets.csv", delimiter=",").T
+    np.testing.assert_allclose(times, np.repeat([0, 32 * 512e-6], 3))
+    np.testing.assert_allclose(speeds, [30, -12, 4] * 2, atol=1.53)
 
 
 def test_the_strongest_beams_point_at_the_sources(run):

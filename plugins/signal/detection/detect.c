@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum { THRESHOLD, ORIGIN, SCALE, LIMIT };
+enum { THRESHOLD, ORIGIN, SCALE, LIMIT, PLACES };
 
 /* A number for each axis, or nothing. */
 static int read_list(const struct mc_call *call, const char *name, const char *text, int32_t axes,
@@ -25,6 +25,23 @@ static int read_list(const struct mc_call *call, const char *name, const char *t
                   name, text, axes);
 }
 
+/* Only the first axis and the last have a measure that travels with the cells. */
+static int measure_axes(const struct mc_call *call, struct detect_job *job)
+{
+    const struct mc_array *in = call->ports[PORT_IN];
+    double rate;
+    int rc = frequency_need_rate(call, "places = units", &rate);
+    job->scale[0] /= rc < 0 ? 1 : rate;
+    if (rc < 0 || !in->width || in->legend.columns == MC_COLUMNS_CHANNELS)
+        return rc;
+    if (in->legend.spacing == 0)
+        return REFUSE(call, "places = units, but the columns' spacing is unknown; leave it out");
+    int64_t middle = in->legend.columns == MC_COLUMNS_CENTERED_BINS ? (int64_t)in->width / 2 : 0;
+    job->origin[job->axes - 1] += (double)middle;
+    job->scale[job->axes - 1] *= in->legend.spacing;
+    return 0;
+}
+
 /* Axes between the first and the last count as one. */
 static int plan_axes(const struct mc_call *call, struct detect_job *job)
 {
@@ -36,7 +53,7 @@ static int plan_axes(const struct mc_call *call, struct detect_job *job)
     if (width)
         job->sizes[job->axes++] = divisor_of(width);
     return read_list(call, "origin", call->params[ORIGIN].text, job->axes, job->origin)
-               ?: read_list(call, "scale", call->params[SCALE].text, job->axes, job->scale);
+               ?: read_list(call, "scale", call->params[SCALE].text, job->axes, job->scale) ?: call->params[PLACES].integer ? measure_axes(call, job) : 0;
 }
 
 static int detect(const struct mc_call *call)
@@ -100,6 +117,9 @@ static const struct mc_param *const params[] = {
         PARAM(TEXT, "scale", "", .help = "For each axis, what one cell measures, such as metres"),
     [LIMIT] = PARAM(INTEGER, "limit", "65536", .min = 1, .max = 1e9,
                     .help = "The most detections in a task or a batch"),
+    [PLACES] =
+        PARAM(CHOICE, "places", "cells", .choices = "cells|units",
+              .help = "What scale multiplies: cells, or seconds and Hz where they are known"),
     NULL,
 };
 

@@ -69,7 +69,14 @@ static int shape_rows(const struct mc_call *call, const struct frames *frames)
 
 static int shape_frames(const struct mc_call *call, const struct frames *frames, int64_t hop)
 {
-    double rate = call->ports[PORT_IN]->legend.rate;
+    const struct mc_array *in = call->ports[PORT_IN];
+    if (!call->params[ALONG].integer && in->width > 1 && in->legend.columns &&
+        in->legend.columns != MC_COLUMNS_CHANNELS)
+        return REFUSE(call,
+                      "size = %" PRId64 ", but the input has rows of %" PRIu64
+                      "; make them equal, or set along = time to work on each column by itself",
+                      frames->size, in->width);
+    double rate = in->legend.rate;
     int rc = axes_check_time(call) ?: axes_add_last(call, frames->count, 1, frames->size);
     struct mc_legend *legend = &call->ports[PORT_OUT]->legend;
     *legend = (struct mc_legend){rate / (double)hop, rate > 0 ? 1 / rate : 0, legend->unit,

@@ -80,6 +80,14 @@ def test_a_ratio_may_be_two_rates(mc, run, new, old):
     assert mc.legend(found).rate == new
 
 
+@pytest.mark.parametrize(("size", "bins"), [(25, "centered"), (50, "centered"), (50, "all")])
+def test_a_detection_has_its_time_and_frequency(run, size, bins):
+    x = np.exp(2j * np.pi * 120 * np.arange(3 * size) / 1000) * (np.arange(3 * size) >= 2 * size)
+    detect = ("detect", {"places": "units", "threshold": 10})
+    found = run(x, ("fft", {"size": size, "bins": bins}), "power", detect, rate=1000)
+    np.testing.assert_allclose(found, [[2 * size / 1000, 120, 20 * np.log10(size)]], rtol=1e-5)
+
+
 def test_a_whole_matrix_is_transposed(run):
     x = noise(70, 45)
     np.testing.assert_array_equal(run(x, "transpose"), x.T)
@@ -155,6 +163,8 @@ def test_a_mixer_is_retuned_without_a_jump(mc, client):
         (REAL, ["power", "decibels"], "in dB already"),
         (REAL, [("average", {"partial": "drop"})], "set rows"),
         (REAL, ["transpose"], "set columns"),
+        (ROWS, [("transpose", {"rows": 5}), ("window", {"size": 8})], "rows of 5; make them equal"),
+        (ROWS, [("detect", {"places": "units"})], "spacing is unknown"),
         (ROWS, [("transpose", {"columns": 7})], "rows of 30 already"),
         (ROWS, ["matrix"], "there is no matrix"),
         (ROWS, [("matrix", {"weights": np.ones((7, 30))})], "each of the input's 30 columns"),
