@@ -225,7 +225,9 @@ def start_daemon(build, backend):
 def start_module_daemon(build):
     """start_module_daemon(config) starts a daemon that the tests of one file share."""
     with contextlib.ExitStack() as stack:
-        yield lambda config: stack.enter_context(running_daemon(build, BACKEND, config))
+        yield lambda config, plugins=None: stack.enter_context(
+            running_daemon(build, BACKEND, config, plugins)
+        )
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """Fixtures for the tests of the Python package."""
 
 import os
+import shutil
 import subprocess
 import sys
 
@@ -31,6 +32,20 @@ def python(python_env):
         return done.stdout
 
     return run
+
+
+@pytest.fixture(scope="module")
+def serve_folder(mc, build, start_module_daemon):
+    """serve_folder(FOLDER) gives a client of a daemon that starts with those plugins, and `probe`.
+    Loading each later would start two more executors, which take seconds on a GPU."""
+    is_async = os.environ.get("MANYCORE_TEST_BACKEND") == "async"
+
+    def serve(folder):
+        shutil.copy((build / "async" if is_async else build) / "plugins/probe.so", folder)
+        daemon = start_module_daemon(f"[daemon]\npython = {sys.executable}\n", folder)
+        return mc.Client(daemon.socket)
+
+    return serve
 
 
 @pytest.fixture

@@ -2,7 +2,6 @@
 
 import importlib.util
 import os
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -37,6 +36,7 @@ def plus_one(x):
     add_one[len(x) // 256 + 1, 256, cuda.external_stream(cupy.cuda.get_current_stream().ptr)](x, y)
     return y
 """
+KERNELS = {"torch": ("triton", TRITON), "cupy": ("numba", NUMBA)}
 
 
 @pytest.fixture(scope="module", params=["torch", "cupy"])
@@ -47,14 +47,17 @@ def arrays(request):
 
 
 @pytest.fixture(scope="module")
-def own(mc, arrays, start_module_daemon, tmp_path_factory):
-    file = tmp_path_factory.mktemp(arrays) / "framed.py"
-    text = Path(__file__).with_name(file.name).read_text()
-    file.write_text(text.replace('ARRAYS = "torch"', f"ARRAYS = {arrays!r}"))
-    with mc.Client(start_module_daemon(f"[daemon]\npython = {sys.executable}\n").socket) as client:
+def own(arrays, serve_folder, tmp_path_factory):
+    folder, (compiler, kernel) = tmp_path_factory.mktemp(arrays), KERNELS[arrays]
+    text = Path(__file__).with_name("framed.py").read_text()
+    (folder / "framed.py").write_text(text.replace('ARRAYS = "torch"', f"ARRAYS = {arrays!r}"))
+    if importlib.util.find_spec(compiler):
+        (folder / "tiles.py").write_text(kernel)
+    with serve_folder(folder) as client:
         if arrays == "cupy" and not is_on_gpu(client):
             pytest.skip("there is no GPU")
-        client.load_plugin(file)
+        (folder / "tiles.py").unlink(missing_ok=True)
+        assert not [each for each in client.plugins()["refused"] if "framed" in each["path"]]
         yield client
 
 
@@ -103,22 +106,18 @@ def test_graphs_that_run_at_once_keep_to_their_own_rows(own, name, gains):
         assert future.info().report.get("replayed", False) == (is_on_gpu(own) and gain != 3)
 
 
+def test_a_kernel_is_compiled_from_the_daemons_copy(own, arrays):
+    if not importlib.util.find_spec(compiler := KERNELS[arrays][0]):
+        pytest.skip(f"there is no {compiler}")
+    if not is_on_gpu(own):
+        pytest.skip("there is no GPU")
+    assert not own.plugins()["refused"]
+    assert own.submit("tiles.plus_one", np.arange(999)).result().tolist() == [*range(1, 1000)]
+
+
 def test_a_device_assert_costs_only_the_guilty_task(mc, own):
     futures = {index: own.submit("framed.look_up", [index]) for index in (0, 1, 9, 2, 3)}
     with pytest.raises(mc.Error, match="assert" if is_on_gpu(own) else "IndexError") as caught:
         futures.pop(9).result()
     assert caught.value.name == ("crashed" if is_on_gpu(own) else "failed")
     assert all(future.result().tolist() == [10 * index] for index, future in futures.items())
-
-
-@pytest.mark.parametrize("compiler", ["triton", "numba"])
-def test_a_kernel_is_compiled_from_the_daemons_copy(mc, start_daemon, tmp_path, compiler):
-    if not importlib.util.find_spec(compiler):
-        pytest.skip(f"there is no {compiler}")
-    with mc.Client(start_daemon(f"[daemon]\npython = {sys.executable}\n").socket) as own:
-        if not is_on_gpu(own):
-            pytest.skip("there is no GPU")
-        (file := tmp_path / "tiles.py").write_text(TRITON if compiler == "triton" else NUMBA)
-        own.load_plugin(file)
-        file.unlink()
-        assert own.submit("tiles.plus_one", np.arange(999)).result().tolist() == [*range(1, 1000)]

@@ -118,28 +118,31 @@ class Bench:
         """Have one with these lines of manycored.conf ready, with a warm spare."""
         wanted = (settings, self.on_gpu and not on_cpu)
         if wanted != self._settings:
-            self.stop_daemon()
-            self._start_daemon(*wanted)
+            self.start_daemon(*wanted, self.probe().parent)
+            self._await_daemon(self._connect)
             self._settings = wanted
         self.settle()
 
-    def _start_daemon(self, settings: str, on_gpu: bool) -> None:
+    def start_daemon(self, settings: str, on_gpu: bool, plugins: Path) -> None:
+        """In place of the running one. It has its socket, and answers once it has loaded."""
+        self.stop_daemon()
         config = self.folder / "manycored.conf"
         waits = "".join(f"{key} = {ms}ms\n" for key, ms in WAITS_MS.items())
         config.write_text(f"[switching]\n{waits}[daemon]\nlog_level = error\n{settings}\n")
         command: list[str | Path] = [self.find("bin/manycored"), "--config", config]
-        command += ["--socket", self.socket, "--plugins", self.probe().parent]
+        command += ["--socket", self.socket, "--plugins", plugins]
         command += ["--backend", "cuda" if on_gpu else "cpu"]
-        daemon = self._daemon.enter_context(started(command))
-        self._daemon.callback(await_end, daemon)
-        self._daemon.callback(daemon.terminate)
-        while not self._connect():
-            if await_end(daemon, 0.01):
+        self._process = self._daemon.enter_context(started(command))
+        self._daemon.callback(await_end, self._process)
+        self._daemon.callback(self._process.terminate)
+        self._await_daemon(Path(self.socket).exists)
+
+    def _await_daemon(self, has_come: Callable[[], bool]) -> None:
+        while not has_come():
+            if await_end(self._process, 0.01):
                 raise RowError("manycored ended; see its standard error")
 
     def _connect(self) -> bool:
-        if not os.path.exists(self.socket):
-            return False
         self._observer = self.worker(self._daemon)
         try:
             return bool(self.status())

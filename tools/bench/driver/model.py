@@ -1,7 +1,7 @@
 """The rows `model`, `model-many` and `model-alone`. Prints an answer as a worker does.
 
 PyTorch takes seconds to import, so all processes of both sides are forked from this one, before it
-touches the GPU, and serve every row.
+touches the GPU, and serve every row. They start while the daemon loads the model.
 """
 
 import ctypes
@@ -14,13 +14,11 @@ import sys
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-PLUGIN = Path(__file__).with_name("resnet.py")
 CROWD, IMAGES = 8, 5
 CASES = {"model": (CROWD, 1), "model-many": (CROWD, 4), "model-alone": (1, 1)}  # processes, depth
 ATTRIBUTE_MPS = 133
@@ -39,12 +37,18 @@ def make_images(process: int) -> Any:
 def through_manycore(socket: str, process: int) -> Requests:
     import manycore
 
-    client = manycore.Client(socket)
-    images = [client.empty(image.shape, image.dtype) for image in make_images(process)]
-    for pinned, image in zip(images, make_images(process), strict=True):
-        pinned[...] = image
+    @cache
+    def connect() -> tuple[Any, list[Any]]:
+        """In the first turn, when the daemon is ready."""
+        client = manycore.Client(socket)
+        images = [client.empty(image.shape, image.dtype) for image in make_images(process)]
+        for pinned, image in zip(images, make_images(process), strict=True):
+            pinned[...] = image
+        return client, images
 
     def requests(depth: int, end: float) -> Iterator[tuple[int, Any]]:
+        client, images = connect()
+
         def submit(number: int) -> tuple[int, Any]:
             return number, client.submit("resnet.classify", images[number])
 
@@ -147,30 +151,44 @@ def turn(pipes: list[Any], depth: int, seconds: float, expected: list[Any]) -> f
     return 1000 * float(statistics.median(b - a for a, b in pairwise(ends)))
 
 
-def expect() -> list[Any]:
-    torch, classify = sys.modules["torch"], importlib.import_module("resnet").classify
+def expect(processes: int) -> list[Any]:
+    """On the CPU, which costs no CUDA context. No fork may follow, since it starts threads."""
+    torch, net = sys.modules["torch"], importlib.import_module("_resnet18").build().half().float()
     with torch.no_grad():
-        images = (torch.from_numpy(make_images(process)).cuda() for process in range(CROWD))
-        return [classify(each).float().cpu().numpy() for each in images]
+        return [net(torch.from_numpy(make_images(p)).float()).numpy() for p in range(processes)]
+
+
+def await_daemon(socket: str) -> None:
+    """A spare that still loads would disturb the turns."""
+    import manycore
+
+    with manycore.Client(socket) as admin:
+        while sorted(each["state"] for each in admin.status()["executors"]) != ["live", "spare"]:
+            time.sleep(0.05)
+        for refused in admin.plugins()["refused"]:
+            raise RuntimeError(refused["reason"])
 
 
 def measure(socket: str, mps: str, turns: int, seconds: float, rows: list[str]) -> object:
-    import manycore
+    start = time.monotonic()
 
-    ours = fork(partial(through_manycore, socket), CROWD)
-    with manycore.Client(socket) as admin, ThreadPoolExecutor() as pool:
-        loaded = pool.submit(admin.load_plugin, PLUGIN)
-        os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # any other check would spoil the forks
-        importlib.import_module("torchvision")
-        alone = fork(partial(in_process, ""), 1)
-        crowd = fork(partial(in_process, mps), CROWD) if mps else []
-        expected = expect()
-        sides = {row: (ours[:1], alone) if CASES[row][0] == 1 else (ours, crowd) for row in rows}
-        for row, (_, theirs) in sides.items():
-            turn(theirs, CASES[row][1], 0.05, expected)
-        loaded.result()
-        while sorted(each["state"] for each in admin.status()["executors"]) != ["live", "spare"]:
-            time.sleep(0.05)
+    def tell(news: str) -> None:
+        print(f"model rows: {news} after {time.monotonic() - start:.1f} s", file=sys.stderr)
+
+    counts = {CASES[row][0] for row in rows}
+    importlib.import_module("manycore")
+    ours = fork(partial(through_manycore, socket), max(counts))
+    os.environ["PYTORCH_NVML_BASED_CUDA_CHECK"] = "1"  # any other check would spoil the forks
+    importlib.import_module("torch")
+    tell("PyTorch is imported")
+    crowds = {n: fork(partial(in_process, mps if n > 1 else ""), n) for n in counts}
+    expected = expect(max(counts))
+    sides = {row: (ours[: CASES[row][0]], crowds[CASES[row][0]]) for row in rows}
+    for row, (_, theirs) in sides.items():
+        turn(theirs, CASES[row][1], 0.05, expected)
+    tell("the baselines are ready")
+    await_daemon(socket)
+    tell("the daemon and its spare are ready")
     figures = {}
     for row, pair in sides.items():
         times = [

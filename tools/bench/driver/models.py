@@ -1,9 +1,10 @@
 """Rows in which a PyTorch model is served. model.py measures all that are asked for in one go."""
 
 import importlib.util
+import shutil
 import sys
 
-from bench import Bench, Record, Row
+from bench import DRIVER, Bench, Record, Row
 from model import CASES
 from processes import RowError, skip
 from speed import private_mps
@@ -14,8 +15,8 @@ measured: Record = {}
 def measure_all(bench: Bench) -> None:
     if not bench.on_gpu:
         raise skip("it needs a GPU")
-    if not importlib.util.find_spec("torchvision"):
-        raise skip("the python3 on the PATH has no torchvision")
+    if not importlib.util.find_spec("torch"):
+        raise skip("the python3 on the PATH has no torch")
     rows = [row.id for row in bench.options.rows if row.id in CASES]
     mps = ""
     try:
@@ -25,8 +26,12 @@ def measure_all(bench: Bench) -> None:
         if CASES[bench.row.id][0] > 1:
             raise skip(f"MPS does not work here: {error}") from None
         rows = [bench.row.id]
-    bench.use_daemon(f"python = {sys.executable}")
-    bench.held.callback(bench.stop_daemon)  # it keeps the model
+    # With the model in the plugin folder, no executor starts only to be replaced.
+    (plugins := bench.folder / "models").mkdir(exist_ok=True)
+    for name in "resnet.py", "_resnet18.py":
+        shutil.copyfile(DRIVER / name, plugins / name)
+    bench.held.callback(bench.stop_daemon)
+    bench.start_daemon(f"python = {sys.executable}", True, plugins)
     turns, seconds = bench.size((5, 0.3), (1, 0.05))
     prefix = bench.options.prefix
     measured.update(bench.script("model.py", prefix, bench.socket, mps, turns, seconds, *rows))

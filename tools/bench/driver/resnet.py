@@ -2,14 +2,13 @@
 
 from typing import Any
 
+import _resnet18
 import torch  # type: ignore[import-not-found]
-import torchvision  # type: ignore[import-not-found]
 
 import manycore
 
-torch.manual_seed(0)  # the weights change nothing of the time, so none are fetched
-net = torchvision.models.resnet18().eval()
-net = net.to("cuda", torch.float16, memory_format=torch.channels_last)
+# The weights change nothing of the time, so none are fetched.
+net = _resnet18.build().to("cuda", torch.float16, memory_format=torch.channels_last)
 
 
 @manycore.function(
