@@ -50,6 +50,7 @@ def test_the_example_of_the_readme_runs(root, venv, at_home):
 def test_the_commands_come_with_it(venv, at_home):
     assert at_home(venv / "bin/manycore", "--version").startswith("manycore ")
     assert "--backend" in at_home(venv / "bin/manycored", "--help")
+    assert "--listen" in at_home(venv / "bin/manycore-gateway", "--help")
 
 
 def test_an_ordinary_user_runs_the_main_job(venv, at_home, short_path):

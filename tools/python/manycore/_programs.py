@@ -12,6 +12,8 @@ def _become(name: str) -> NoReturn:
     for number in (signal.SIGPIPE, signal.SIGXFSZ):
         signal.signal(number, signal.SIG_DFL)
     program = str(Path(__file__).parent / "bin" / name)
+    if not os.path.exists(program):
+        sys.exit(f"{name}: this package was built without it; see docs/operating.md")
     os.execv(program, [program, *sys.argv[1:]])
 
 
@@ -21,3 +23,7 @@ def manycore() -> NoReturn:
 
 def manycored() -> NoReturn:
     _become("manycored")
+
+
+def gateway() -> NoReturn:
+    _become("manycore-gateway")
