@@ -17,6 +17,7 @@ struct mc_python_port {
     struct mc_port table;
     struct mc_dimensions declared; /* -1 for a size that is free, and rank 0 for any shape */
     int like;                      /* of an output: the input whose shape it keeps, or -1 */
+    bool flattens;                 /* of an input: it takes any shape, as one row */
     bool keeps_rate;               /* of an output: its first axis is that of the first input */
 };
 

@@ -48,8 +48,7 @@ int mc_python_fit(const struct mc_call *call, const struct mc_python_port *port,
     *fitted = dimensions_of(array, declared->rank);
     if (!declared->rank || agree(declared, fitted))
         return 0;
-    bool is_row = fitted->rank == 1 || (declared->rank == 1 && declared->sizes[0] < 0);
-    if (is_row && fold(declared, array->length, fitted))
+    if ((fitted->rank == 1 || port->flattens) && fold(declared, array->length, fitted))
         return 0;
     char text[MC_RANK_MAX * 24] = "";
     for (uint32_t i = 0, used = 0; i < array->rank; i++)

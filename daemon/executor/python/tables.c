@@ -37,6 +37,7 @@ static struct mc_python_port read_port(const json_t *port, const json_t *facts)
                   .width = text_of(port, "width"),
                   .channels = text_of(port, "channels")},
         .declared = mc_python_read_dimensions(json_object_get(facts, "shape")),
+        .flattens = mc_json_flag(port, "flattens"),
         .keeps_rate = mc_json_flag(port, "keeps_rate"),
         .like = (int)json_integer_value(json_object_get(port, "like"))};
 }

@@ -56,3 +56,10 @@ def look_up(x):
         return (10 * xp.arange(4, device=x.device))[x.long()]
     body = "assert(x < 4); y = 10 * x"
     return xp.ElementwiseKernel("T x", "T y", body, "look_up", preamble="#include <cassert>")(x)
+
+
+@manycore.function(
+    inputs={"x": "f32[2]"}, outputs={"i": "u8[]", "f": "f16[]", "d": "f64[]"}, arrays=ARRAYS
+)
+def narrow(x):
+    return xp.asarray(x[0], dtype=xp.int64), x[1], 0.1

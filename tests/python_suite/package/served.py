@@ -101,3 +101,18 @@ def stacked(x, add: float = 0.0):
 @manycore.function(outputs={"pid": "i64[]"})
 def pid():
     return os.getpid()
+
+
+@manycore.function(inputs={"x": "f32[n]"}, outputs={"y": "f32[]"})
+def mean(x):
+    return x.mean()
+
+
+class Model:
+    def predict(self, x):
+        return -x
+
+
+predict = Model().predict
+one = manycore.function(**VECTOR)(predict)
+many = manycore.function(**VECTOR, batch=4)(predict)

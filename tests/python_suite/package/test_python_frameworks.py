@@ -75,6 +75,14 @@ def test_every_type_passes(mc, own, arrays):
     assert own.submit("framed.running_sum", np.zeros(0, "f4")).result().size == 0
 
 
+def test_an_output_is_narrowed_only_if_it_keeps_its_values(mc, own):
+    outputs = own.submit("framed.narrow", [255, -np.inf]).result()
+    assert [each.item() for each in outputs] == [255, -np.inf, 0.1]
+    for x, port in ([256, 0], "i is u8"), ([-1, 0], "i is u8"), ([0, 1e5], "f is f16"):
+        with pytest.raises(mc.Error, match=f"port {port}, which cannot hold"):
+            own.submit("framed.narrow", x).result()
+
+
 def test_it_is_a_step_with_state_beside_a_librarys(own):
     x = np.arange(4000, dtype="f4") % 7
     with own.pipeline("probe.copy", "framed.double", "framed.running_sum") as line:

@@ -1,5 +1,6 @@
 """Plugins written in Python: declaring, calling, loading and swapping."""
 
+import asyncio
 import contextlib
 import os
 import shutil
@@ -114,6 +115,21 @@ def test_an_input_fits_its_shape_or_is_refused(mc, served):
         served.submit("served.product", x.ravel(), x).result()
 
 
+@pytest.mark.parametrize("name", ["stacked", "running_sum", "mean"])
+def test_rows_are_not_run_together_where_that_would_mix_them(mc, served, name):
+    x = np.ones((2, 3), "f4")
+    with pytest.raises(mc.InvalidError, match=r"has the shape \[2,3\]; give it f32\[n\]"):
+        served.submit(f"served.{name}", x).result()
+    assert served.submit(f"served.{name}", x[:1]).exception() is None
+
+
+def test_a_method_is_served_in_two_ways(mc, served):
+    assert [served.describe(f"served.{name}")["batch"] for name in ("one", "many")] == [0, 4]
+    assert served.submit("served.many", [1]).result().tolist() == [-1]
+    with pytest.raises(mc.NotFoundError):
+        served.describe("served.predict")
+
+
 @pytest.mark.parametrize(
     ("how", "name", "message"),
     [
@@ -168,6 +184,8 @@ def test_state_lasts_from_batch_to_batch_and_across_a_swap(mc, served):
         ({"inputs": ["x"]}, lambda x: x, "give ports by name"),
         ({}, lambda k: k, "k has no default"),
         ({}, lambda k=(1, 2): k, "a parameter is an int"),
+        ({}, lambda: (yield), "without `async` and `yield`"),
+        ({}, asyncio.sleep, "without `async` and `yield`"),
         ({"arrays": "jax"}, lambda: 0, "arrays = 'jax'"),
         ({"batch": 0}, lambda: 0, "batch = 0"),
         ({"capture": True}, lambda: 0, "records work on the GPU"),
@@ -195,6 +213,7 @@ def test_a_file_that_fails_leaves_the_old_version_serving(mc, start_daemon, tmp_
         'File "sums.py", line 3, in setup',
         "import no_such_module",
         "ModuleNotFoundError: No module named 'no_such_module'",
+        f"(the interpreter is {sys.executable}; see the setting `python`)",
     ]
     with mc.Client(daemon.socket) as own:
         for text, message in [
@@ -230,6 +249,24 @@ def test_the_folder_serves_what_loads(mc, start_daemon, build, tmp_path, wait_fo
         (tmp_path / "sums.py").write_text(adder(9))
         daemon.process.send_signal(signal.SIGHUP)
         wait_for(lambda: own.submit("sums.add", [0]).result()[0] == 9, "the reload")
+
+
+def test_each_plugin_imports_the_modules_beside_it_at_any_time(mc, start_daemon, tmp_path):
+    body = (
+        "def add(x):\n    import early as again, late\n    from kit import part\n"
+        "    assert again is early\n    return x + [early.N, late.N, part.later()]\n"
+    )
+    with mc.Client(start_daemon(SETTINGS).socket) as own:
+        for number, encoding in (1, "utf-8"), (2, "utf-16"):
+            (kit := tmp_path / str(number) / "kit").mkdir(parents=True)
+            for module in "../early", "../late", "__init__", "deep":
+                (kit / f"{module}.py").write_text(f"N = {number}\n")
+            (kit / "part.py").write_text("def later():\n from . import deep\n return deep.N\n")
+            file = kit.with_name(f"sums{number}.py")
+            file.write_text(f"{HEAD}import early\n{VECTOR}{body}", encoding)
+            own.load_plugin(file)
+        futures = [(n, own.submit(f"sums{n}.add", [0, 0, 0])) for n in [1, 2] * 50]
+        assert all(future.result().tolist() == [n] * 3 for n, future in futures)
 
 
 @pytest.mark.parametrize(

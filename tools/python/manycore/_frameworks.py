@@ -36,6 +36,23 @@ def refuse_values(port: str, found: object, code: int) -> Error:
     return Error(f"port {port} is {TYPE_NAMES[code]}, which cannot hold these {found} values")
 
 
+def _check_narrowed(xp: Any, port: str, code: int, given: Any, made: Any, recorded: bool) -> None:
+    """PyTorch and CuPy let integers wrap and floats overflow. `xp` is either module."""
+    dtype, source = DTYPES[code], str(given.dtype)
+    widens = dtype.itemsize > given.dtype.itemsize and (dtype.kind != "u" or "uint" in source)
+    if given.dtype == made.dtype or widens or "bool" in source:
+        return
+    is_whole = dtype.kind in "iu"
+    if recorded:  # a graph cannot look at its values
+        if is_whole or dtype == np.float16:
+            name = TYPE_NAMES[code]
+            raise Error(f"port {port} is {name}; a captured body must convert {source} itself")
+        return
+    measure = (lambda array: xp.asarray(array, dtype=xp.float64)) if is_whole else xp.isinf
+    if (measure(given) != measure(made)).any():
+        raise refuse_values(port, given.dtype, code)
+
+
 class Numpy:
     """On the host. A body gets copies, so it may change them or keep them."""
 
@@ -62,7 +79,7 @@ class Numpy:
             self.executor.read(place[0], place[1], array[row, ...])
         return array
 
-    def adopt(self, port: str, value: Any, code: int) -> Any:
+    def adopt(self, port: str, value: Any, code: int, recorded: bool) -> Any:
         """What a body has returned, as a contiguous array of that type."""
         if type(value) is np.ndarray and value.dtype is DTYPES[code] and value.flags.c_contiguous:
             return value
@@ -113,11 +130,15 @@ class Torch(Numpy):
         rows = [self.take(place, shape) for place in places]
         return self.torch.stack(rows) if len(rows) > 1 else rows[0][None]
 
-    def adopt(self, port: str, value: Any, code: int) -> Any:
-        tensor, dtype = self.torch.as_tensor(value), self.dtypes[code]
+    def adopt(self, port: str, value: Any, code: int, recorded: bool) -> Any:
+        # PyTorch would round Python's floats to f32.
+        value = np.asarray(value) if isinstance(value, (float, complex, list)) else value
+        tensor, dtype = self.torch.as_tensor(value).detach(), self.dtypes[code]
         if not self.torch.can_cast(tensor.dtype, dtype):
             raise refuse_values(port, tensor.dtype, code)
-        return tensor.detach().to(dtype).resolve_conj().resolve_neg().contiguous()
+        made = tensor.to(dtype).resolve_conj().resolve_neg().contiguous()
+        _check_narrowed(self.torch, port, code, tensor, made, recorded)
+        return made
 
     def give(self, place: Place, array: Any) -> None:
         if array.numel():
@@ -175,8 +196,8 @@ class TorchOnDevice(OnDevice, Torch):
         memory = self.torch.as_tensor(SimpleNamespace(__cuda_array_interface__=interface))
         return memory.view(self.dtypes[place[2]]).view(shape)
 
-    def adopt(self, port: str, value: Any, code: int) -> Any:
-        return super().adopt(port, value, code).cuda()
+    def adopt(self, port: str, value: Any, code: int, recorded: bool) -> Any:
+        return super().adopt(port, value, code, recorded).cuda()
 
     def give(self, place: Place, array: Any) -> None:
         self.take(place, tuple(array.shape)).copy_(array)
@@ -235,12 +256,14 @@ class Cupy(OnDevice):
         rows = [self.take(place, shape) for place in places]
         return self.cupy.stack(rows) if len(rows) > 1 else rows[0][None]
 
-    def adopt(self, port: str, value: Any, code: int) -> Any:
+    def adopt(self, port: str, value: Any, code: int, recorded: bool) -> Any:
         array, dtype = self.cupy.asarray(value), DTYPES[code]
         are_whole = array.dtype.kind in "iu" and dtype.kind in "iu"
         if not are_whole and not np.can_cast(array.dtype, dtype, "same_kind"):
             raise refuse_values(port, array.dtype, code)
-        return array.astype(dtype, order="C", copy=False)
+        made = array.astype(dtype, order="C", copy=False)
+        _check_narrowed(self.cupy, port, code, array, made, recorded)
+        return made
 
     def give(self, place: Place, array: Any) -> None:
         self.take(place, array.shape)[...] = array

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import inspect
 import typing
 import zlib
@@ -45,8 +46,15 @@ def function(
 
     def declare(body: _Body) -> _Body:
         ports = (_read_ports(each) for each in (inputs, outputs, state))
-        setattr(body, MARK, Declaration(body, *ports, arrays=arrays, batch=batch, capture=capture))
-        return body
+        declared = Declaration(body, *ports, arrays=arrays, batch=batch, capture=capture)
+
+        # The body itself stays unmarked: it may be a method, or be declared a second time.
+        @functools.wraps(body, updated=())
+        def served(*arguments: Any, **keywords: Any) -> Any:
+            return body(*arguments, **keywords)
+
+        setattr(served, MARK, declared)
+        return typing.cast(_Body, served)
 
     return declare
 
@@ -114,6 +122,9 @@ class Declaration:
         self.describe("", False)  # so that a wrong size is told at the line that has it
 
     def _read_arguments(self, body: Callable[..., Any]) -> None:
+        is_async = inspect.iscoroutinefunction(body) or inspect.isasyncgenfunction(body)
+        if is_async or inspect.isgeneratorfunction(body):
+            raise InvalidError("a body returns its outputs; write it without `async` and `yield`")
         arguments = inspect.signature(body).parameters
         names = [port.name for port in self.inputs + self.state]
         takes_any = any(each.kind is each.VAR_KEYWORD for each in arguments.values())
@@ -157,7 +168,18 @@ class Declaration:
             "optional": not is_output and port.name in self.optional,
             "types": sum(1 << code for code in port.codes),
         }
-        return described | self.sizes.describe(port) if is_output else described
+        if is_output:
+            return described | self.sizes.describe(port)
+        return described | {"flattens": self._flattens(port)}
+
+    def _flattens(self, port: Port) -> bool:
+        """Whether an input of any shape may be taken as one row. Unless the outputs take that shape
+        again, it would mix what the client holds apart: a batch's items, or a signal's channels."""
+        is_plain = bool(self.outputs) and not self.batch and not self.state
+        return is_plain and all(
+            port.sizes == other.sizes == (-1,) and port.symbols == other.symbols
+            for other in self.outputs
+        )
 
     def describe(self, name: str, is_replayed: bool) -> dict[str, Any]:
         """As daemon/executor/python/tables.c reads it. `facts` go into the function's JSON."""

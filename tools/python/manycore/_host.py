@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import contextlib
-import importlib.machinery
+import codecs
 import importlib.util
 import inspect
 import json
@@ -19,12 +18,12 @@ from typing import Any
 
 from . import _frameworks
 from ._errors import LINE_BREAK, Error
+from ._folders import beside
 from ._function import MARK, Declaration, summary
 from ._runner import Runner, printable
 
 # What an error's message has room for, after the words that the daemon puts before it.
 TRACEBACK_BYTES = 800
-_folders: list[str] = []  # of the plugins so far
 
 
 def load(executor: _frameworks.Executor, fd: int, path: str, backend: str) -> tuple[str, list[Any]]:
@@ -36,11 +35,13 @@ def load(executor: _frameworks.Executor, fd: int, path: str, backend: str) -> tu
             "and _, a letter first"
         )
     try:
-        with _beside(path):
+        with beside(path):
             module = _execute(name, path, os.pread(fd, os.fstat(fd).st_size, 0))
             found = list(_find_functions(module))
             served = [_prepare(executor, path, backend == "cuda", *each) for each in found]
     except BaseException as error:
+        if isinstance(error, ModuleNotFoundError):
+            error.add_note(f"(the interpreter is {sys.executable}; see the setting `python`)")
         raise Error(_tell(error, path)) from None
     if not served:
         raise Error("it is not a plugin: no function at its top level has @manycore.function(...)")
@@ -53,35 +54,10 @@ def load(executor: _frameworks.Executor, fd: int, path: str, backend: str) -> tu
     return json.dumps(description), [runner for _, runner in served]
 
 
-@contextlib.contextmanager
-def _beside(path: str) -> Iterator[None]:
-    """As if it were run from its folder, whose modules it then finds after the installed ones."""
-    folder = os.path.dirname(path)
-    for other in _folders:
-        sys.path.remove(other)
-    _folders[:] = [folder, *(other for other in _folders if other != folder)]
-    sys.path += _folders
-    _forget_namesakes(folder)
-    sys.argv = [path]
-    with contextlib.ExitStack() as stack:
-        with contextlib.suppress(OSError):  # the daemon may read only what it was handed
-            stack.enter_context(contextlib.chdir(folder))
-        yield
-
-
-def _forget_namesakes(folder: str) -> None:
-    """Two plugins may each have a utils.py beside them. The earlier one keeps what it imported."""
-    for name, module in list(sys.modules.items()):
-        file = inspect.getattr_static(module, "__file__", None) if _folders[1:] else None
-        top = name.partition(".")[0]
-        starts = tuple(os.path.join(other, top) for other in _folders[1:])
-        is_neighbours = isinstance(file, str) and file.startswith(starts)
-        if is_neighbours and importlib.machinery.PathFinder.find_spec(top, [folder]):
-            del sys.modules[name]
-
-
 def _execute(name: str, path: str, source: bytes) -> ModuleType:
     """From the daemon's copy, which is also what tracebacks and Triton then read."""
+    if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        source = source.decode("utf-16").encode()
     code = compile(source, path, "exec", dont_inherit=True)
     lines = importlib.util.decode_source(source).splitlines(keepends=True)
     linecache.cache[path] = (len(source), None, lines, path)

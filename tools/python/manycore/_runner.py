@@ -8,6 +8,7 @@ import sys
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
+from itertools import repeat
 from typing import Any, TypeAlias
 
 from ._arrays import DTYPES
@@ -106,7 +107,7 @@ class Runner:
         if declared.takes_last:
             arguments["is_last"] = is_last
         rooms = places[self.input_count :]
-        results = self._adopt(self.body(**arguments), [room[2] for room in rooms])
+        results = self._adopt(self.body(**arguments), [room[2] for room in rooms], False)
         shapes = [
             self._check(port, tuple(result.shape), len(calls), room[3])
             for port, result, room in zip(declared.outputs, results, rooms, strict=True)
@@ -144,7 +145,7 @@ class Runner:
             taken.append((place, arguments[port.name]))
         return taken
 
-    def _adopt(self, returned: Any, codes: Sequence[int]) -> list[Any]:
+    def _adopt(self, returned: Any, codes: Sequence[int], recorded: bool) -> list[Any]:
         """One output may be returned as it is; several, in a tuple, a list or a dict."""
         names = [port.name for port in self.declared.outputs]
         if isinstance(returned, Mapping):
@@ -156,7 +157,7 @@ class Runner:
         if len(values) != len(names) or any(value is None for value in values):
             count = sum(value is not None for value in values)
             raise Error(f"it returned {count} of its outputs ({', '.join(names) or 'it has none'})")
-        return list(map(self.arrays.adopt, names, values, codes))
+        return list(map(self.arrays.adopt, names, values, codes, repeat(recorded)))
 
     def _check(self, port: Port, returned: Shape, rows: int, room: int) -> Shape:
         """Gives the shape of one task's output. A free size may be less than was declared."""
@@ -208,7 +209,8 @@ class Runner:
         arguments = {param.name: param.default for param in declared.params}
         for port, array in zip(declared.inputs, inputs, strict=True):
             arguments[port.name] = array[:rows] if declared.batch else array[0, ...]
-        outputs = self._adopt(self.body(**arguments), [port.codes[0] for port in declared.outputs])
+        codes = [port.codes[0] for port in declared.outputs]
+        outputs = self._adopt(self.body(**arguments), codes, True)
         for port, output in zip(declared.outputs, outputs, strict=True):
             self._check(port, tuple(output.shape), rows, sys.maxsize)
         return inputs, outputs
