@@ -72,12 +72,14 @@ def delay(x, held, is_last, by: int = 3):
 
 
 @manycore.function(inputs={"x": "f32[2,3]"}, outputs={"y": "i32[3,2]"})
-def wrong(x, how: Literal["no", "shape", "type", "none", "many", "exit", "refuse"] = "no"):
+def wrong(x, how: Literal["no", "shape", "type", "none", "many", "mask", "exit", "refuse"] = "no"):
     if how == "exit":
         raise SystemExit(3)
     if how == "refuse":
         raise manycore.InvalidError("not\ntoday")
     y = x.astype(int)
+    if how == "mask":
+        return np.ma.masked_equal(y.T, 1)
     return {"no": y.T, "shape": y, "type": x.T / 2, "none": None, "many": (y.T, y.T)}[how]
 
 

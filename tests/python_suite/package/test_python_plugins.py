@@ -137,6 +137,7 @@ def test_a_method_is_served_in_two_ways(mc, served):
         ("type", "failed", "port y is i32, which cannot hold these float32 values"),
         ("none", "failed", r"returned 0 of its outputs \(y\)"),
         ("many", "failed", r"returned 2 of its outputs \(y\)"),
+        ("mask", "failed", "port y: this array has masked elements"),
         ("exit", "failed", r"served.wrong raised SystemExit at served.py:\d+: 3"),
         ("refuse", "invalid", "served.wrong: not today"),
     ],

@@ -13,7 +13,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from ._arrays import DTYPES, Array, as_array, convert
-from ._errors import Error
+from ._errors import Error, InvalidError
 from ._ports import TYPE_CODES, Shape
 
 TYPE_NAMES = {code: name for name, code in TYPE_CODES.items()}
@@ -83,7 +83,10 @@ class Numpy:
         """What a body has returned, as a contiguous array of that type."""
         if type(value) is np.ndarray and value.dtype is DTYPES[code] and value.flags.c_contiguous:
             return value
-        array = as_array(value)
+        try:
+            array = as_array(value)
+        except InvalidError as error:  # the body's fault, and not the client's
+            raise Error(f"port {port}: {error}") from None
         converted = convert(array, [DTYPES[code]])
         if converted is None:
             raise refuse_values(port, array.dtype, code)
