@@ -10,7 +10,7 @@ venv=$build/venv
 PATH=$PATH:$build/promtool
 python_packages=(pytest numpy scipy networkx distributed ml_dtypes onnx onnxruntime 'ruff==0.17.*' mypy
     'tritonclient[http]' 'schemathesis==4.32.*')
-python_packages+=(pandas igraph rustworkx)
+python_packages+=(playwright pandas igraph rustworkx)
 ctest=(ctest --output-on-failure --no-tests=error)
 
 usage() {
@@ -20,7 +20,7 @@ usage: tools/test.sh [STEP]...
 Runs these steps in order, or only those named:
   install   missing system packages, and Python's tools into build/venv
   format    clang-format on C and CUDA
-  scripts   shellcheck, ruff and mypy
+  scripts   shellcheck, ruff and mypy, and ESLint and tsc on the gateway's page
   release   build into build/, with warnings as errors, and with CUDA if there is nvcc
   tidy      clang-tidy on the C that the release build compiles
   tsan      the tests labelled "threads", under ThreadSanitizer, on the CPU and on tests/async
@@ -77,7 +77,10 @@ step_install() {
     install_missing "${build_needs[@]}" clang-format:clang-format clang-tidy:clang-tidy \
         shellcheck:shellcheck make:make python3:python3 python3-dev:python3-config tmux:tmux \
         systemd:systemd-analyze groff-base:groff dpkg-dev:dpkg-shlibdeps file:file \
-        curl:curl openssl:openssl git:git bubblewrap:bwrap
+        curl:curl openssl:openssl git:git bubblewrap:bwrap eslint:eslint node-typescript:tsc
+    # Ubuntu has Chromium only as a snap.
+    is_present chromium-headless-shell || install_packages chromium-headless-shell ||
+        echo "No Chromium; the page's tests will be skipped" >&2
     is_present promtool || unpack_promtool || echo "No promtool; its test will be skipped" >&2
     if [[ $(cat "$venv/packages" 2>/dev/null) != "${python_packages[*]}" ]]; then
         python3 -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
@@ -96,6 +99,9 @@ step_scripts() {
     python_tool ruff check -q
     python_tool ruff format -q --diff
     python_tool mypy --strict tools/python/manycore tools/bench
+    # A node that is not Debian's does not look for Debian's modules.
+    NODE_PATH=/usr/share/nodejs eslint --format unix tools/gateway/page
+    tsc --project tools/gateway/page/jsconfig.json
 }
 
 step_release() {

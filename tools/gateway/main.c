@@ -65,6 +65,7 @@ static int run(struct gw_gateway *gateway, const char *socket, struct mc_error *
     gateway->upstream = (struct gw_upstream){socket, PTHREAD_MUTEX_INITIALIZER, NULL};
     gateway->health = (struct gw_health){.upstream = {socket, PTHREAD_MUTEX_INITIALIZER, NULL},
                                          .lock = PTHREAD_MUTEX_INITIALIZER};
+    pthread_mutex_init(&gateway->neighbors.lock, NULL);
     gateway->user = gw_own_user();
     raise_descriptor_limit();
     if (!(gateway->openapi = gw_openapi_write()))
@@ -73,6 +74,7 @@ static int run(struct gw_gateway *gateway, const char *socket, struct mc_error *
     gw_registry_free(&gateway->registry);
     free(gateway->openapi);
     gw_upstream_retire(&gateway->upstream, NULL);
+    gw_neighbors_close(&gateway->neighbors);
     gw_health_close(&gateway->health);
     return rc;
 }

@@ -65,11 +65,13 @@ static json_t *describe(const struct gw_route *route)
 
 char *gw_openapi_write(void)
 {
-    json_t *whole = json_loadb(components, sizeof components, 0, NULL);
+    json_t *whole = json_loads(components, 0, NULL);
     json_t *paths = json_object_get(whole, "paths");
     int rc =
         json_object_set_new(json_object_get(whole, "info"), "version", json_string(MC_VERSION));
     for (const struct gw_route *route = gw_routes; !rc && route->method; route++) {
+        if (!route->summary)
+            continue;
         char path[128], method[8] = "";
         snprintf(path, sizeof path, "/%s", route->path);
         for (size_t i = 0; route->method[i]; i++)

@@ -1,4 +1,5 @@
 #include "tools/gateway/kserve/kserve.h"
+#include "tools/gateway/page/page.h"
 #include "tools/gateway/server.h"
 #include "tools/gateway/v1/v1.h"
 
@@ -16,6 +17,8 @@
     {method, "v2/models/{function}/versions/{version}" tail, __VA_ARGS__}
 
 const struct gw_route gw_routes[] = {
+    {"GET", "", .finish = gw_page, .is_open = true},
+    {"GET", "page/{key}", .finish = gw_page, .is_open = true},
     {"GET", "healthz", .finish = gw_health, .is_open = true,
      ABOUT("Whether an executor is live", NULL, "200:Health 503:Health")},
     {"GET", "metrics", .finish = gw_metrics,
@@ -34,6 +37,15 @@ const struct gw_route gw_routes[] = {
      ABOUT("Call a function: 204 if it has no output", "Npy", "200:Npy 204:Nothing")},
     {"POST", "v1/cancel/{number}", GW_VIEW, gw_cancel,
      ABOUT("Cancel the task or pipeline that has this id", NULL, "204:Nothing")},
+
+    {"GET", "v1/gpus", .finish = gw_gpus,
+     ABOUT("List the host's GPUs, and say whose the token is", NULL, "200:Object")},
+    {"GET", "v1/gpus/{number}/status", GW_VIEW, gw_status, gw_gpu_choose,
+     ABOUT("A GPU's status, without other tenants' work", NULL, "200:Object")},
+    {"GET", "v1/gpus/{number}/tasks", GW_VIEW, gw_tasks, gw_gpu_choose,
+     ABOUT("List the tenant's unfinished work on a GPU", NULL, "200:Tasks")},
+    {"GET", "v1/gpus/{number}/plugins", GW_VIEW, gw_plugins, gw_gpu_choose,
+     ABOUT("List a GPU's plugins, with their versions", NULL, "200:Object")},
 
     {"GET", "v1/tasks", GW_VIEW, gw_tasks,
      ABOUT("List the tenant's unfinished work", NULL, "200:Tasks")},

@@ -20,7 +20,7 @@ void gw_exchange_release(struct gw_exchange *exchange)
 
 int gw_exchange_with_daemon(struct gw_exchange *exchange, gw_action *attempt)
 {
-    struct gw_upstream *upstream = &exchange->gateway->upstream;
+    struct gw_upstream *upstream = exchange->watched ?: &exchange->gateway->upstream;
     int rc = MC_ERR_DISCONNECTED;
     for (int turn = 0; turn < 2 && rc == MC_ERR_DISCONNECTED; turn++) {
         gw_exchange_release(exchange);

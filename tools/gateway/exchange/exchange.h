@@ -5,6 +5,7 @@
 #include "shm/base/clock.h"
 #include "shm/base/option_list.h"
 #include "tools/gateway/parse/inference.h"
+#include "tools/gateway/tenants/neighbors.h"
 #include "tools/gateway/tenants/peers.h"
 #include "tools/gateway/tenants/work.h"
 
@@ -22,6 +23,7 @@ struct gw_gateway {
     struct gw_settings settings;
     struct mc_text user;
     struct gw_upstream upstream;
+    struct gw_neighbors neighbors;
     struct gw_health health;
     struct gw_registry registry;
     struct gw_peers peers;
@@ -63,6 +65,7 @@ struct gw_reply {
     struct mc_buffer *array;
     json_t *result;           /* for the header that goes with an array */
     const char *type;         /* of the pieces */
+    const char *policy;       /* of a page: what a browser may let it do */
     struct MHD_IoVec *pieces; /* of `text`, and of the work's results */
     size_t piece_count;
     uint64_t json_bytes; /* of KServe's answer, if binary tensors follow */
@@ -76,7 +79,8 @@ struct gw_exchange {
     struct gw_account *account; /* NULL on a route that needs no token */
     struct gw_request request;
     struct gw_creation creation;
-    bool is_repeat; /* an earlier copy of the request has created the work */
+    bool is_repeat;              /* an earlier copy of the request has created the work */
+    struct gw_upstream *watched; /* the daemon that a view names, or NULL */
     struct gw_lease *lease;
     struct gw_work *work;
     struct mc_buffer *parts[GW_PARTS_MAX]; /* where the body goes; without any, nowhere */

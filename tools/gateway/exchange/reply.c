@@ -140,6 +140,9 @@ enum MHD_Result gw_reply_send(struct gw_exchange *exchange, uint64_t *size_out)
         {"Manycore-Instance", exchange->gateway->registry.instance},
         {"Manycore-Result", result},
         {"Cache-Control", "no-store"},
+        {"Content-Security-Policy", reply->policy},
+        /* No browser may take a tenant's output for a script of the page. */
+        {"X-Content-Type-Options", "nosniff"},
         {"Location", status == MHD_HTTP_CREATED ? mc_json_text(reply->json, "url") : NULL},
         {"WWW-Authenticate", status == MHD_HTTP_UNAUTHORIZED ? "Bearer" : NULL},
         {"Allow", status == MHD_HTTP_METHOD_NOT_ALLOWED ? exchange->request.allowed : NULL},

@@ -45,13 +45,12 @@ static bool take_segment(const char *pattern, const char *segment, struct gw_req
 static bool matches(const char *pattern, char *const *segments, struct gw_request *request)
 {
     request->subject = request->version = request->output = NULL;
-    for (; *pattern && *segments; segments++) {
-        if (!take_segment(pattern, *segments, request))
+    do {
+        if (!*segments || !take_segment(pattern, *segments++, request))
             return false;
         pattern += strcspn(pattern, "/");
-        pattern += *pattern == '/';
-    }
-    return !*pattern && !*segments;
+    } while (*pattern++);
+    return !*segments;
 }
 
 static int find_route(const struct gw_route *route, const char *method, char *path,

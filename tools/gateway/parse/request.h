@@ -29,7 +29,7 @@ struct gw_route {
     bool is_open;      /* it needs no token */
     bool is_document;  /* its body has a format, which says how long it is */
     /* For /openapi.json: what it does, and the components that are its body (or NULL) and its
-     * answers, such as "200:Array 204:Nothing". */
+     * answers, such as "200:Array 204:Nothing". A route without a summary is left out. */
     const char *summary, *takes, *gives;
 };
 

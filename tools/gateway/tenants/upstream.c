@@ -32,7 +32,7 @@ static int connect_anew(struct gw_upstream *upstream, struct mc_error *err)
     atomic_init(&lease->references, 1);
     pthread_mutex_init(&lease->lock, NULL);
     upstream->current = lease;
-    mc_log(MC_LOG_INFO, "connected to the daemon");
+    mc_log(MC_LOG_INFO, "connected to the daemon %s", upstream->socket);
     return 0;
 }
 
@@ -54,7 +54,7 @@ void gw_upstream_retire(struct gw_upstream *upstream, struct gw_lease *lease)
         upstream->current = NULL;
     pthread_mutex_unlock(&upstream->lock);
     if (retired && lease)
-        mc_log(MC_LOG_WARNING, "lost the daemon");
+        mc_log(MC_LOG_WARNING, "lost the daemon %s", upstream->socket);
     gw_lease_release(retired);
 }
 

@@ -5,6 +5,7 @@
 #include "tools/gateway/exchange/exchange.h"
 
 gw_action gw_health, gw_metrics, gw_status, gw_functions, gw_function, gw_tasks, gw_cancel;
+gw_action gw_gpus, gw_gpu_choose, gw_plugins;
 gw_action gw_flow_begin, gw_flow_start, gw_flow_configure, gw_flow_delete;
 gw_action gw_batch_begin, gw_batch_push, gw_batch_finish;
 gw_action gw_result_state, gw_result_output;

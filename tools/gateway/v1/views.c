@@ -111,6 +111,41 @@ int gw_functions(struct gw_exchange *exchange)
     return exchange->reply.json ? 0 : mc_fail_memory(&exchange->err);
 }
 
+/* Where the daemon's files lie is not for tenants to know. */
+int gw_plugins(struct gw_exchange *exchange)
+{
+    int rc = fetch(exchange, mc_client_plugins);
+    json_t *plugin;
+    size_t i;
+    json_object_del(exchange->reply.json, "refused");
+    json_array_foreach (json_object_get(exchange->reply.json, "plugins"), i, plugin)
+        json_object_del(plugin, "path");
+    return rc;
+}
+
+int gw_gpus(struct gw_exchange *exchange)
+{
+    const struct gw_tenant *tenant = exchange->account->tenant;
+    struct mc_gpus gpus = mc_gpus_find(exchange->gateway->upstream.socket);
+    json_t *numbers = json_array();
+    for (uint32_t number = 0; number < MC_GPUS_MAX; number++)
+        if (mc_gpus_has(&gpus, number))
+            json_array_append_new(numbers, json_integer(number));
+    exchange->reply.json = json_pack("{so si ss sb}", "gpus", numbers, "served", gpus.own, "tenant",
+                                     tenant->name, "admin", tenant->admin);
+    return exchange->reply.json ? 0 : mc_fail_memory(&exchange->err);
+}
+
+int gw_gpu_choose(struct gw_exchange *exchange)
+{
+    struct gw_gateway *gateway = exchange->gateway;
+    uint64_t number = exchange->request.number;
+    exchange->watched = gw_neighbors_find(&gateway->neighbors, &gateway->upstream, number);
+    return exchange->watched ? 0
+                             : mc_fail(&exchange->err, MC_ERR_NOT_FOUND,
+                                       "there is no GPU %" PRIu64 "; /v1/gpus lists them", number);
+}
+
 int gw_function(struct gw_exchange *exchange)
 {
     return gw_exchange_describe(exchange, exchange->request.subject, &exchange->reply.json);
