@@ -135,6 +135,45 @@ TEST(user_who_waits_for_each_result_keeps_the_turn)
     require(test_count_tasks() >= 4);
 }
 
+/* Ann keeps the GPU in single, so whenever Bob's turn comes, his other mode has waited longest. */
+TEST(queue_spends_its_turns_on_each_of_its_modes)
+{
+    enum { FLOOD = 30 };
+    launch_many(ann, 1000, "ms=4 mode=single");
+    launch_many(bob, FLOOD, "ms=40 slots=1");
+    test_expect(bob.queue, 0, MC_OK);
+    uint64_t odd = test_launch(bob.queue, "probe.empty", "mode=single");
+    for (int ended = 1;; ended++) {
+        struct mc_result *result = test_result(bob.queue, MC_OK);
+        uint64_t id = mc_result_id(result);
+        mc_result_release(result);
+        if (id == odd)
+            break;
+        require(ended < FLOOD - 1);
+    }
+}
+
+/* As from a script that starts a command for each task, a few at a time. */
+TEST(queue_gets_turns_among_ever_new_ones)
+{
+    enum { AT_ONCE = 4, ROUNDS_MAX = 1000 };
+    struct mc_queue *fresh[AT_ONCE] = {0}, *gate = test_close_gate();
+    uint64_t last = launch_many(bob, 3, "ms=20 mode=single") + 2;
+    for (int i = 0; i <= AT_ONCE || test_task_says(last, "function", "probe.spin"); i++) {
+        struct mc_queue **queue = &fresh[i % AT_ONCE];
+        require(i < ROUNDS_MAX);
+        if (i == AT_ONCE)
+            test_open_gate(gate);
+        if (*queue)
+            test_expect(*queue, 0, MC_OK);
+        mc_queue_close(*queue);
+        assert_ok(mc_queue_open(bob.client, NULL, queue, ERR));
+        test_launch(*queue, "probe.spin", "ms=20 mode=single");
+    }
+    for (int i = 0; i < AT_ONCE; i++)
+        mc_queue_close(fresh[i]);
+}
+
 TEST(users_and_tenants_share_by_weight)
 {
     struct visitor heavy = arrive(HEAVY), light = {.client = heavy.client}, strong = light;
@@ -380,6 +419,8 @@ int main(void)
         SHARES_TEST(short_tasks_get_their_time_beside_long_ones_of_another_mode),
         SHARES_TEST(pipeline_gets_its_time_beside_long_tasks),
         SHARES_TEST(user_who_waits_for_each_result_keeps_the_turn),
+        SHARES_TEST(queue_spends_its_turns_on_each_of_its_modes),
+        SHARES_TEST(queue_gets_turns_among_ever_new_ones),
         SHARES_TEST(users_and_tenants_share_by_weight),
         SHARES_TEST(third_user_has_the_idle_slots_while_a_pipeline_waits_and_does_not_delay_it),
         SHARES_TEST(dead_clients_stubborn_tasks_leave_their_slots_at_the_handover),

@@ -41,3 +41,4 @@ plant_bug(time turns.c "span_ns / core->payers" "span_ns" "less than their share
 plant_bug(checkpoint pipeline.c "stay, !pipeline->area" "stay, pipeline->area" "meets the state of")
 plant_bug(node pool.c "if (!run->pins)" "if (run->pins == UINT32_MAX)" "a node is lost")
 plant_bug(build ladder.c "kind != FLIGHT_BUILD" "kind != FLIGHT_CHECKPOINT" "before its first batch")
+plant_bug(stack device.c "held += stay->jobs[i]->device_bytes" "held += 0" "the ladder does not know of")

@@ -1,9 +1,9 @@
 /* What must hold after every event. */
+#include "daemon/control/core/internal.h"
 #include "tests/simulation/sim.h"
 
 /* More than any fair wait here: a full round of every mode, user and queue. */
-#define STALL_NS (160 * LONGEST_NS)
-#define HOLD_MAX_NS (100 * MC_MS)
+enum { STALL_TURNS = 160 };
 
 static bool is_express(struct sim *sim, struct order *order)
 {
@@ -74,6 +74,18 @@ static void check_memory(struct sim *sim)
               "a user passes max_device_memory");
 }
 
+/* The ladder ends a stay for a waiter only if it knows of the memory that this frees. */
+static void check_held(struct sim *sim)
+{
+    EACH_ORDER (sim, order) {
+        const struct job *job = job_of(order);
+        CHECK(sim,
+              !is_running(order) || job->pipeline ||
+                  device_held(job->stay, job->account) >= job->device_bytes,
+              "a stay holds memory that the ladder does not know of");
+    }
+}
+
 static bool is_condemned(struct sim *sim, struct order *order)
 {
     return order->cancelled || job_of(order)->verdict == MC_ERR_TIMEOUT ||
@@ -109,13 +121,14 @@ void check_forced_end(struct sim *sim, struct order *victim, const char *how)
 
 struct survey {
     int top_waiting, top_running; /* priorities, or -1 */
+    int top_in_line;              /* as `top_waiting`, with guests */
     uint64_t oldest_ns;           /* of the top waiters */
     bool needs_memory, runs_in_live, has_doomed;
 };
 
 static struct survey survey(struct sim *sim)
 {
-    struct survey seen = {.top_waiting = -1, .top_running = -1};
+    struct survey seen = {.top_waiting = -1, .top_running = -1, .top_in_line = -1};
     EACH_ORDER (sim, order) {
         const struct job *job = job_of(order);
         int priority = job->terms.priority;
@@ -124,6 +137,8 @@ static struct survey survey(struct sim *sim)
             seen.runs_in_live |= job->stay->executor == sim->core.live;
         }
         seen.has_doomed |= order->open && job->stay && !is_running(order);
+        if (is_waiting(order) && priority > seen.top_in_line)
+            seen.top_in_line = priority;
         if (!is_waiting(order) || job->is_guest || priority < seen.top_waiting)
             continue;
         if (priority > seen.top_waiting) {
@@ -174,7 +189,7 @@ static void check_progress(struct sim *sim, const struct survey *seen)
                        job->queue->waiting[job->line].next == &job->link;
         if (!is_next || priority < seen->top_waiting || priority < seen->top_running)
             order->stalled_since_ns = sim->now_ns;
-        CHECK(sim, sim->now_ns - order->stalled_since_ns < STALL_NS,
+        CHECK(sim, sim->now_ns - order->stalled_since_ns < STALL_TURNS * sim_longest_turn_ns(sim),
               "task %ju of the highest priority makes no progress", (uintmax_t)job->id);
         CHECK(sim,
               !order->open || !job->pipeline || job->state != JOB_IDLE ||
@@ -192,7 +207,7 @@ static void check_company(struct sim *sim, const struct survey *seen)
         busy |= (is_running(order) && job->stacking) << job->terms.priority;
     }
     uint32_t idle = waiting & ~busy;
-    CHECK(sim, !idle || !sim->core.live || seen->top_waiting > 31 - __builtin_clz(idle),
+    CHECK(sim, !idle || !sim->core.live || seen->top_in_line > 31 - __builtin_clz(idle),
           "a task waits for company while its function is idle");
 }
 
@@ -201,6 +216,7 @@ void check_all(struct sim *sim)
     struct survey seen = survey(sim);
     check_slots(sim);
     check_memory(sim);
+    check_held(sim);
     check_bound(sim, &seen);
     check_progress(sim, &seen);
     check_company(sim, &seen);

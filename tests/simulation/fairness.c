@@ -4,8 +4,6 @@
 
 #include <math.h>
 
-#define GUEST_TURN_NS (500 * MC_MS)
-
 static uint32_t user_of(const struct sim *sim, const struct job *job)
 {
     return job->account - sim->accounts;
@@ -40,9 +38,8 @@ void fairness_check(struct sim *sim)
     EACH_ORDER (sim, order)
         if (is_waiting(order))
             waits[user_of(sim, job_of(order))] = true;
-    uint64_t turn_ns = sim->guest_percent ? GUEST_TURN_NS : LONGEST_NS;
-    double bound_ns =
-        2 * (double)(turn_ns + mc_max(LONGEST_NS, MC_SLOTS_MAX * sim->settings.quantum_ns));
+    double bound_ns = 2 * (double)(sim_longest_turn_ns(sim) +
+                                   mc_max(LONGEST_NS, MC_SLOTS_MAX * sim->settings.quantum_ns));
     for (uint32_t user = 0; user < USERS; user++) {
         sim->waits_since_ns[user] = waits[user] ? sim->waits_since_ns[user] : sim->now_ns;
         sim->longest_wait_ns =

@@ -22,6 +22,7 @@ enum {
 #define START_NS (30 * MC_MS)
 #define REAP_NS (6 * MC_MS)
 #define LONGEST_NS (80 * MC_MS)
+#define GUEST_TURN_NS (500 * MC_MS)
 
 /* A task or a pipeline, as its client sees it. */
 struct order {
@@ -114,6 +115,11 @@ uint64_t sim_random(struct sim *sim, uint64_t bound);
 static inline bool sim_chance(struct sim *sim, uint32_t percent)
 {
     return sim_random(sim, 100) < percent;
+}
+
+static inline uint64_t sim_longest_turn_ns(const struct sim *sim)
+{
+    return sim->guest_percent ? GUEST_TURN_NS : LONGEST_NS;
 }
 
 static inline struct job *job_of(struct order *order)

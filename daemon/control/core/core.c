@@ -56,8 +56,17 @@ static bool mode_is_kept(const struct core *core, uint32_t priority)
     return false;
 }
 
+/* A queue spends its turns on each of its lanes in rotation. The lanes' own waits cannot decide
+ * that: one in which other queues are served never seems to have waited. */
+static bool is_next_in_queue(const struct job *a, const struct job *b)
+{
+    return a->queue == b->queue && a->queue->served_ns[a->line] < a->queue->served_ns[b->line];
+}
+
 static bool goes_before(const struct core *core, const struct job *a, const struct job *b)
 {
+    if (is_next_in_queue(a, b) || is_next_in_queue(b, a))
+        return is_next_in_queue(a, b);
     double lead_ns = share_lead_ns(a->queue, b->queue, a->terms.priority, 0);
     return lead_ns != 0 ? lead_ns < 0 : core->line_since_ns[a->line] < core->line_since_ns[b->line];
 }
@@ -76,6 +85,8 @@ static struct job *choose(struct core *core, uint32_t priority)
         return own;
     if (!own)
         return other;
+    if (is_next_in_queue(own, other))
+        return own;
     double lead_ns = share_lead_ns(own->queue, other->queue, priority, 0);
     if (lead_ns < 0) {
         turns_await_lead(core, lead_ns);

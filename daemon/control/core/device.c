@@ -220,12 +220,19 @@ void device_end_uses(struct core *core, struct job *job, bool uploaded)
     }
 }
 
-uint64_t device_held(const struct stay *stay)
+uint64_t device_held(const struct stay *stay, const struct account *account)
 {
+    /* In a stack, all but the stay's own job hold their memory themselves. */
+    uint64_t held = 0;
+    for (uint32_t i = 0; stay->company && i + 1 < stay->job_count; i++)
+        if (stay->jobs[i] && (!account || stay->jobs[i]->account == account))
+            held += stay->jobs[i]->device_bytes;
+    if (account && stay->account != account)
+        return held;
     if (stay->pipeline)
         return stay->pipeline->built_bytes;
     /* Only a stay of one task has residents. A shared copy counts in equal parts. */
-    uint64_t held = stay->device_bytes;
+    held += stay->device_bytes;
     const struct job *job = stay->jobs[0];
     for (uint32_t i = 0; job && i < job->use_count; i++) {
         const struct copy *copy = job->uses[i].copy;

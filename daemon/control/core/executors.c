@@ -92,7 +92,7 @@ static void doom(struct core *core, struct stay *stay)
     struct executor *executor = stay->executor;
     executor->suspects += stay->pipeline ? stay->pipeline->flight_count > 0 : stay->unfinished;
     executor->doomed[executor->doomed_count++] = stay;
-    uint64_t held = device_held(stay);
+    uint64_t held = device_held(stay, NULL);
     executor->doomed_bytes += held;
     core->doomed_bytes += held;
     slots_free(core, stay);

@@ -69,6 +69,8 @@ void share_remove(struct job *job);
 struct job *share_pick(const struct core *core, struct share *share, uint32_t line);
 void share_mark_served(const struct core *core, struct share *queue, uint32_t line);
 void share_hold(struct share *queue, int slots, uint64_t now_ns);
+/* A stay of the queue has ended, and is paid for. */
+void share_note_end(struct share *queue, uint32_t priority);
 void share_charge(struct share *queue, uint32_t priority, struct tally spent, uint64_t now_ns);
 /* Move two shares up to the siblings that they are below. */
 void share_find_rivals(const struct share **a, const struct share **b);
@@ -203,8 +205,8 @@ uint64_t device_allot(struct core *core, struct job *job);
 void device_free(struct core *core, struct account *account, uint64_t size_bytes,
                  uint64_t pinned_bytes);
 void device_end_uses(struct core *core, struct job *job, bool uploaded);
-/* What the stay's end would free. */
-uint64_t device_held(const struct stay *stay);
+/* What the stay's end would free, of the device or (given one) of an account. */
+uint64_t device_held(const struct stay *stay, const struct account *account);
 /* The executor is no longer live: nothing stays cached in it. */
 void device_abandon(struct core *core, struct executor *executor);
 

@@ -237,11 +237,11 @@ static bool choose_victims(const struct claim *claim, const struct shortage *sho
         struct stay *stay = candidates.stays[i];
         bool helps = reduce(&slots, stay->is_aside ? shortage->whole
                                                    : slots_count(stay->slots & shortage->range));
-        helps |= reduce(&bytes, device_held(stay));
+        helps |= reduce(&bytes, device_held(stay, NULL));
+        helps |= reduce(&user_bytes, device_held(stay, claim->waiter->account));
         if (stay->account == claim->waiter->account) {
             helps |= reduce(&user_slots,
                             stay->is_aside && stay->condemned ? 0 : slots_count(stay->slots));
-            helps |= reduce(&user_bytes, device_held(stay));
             helps |= reduce(&pinned_bytes, stay->pipeline ? stay->pipeline->built_pinned_bytes
                                                           : stay->pinned_bytes);
         }

@@ -30,6 +30,7 @@ struct share {
     struct tally *tally; /* given, or NULL */
     uint32_t depth;
     uint32_t slots;       /* held now */
+    bool has_rested;      /* of a queue: it has run out of work before */
     uint64_t left_ns;     /* when it last gave up a slot */
     uint64_t passed_over; /* the pass of the scheduler that skips this share */
     struct standing {
@@ -40,6 +41,7 @@ struct share {
         uint32_t lines;      /* in which it waits */
         uint32_t listings;   /* the sum of its children's `lines` */
     } standings[MC_PRIORITY_COUNT];
+    uint64_t served_ns[LINE_COUNT];     /* of a queue: when a job last had its turn there */
     struct mc_link waiting[LINE_COUNT]; /* children with waiters; in a queue, the jobs */
     struct mc_link links[LINE_COUNT];   /* in the parent's */
 };

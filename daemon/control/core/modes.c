@@ -182,6 +182,7 @@ void slots_free(struct core *core, struct stay *stay)
     turns_charge(core, stay);
     if (!stay->is_aside)
         leave_table(core, stay);
+    share_note_end(stay->queue, stay->priority);
     flip_active(core, stay);
     core->aside -= stay->is_aside;
     core->payers -= slots_count(stay->slots);

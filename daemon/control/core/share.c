@@ -2,6 +2,8 @@
  * first: users, a user's tenants, and a tenant's queues. */
 #include "daemon/control/core/internal.h"
 
+#include <math.h>
+
 /* Only the first few in line are compared, and whoever is served goes to the back, so a pick costs
  * the same with any number of waiters. */
 enum { WINDOW = 8, QUEUE_DEPTH = 3 };
@@ -80,6 +82,7 @@ struct job *share_pick(const struct core *core, struct share *share, uint32_t li
 
 void share_mark_served(const struct core *core, struct share *queue, uint32_t line)
 {
+    queue->served_ns[line] = core->now_ns;
     for (struct share *share = queue; share->parent; share = share->parent) {
         struct standing *own = &share->standings[line / LANE_COUNT];
         struct standing *above = &share->parent->standings[line / LANE_COUNT];
@@ -100,6 +103,34 @@ void share_hold(struct share *queue, int slots, uint64_t now_ns)
         share->slots += slots;
         share->left_ns = slots < 0 ? now_ns : share->left_ns;
     }
+}
+
+/* The least `used` above `floor` among the first children in each line, or INFINITY. */
+static double least_above(const struct share *share, uint32_t priority, double floor)
+{
+    double least = INFINITY;
+    for (uint32_t line = priority * LANE_COUNT; line < (priority + 1) * LANE_COUNT; line++) {
+        const struct mc_link *head = &share->waiting[line], *link = head->next;
+        for (uint32_t left = WINDOW; link != head && left; link = link->next, left--) {
+            double used = MC_CONTAINER(link - line, struct share, links)->standings[priority].used;
+            least = used > floor && used < least ? used : least;
+        }
+    }
+    return least;
+}
+
+/* A new queue starts at the floor, so a run of queues that each come for one turn would pass an old
+ * one for ever. Each therefore lifts the floor by its cost, as far as the next that waits. */
+void share_note_end(struct share *queue, uint32_t priority)
+{
+    const struct standing *own = &queue->standings[priority];
+    if (queue->has_rested || queue->depth != QUEUE_DEPTH || queue->slots || own->lines)
+        return;
+    queue->has_rested = true;
+    struct standing *above = &queue->parent->standings[priority];
+    double next = least_above(queue->parent, priority, above->floor);
+    if (next < INFINITY)
+        above->floor = greater(above->floor, own->used < next ? own->used : next);
 }
 
 void share_charge(struct share *queue, uint32_t priority, struct tally spent, uint64_t now_ns)
