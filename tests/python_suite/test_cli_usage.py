@@ -44,6 +44,25 @@ def test_usage_and_the_log_count_what_ran(start_daemon, spin, tmp_path):
     assert abs(lines[0]["time_s"] - time.time()) < 600
 
 
+@pytest.mark.parametrize(
+    ("keys", "status"),
+    [
+        (["task.timeout=200ms", "params.ms=9000"], 1),
+        (["task.mode=stream", "task.count=16", "task.batch=16", "params.ms=10"], 0),
+    ],
+    ids=["cut short", "batches overlap"],
+)
+def test_a_moment_of_work_counts_once(start_daemon, spin, tmp_path, wait_for, keys, status):
+    log = tmp_path / "usage.jsonl"
+    cli = start_daemon(config=f"[daemon]\nusage_log = {log}\n").cli
+    cli("submit", spin, *(f"--set={key}" for key in keys), status=status)
+    line = json.loads(wait_for(lambda: log.exists() and log.read_text(), "the log"))
+    assert 0.15 <= line["busy_s"] <= line["age_s"]
+    assert cli.json("usage", "--by", "function")["busy_s"] == pytest.approx(
+        line["busy_s"], abs=1e-4
+    )
+
+
 def test_tasks_and_cancel_select_by_user(start_daemon, spin, wait_for):
     cli, me = start_daemon(backend="cpu").cli, getpass.getuser()
     options = ("--set=task.count=40", "--set=params.ms=60000")

@@ -59,14 +59,17 @@ static struct usage *usage_of(struct user *user, uint32_t function)
     return &user->functions[function];
 }
 
-/* The members of a group, and the steps of a flow, have equal parts of its time. */
+/* The members of a group, and the steps of a flow, have equal parts of its time. A moment counts
+ * once, though batches overlap, and an attempt that is cut short may then end its job too. */
 void usage_count(const struct job *job, const struct ending *ending, bool has_ended)
 {
     struct work *work = work_of(job);
     const struct queue *queue = job_queue(job);
     struct user *user = queue->client->user;
     uint32_t steps = work->flow->step_count;
-    double run_ns = (double)(ending->end_ns - mc_min(ending->start_ns, ending->end_ns));
+    uint64_t from_ns = mc_max(ending->start_ns, work->counted_ns);
+    double run_ns = (double)(ending->end_ns - mc_min(from_ns, ending->end_ns));
+    work->counted_ns = mc_max(work->counted_ns, ending->end_ns);
     run_ns /= ending->company ?: 1;
     work->busy_ns += (uint64_t)run_ns;
     user->active_ns = shell_now(queue->roster->shell);

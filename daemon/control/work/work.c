@@ -20,7 +20,7 @@ static struct work *allocate(struct queue *queue, const struct mc_submission *he
     work->extents = NULL;
     work->waiter = NULL;
     mc_list_init(&work->waits);
-    work->busy_ns = 0;
+    work->busy_ns = work->counted_ns = 0;
     work->submitted_ns = shell_now(queue->roster->shell);
     work->sequence = head->sequence;
     work->time_ns = head->time_ns;
