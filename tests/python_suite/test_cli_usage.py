@@ -70,6 +70,9 @@ def test_tasks_and_cancel_select_by_user(start_daemon, spin, wait_for):
         wait_for(lambda: cli.json("tasks", "--user", me)["total"] == 40, "the tasks")
         assert cli.json("tasks", "--user", "nobody")["tasks"] == []
         assert cli.json("cancel", "--user", "nobody")["cancelled"] == 0
+        for command in ("tasks", "cancel"):
+            assert "no user is called" in cli(command, "--user", "no-such", status=1).stderr
+        assert cli.json("tasks", "--user", 61999)["tasks"] == []
         assert "or --user" in cli("cancel", "--user", me, 1, status=2).stderr
         assert cli.json("cancel", "--user", me) == {"user": me, "cancelled": 40}
         assert submit.wait() == 1

@@ -1,9 +1,11 @@
 /* manycore status, tasks, cancel and trace */
+#include "shm/base/fail.h"
 #include "shm/base/value.h"
 #include "tools/cli/base/paths.h"
 #include "tools/cli/peer/peer.h"
 #include "tools/formats/output.h"
 
+#include <pwd.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -171,13 +173,25 @@ static int parse_with_user(struct cli *cli, const char **user, const char *help)
     return rc;
 }
 
+/* For a name that had no work, which may be a slip. The daemon's host may know more names than a
+ * container does, so it is asked first. */
+static int check_user(struct cli *cli, const char *user)
+{
+    if (getpwnam(user) || (*user && !user[strspn(user, "0123456789")]))
+        return 0;
+    return mc_fail(&cli->err, MC_ERR_NOT_FOUND, "no user is called '%s'", user);
+}
+
 int cli_tasks(struct cli *cli)
 {
     const char *user = NULL;
     json_t *answer = NULL;
     int rc = parse_with_user(cli, &user, "only this user's, by name or number")
                  ?: cli_ask(cli, CLI_TASKS, user, &answer);
-    show(cli, answer, print_tasks);
+    if (!rc && user && !cli_integer(answer, "total") && (rc = check_user(cli, user)))
+        json_decref(answer);
+    else
+        show(cli, answer, print_tasks);
     return rc;
 }
 
@@ -187,6 +201,8 @@ static int cancel_user(struct cli *cli, const char *user)
     uint64_t count;
     int rc = cli_peer_open(cli, CLI_SHARED_ONLY, &peer)
                  ?: mc_client_cancel_user(peer->client, user, &count, &cli->err);
+    if (!rc && !count)
+        rc = check_user(cli, user);
     if (!rc)
         cli_say(cli->json,
                 json_pack("{so sI}", "user", cli_json_text(user), "cancelled", (json_int_t)count),
