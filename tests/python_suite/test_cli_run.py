@@ -80,6 +80,7 @@ def test_it_exits_as_its_command_does(daemon):
     daemon.cli("run", "sh", "-c", "kill -INT $$", status=-signal.SIGINT)
     assert "cannot run no-such" in daemon.cli("run", "no-such", status=127).stderr
     assert "needs -- COMMAND" in daemon.cli("run", "--mode", "single", status=2).stderr
+    assert "run [OPTION]... -- COMMAND" in daemon.cli("run", "--help").stdout
     assert "single or multi" in daemon.cli("run", "--mode", "stream", "--", "true", status=1).stderr
 
 
@@ -182,6 +183,19 @@ def test_the_terminal_passes_through(daemon, shell, wait_for, redirect):
     shell("two\n", "got two")
     shell("\x03", "KeyboardInterrupt")
     wait_for(lambda: not daemon.cli.json("tasks")["total"], "its end")
+
+
+@pytest.mark.parametrize(
+    "body",
+    ["print(6 * 7); signal.pause()", "input(); print(6 * 7); signal.pause()"],
+    ids=["plain", "reads the terminal"],
+)
+def test_ctrl_c_ends_the_script_around_it(daemon, shell, tmp_path, body):
+    script = tmp_path / "sweep.sh"
+    script.write_text(f'"$M" run -- "$P" -c "import signal; {body}"\nexit 5\n')
+    shell(f"bash {script}\n\n", "42")
+    shell("\x03", "KeyboardInterrupt")
+    shell("echo status $?\n", "status 130")
 
 
 def test_ctrl_c_reaches_a_paused_guest(daemon, shell, important, wait_for):

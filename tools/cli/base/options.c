@@ -74,9 +74,10 @@ int cli_parse(struct cli *cli, const struct mc_flag *options)
         return rc;
     const struct cli_command *command = cli->command;
     if (cli->help) {
-        printf("Usage: manycore %s%s%s [OPTION]...\n%s.\n%s", command->name,
-               *command->operands ? " " : "", command->operands, command->summary,
-               options ? "\nOptions:\n" : "");
+        bool takes_rest = *command->operands == '-'; /* what follows "--" is no option */
+        printf("Usage: manycore %s%s%s%s%s\n%s.\n%s", command->name,
+               takes_rest ? " [OPTION]..." : "", *command->operands ? " " : "", command->operands,
+               takes_rest ? "" : " [OPTION]...", command->summary, options ? "\nOptions:\n" : "");
         mc_flags_print(options);
         cli_print_common_options();
         return CLI_HELPED;

@@ -78,14 +78,15 @@ bool run_child_has_terminal(const struct run_child *child)
     return child->terminal >= 0 && tcgetpgrp(child->terminal) == child->group;
 }
 
-/* In a shell's pipeline another program may need the terminal, so there the command gets it only
- * when it asks. If the keeper dies, its children become ours. */
+/* In a shell's pipeline another program may need the terminal, and a script must hear Ctrl-C, so
+ * there the command gets it only when it asks. If the keeper dies, its children become ours. */
 int run_child_start(struct run_child *child, char **command, const sigset_t *mask,
                     struct mc_error *err)
 {
     int sockets[2];
     *child = (struct run_child){.terminal = open("/dev/tty", O_RDWR | O_CLOEXEC),
-                                .wants_terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO)};
+                                .wants_terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) &&
+                                                  getpgrp() == getpid()};
     int terminal = child->wants_terminal && run_is_in_foreground(child) ? child->terminal : -1;
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     signal(SIGCHLD, SIG_DFL);

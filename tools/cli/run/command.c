@@ -171,11 +171,15 @@ static int run_to_end(struct run *run, char **command)
     if (rc)
         return rc;
     int status = supervise(run, signals);
+    /* A key that ended the command while it had the terminal was meant for our group too. */
+    bool by_key = WIFSIGNALED(status) &&
+                  (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGQUIT) &&
+                  run_child_has_terminal(&run->child) && !run->awake_until_ns;
     run_child_release(&run->child);
     leave(run);
     if (WIFSIGNALED(status)) {
         prctl(PR_SET_DUMPABLE, 0); /* the core is the command's to leave */
-        take_signal(WTERMSIG(status), false);
+        take_signal(WTERMSIG(status), by_key);
     }
     _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
