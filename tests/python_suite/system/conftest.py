@@ -150,22 +150,16 @@ def booted(build, install, tool, wait_for, tmp_path_factory):
         tried = subprocess.run(trial, capture_output=True, text=True, check=False)
         if tried.returncode:
             pytest.skip(f"this machine allows no such namespaces: {tried.stderr.strip()}")
-        command = [*join, *isolate(root), "sh", "-c", BOOT]
-        with subprocess.Popen(command, stdin=subprocess.DEVNULL, start_new_session=True) as outer:
-
-            def find_first_process():
-                assert outer.poll() is None, "systemd has ended"
-                with contextlib.suppress(FileNotFoundError):
-                    return (group / "init.scope/cgroup.procs").read_text().split()
-
+        with (root / "info").open("w") as info:
+            command = [*join, *isolate(root), "--info-fd", str(info.fileno()), "sh", "-c", BOOT]
+            options = {"stdin": subprocess.DEVNULL, "start_new_session": True}
+            outer = subprocess.Popen(command, pass_fds=[info.fileno()], **options)
+        with outer:
             try:
-                pids = wait_for(find_first_process, "systemd")
-                host = Host(max(set(map(int, pids)) - {outer.pid}), root)
-                wait_for(
-                    lambda: host.run("systemctl", "is-system-running").stdout == "running\n",
-                    "the boot",
-                )
-                host("systemctl", "start", "systemd-journald")
+                wait_for(lambda: outer.poll() or (group / "init.scope").exists(), "systemd")
+                host = Host(json.loads((root / "info").read_text())["child-pid"], root)
+                wait_for(lambda: host.run("systemctl", "list-jobs").returncode == 0, "its answer")
+                host("systemctl", "start", "multi-user.target", "systemd-journald")
                 host("usermod", "-aG", "manycore", "alice")
                 yield host
             finally:
