@@ -27,7 +27,7 @@ static inline bool mc_gpus_has(const struct mc_gpus *gpus, uint64_t number)
     return number < MC_GPUS_MAX && gpus->present >> number & 1;
 }
 
-/* Of one that is present, and is not the client's own. */
+/* Of one that is present. Only where there are several do their sockets have these names. */
 struct mc_gpu_socket mc_gpus_socket(const struct mc_gpus *gpus, uint32_t number);
 
 #endif
