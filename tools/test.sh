@@ -77,7 +77,7 @@ step_install() {
     install_missing "${build_needs[@]}" clang-format:clang-format clang-tidy:clang-tidy \
         shellcheck:shellcheck make:make python3:python3 python3-dev:python3-config tmux:tmux \
         systemd:systemd-analyze groff-base:groff dpkg-dev:dpkg-shlibdeps file:file \
-        curl:curl openssl:openssl git:git bubblewrap:bwrap eslint:eslint node-typescript:tsc
+        curl:curl openssl:openssl git:git bubblewrap:bwrap iproute2:ip eslint:eslint node-typescript:tsc
     # Ubuntu has Chromium only as a snap.
     is_present chromium-headless-shell || install_packages chromium-headless-shell ||
         echo "No Chromium; the page's tests will be skipped" >&2

@@ -20,6 +20,9 @@ struct mc_pipeline {
     uint64_t pushes, position;
     struct mc_form form; /* of the opening, and then of the latest batch */
     struct mc_buffer *checkpoints[2];
+    struct mc_state_head *restored; /* followed by the state; or NULL */
+    size_t restored_bytes;
+    uint64_t first_sequence; /* what the steps call the first batch */
     struct mc_draft opening;
 };
 
@@ -71,6 +74,7 @@ void mc_pipeline_close(struct mc_pipeline *pipeline)
     mc_queue_destroy(pipeline->recipe.queue);
     for (size_t i = 0; i < MC_COUNT(pipeline->checkpoints); i++)
         mc_buffer_release(pipeline->checkpoints[i]);
+    free(pipeline->restored);
     free(pipeline);
 }
 
@@ -142,7 +146,8 @@ static int request_opening(struct mc_pipeline *pipeline, const struct mc_need ar
                                                   (json_int_t)areas[1].buffer->offset)
                                       : json_array();
     struct mc_message reply;
-    json_t *request = json_pack("{ss so}", "op", "open", "checkpoints", offsets);
+    json_t *request = json_pack("{ss so sb}", "op", "open", "checkpoints", offsets, "restored",
+                                pipeline->restored != NULL);
     if ((rc = mc_bell_request(queue, request, NULL, &reply, err)) == 0)
         mc_message_free(&reply);
     return rc;
@@ -184,6 +189,83 @@ static void limit_backlog(struct mc_pipeline *pipeline)
     pipeline->feed.plan = &opening->plan;
 }
 
+static uint64_t digest_layout(const struct mc_draft *opening)
+{
+    uint64_t digest = 0;
+    for (uint32_t i = 0; opening->plan.checkpoint_bytes && i < opening->recipe->step_count; i++) {
+        const struct mc_step_plan *step = &opening->steps[i];
+        const uint64_t facts[] = {step->signature->state_version, step->signature->host_state_bytes,
+                                  step->needs.state_bytes};
+        for (size_t j = 0; j < MC_COUNT(facts); j++)
+            digest = (digest + facts[j] + 1) * UINT64_C(0x9e3779b97f4a7c15);
+    }
+    return digest;
+}
+
+static int check_direct(const struct mc_pipeline *pipeline, bool open, struct mc_error *err)
+{
+    if (pipeline->recipe.queue->client->relay)
+        return mc_fail(
+            err, MC_ERR_UNSUPPORTED,
+            "a client with host or reconnect does not hand out or take a pipeline's state");
+    return check_stage(pipeline, open, err);
+}
+
+int mc_pipeline_save(struct mc_pipeline *pipeline, void **state_out, size_t *size_out,
+                     uint64_t *batches_out, struct mc_error *err)
+{
+    int rc = check_direct(pipeline, true, err);
+    if (rc < 0)
+        return rc;
+    _Atomic uint64_t *latest = &pipeline->recipe.queue->arena->page->checkpoint;
+    size_t size_bytes = pipeline->opening.plan.checkpoint_bytes;
+    uint64_t seen = size_bytes ? atomic_load(latest) : 2 * pipeline->feed.answered, copied = 0;
+    if (!seen)
+        return mc_fail(err, MC_ERR_AGAIN, "the pipeline has had no checkpoint yet");
+    struct mc_state_head *state = malloc(sizeof *state + size_bytes);
+    if (!state)
+        return mc_fail_memory(err);
+    /* Once a newer one is there, the daemon may write over the area that is being copied. */
+    while (size_bytes && copied != seen) {
+        copied = seen;
+        memcpy(state + 1, mc_buffer_data(pipeline->checkpoints[seen % 2]), size_bytes);
+        seen = atomic_fetch_add(latest, 0); /* unlike a load, it cannot pass the copy */
+    }
+    *state = (struct mc_state_head){digest_layout(&pipeline->opening),
+                                    pipeline->first_sequence + seen / 2};
+    *state_out = state;
+    *size_out = sizeof *state + size_bytes;
+    *batches_out = seen / 2;
+    return 0;
+}
+
+int mc_pipeline_restore(struct mc_pipeline *pipeline, const void *state, size_t size_bytes,
+                        struct mc_error *err)
+{
+    int rc = check_direct(pipeline, false, err);
+    if (rc < 0 || size_bytes < sizeof *pipeline->restored)
+        return rc ?: mc_fail(err, MC_ERR_INVALID, "%zu bytes are no pipeline's state", size_bytes);
+    free(pipeline->restored);
+    if (!(pipeline->restored = malloc(size_bytes)))
+        return mc_fail_memory(err);
+    memcpy(pipeline->restored, state, size_bytes);
+    pipeline->restored_bytes = size_bytes - sizeof *pipeline->restored;
+    return 0;
+}
+
+static int put_state(struct mc_pipeline *pipeline, struct mc_buffer *area, struct mc_error *err)
+{
+    const struct mc_state_head *state = pipeline->restored;
+    if (state && (state->layout != digest_layout(&pipeline->opening) ||
+                  pipeline->restored_bytes != pipeline->opening.plan.checkpoint_bytes))
+        return mc_fail(err, MC_ERR_CHANGED,
+                       "the pipeline's state was saved by steps that keep it in another layout");
+    if (state && area)
+        memcpy(mc_buffer_data(area), state + 1, pipeline->restored_bytes);
+    pipeline->first_sequence = state ? state->sequence : 0;
+    return 0;
+}
+
 int mc_pipeline_open(struct mc_pipeline *pipeline, enum mc_type type, uint64_t max_length,
                      struct mc_error *err)
 {
@@ -213,7 +295,7 @@ int mc_pipeline_open_shaped(struct mc_pipeline *pipeline, enum mc_type type, uin
         return rc;
     /* Otherwise one batch in 32 would meet a fresh page of a ring. */
     mc_segment_populate(queue->arena->page, offsetof(struct mc_queue_page, run_users));
-    rc = request_opening(pipeline, areas, err);
+    rc = put_state(pipeline, areas[0].buffer, err) ?: request_opening(pipeline, areas, err);
     for (size_t i = 0; i < MC_COUNT(areas); i++) {
         if (rc < 0)
             mc_buffer_drop(&areas[i].buffer);
@@ -283,7 +365,8 @@ static void enqueue(struct mc_pipeline *pipeline, struct mc_draft *draft, struct
     result->position = pipeline->position;
     pipeline->position += result->steps = batch && batch->length ? pipeline->form.shape[0] : 0;
     draft->letter.head.cookie = result->cookie;
-    draft->letter.head.sequence = result->sequence = pipeline->pushes++;
+    result->sequence = pipeline->pushes++;
+    draft->letter.head.sequence = pipeline->first_sequence + result->sequence;
     draft->letter.head.time_ns = result->time_ns = time_ns ? time_ns : mc_clock_ns();
     memcpy(result->bytes, &draft->letter, mc_letter_bytes(&draft->letter).iov_len);
     mc_feed_append(pipeline->recipe.queue, result);

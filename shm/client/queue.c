@@ -3,6 +3,7 @@
 #include "shm/base/clock.h"
 #include "shm/base/fail.h"
 #include "shm/client/feed.h"
+#include "shm/client/relay/relay.h"
 
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -66,6 +67,8 @@ void mc_queue_destroy(struct mc_queue *queue)
     mc_bell_flush(queue);
     json_t *request = json_pack("{ss}", "op", "close");
     mc_channel_send(queue->arena->socket.fd, request, -1, MC_CHANNEL_WAIT, NULL);
+    if (queue->client->relay)
+        mc_relay_close_queue(queue->client->relay, queue->first_id);
     if (queue->feed)
         mc_feed_free(queue->feed);
     mc_ledger_free(&queue->ledger);

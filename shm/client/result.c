@@ -2,6 +2,7 @@
 
 #include "shm/base/fail.h"
 #include "shm/client/queue.h"
+#include "shm/client/relay/relay.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -298,6 +299,15 @@ const char *mc_result_message(const struct mc_result *result)
 uint64_t mc_result_id(const struct mc_result *result)
 {
     return result->id;
+}
+
+uint64_t mc_result_daemon_id(const struct mc_result *result)
+{
+    const struct mc_client *client = result->queue->client;
+    if (!client->relay || mc_client_is_inherited(client))
+        return result->id;
+    return result->queue->feed ? mc_relay_daemon_id(client->relay, result->id)
+                               : result->outcome.daemon_id;
 }
 
 void *mc_result_tag(const struct mc_result *result)

@@ -49,6 +49,10 @@ static int check_need(const struct mc_queue *queue, const struct mc_need *need,
         return mc_fail(err, MC_ERR_INVALID, "%u is no element type", need->type);
     if (__builtin_mul_overflow(need->length, mc_type_size(need->type), &size_bytes))
         size_bytes = UINT64_MAX;
+    if (need->on_device && queue->client->relay)
+        return mc_fail(err, MC_ERR_UNSUPPORTED,
+                       "an array on the device lives in one daemon on this host, so a client with "
+                       "host or reconnect has none; use arrays on the host, or a flow of steps");
     if (need->on_device && mc_extent_number(mc_min(size_bytes, INT64_MAX) + MC_EXTENT_GRAIN))
         return mc_fail(err, MC_ERR_TOO_LARGE, "a buffer of %s cannot fit on the device",
                        mc_text_bytes(size_bytes).text);
@@ -110,12 +114,31 @@ static int lease_now(const struct claim *claim, struct mc_lease *order, struct m
     return same ? rc : lease(claim, order, NULL, err);
 }
 
+static int refuse_held(struct mc_error *err)
+{
+    return mc_fail(
+        err, MC_ERR_FULL,
+        "the pool has no room while this queue's work holds it; take and release a result");
+}
+
+/* With a relay, the pool's size only keeps a program from running too far ahead of its results. */
+static int find_own_room(const struct claim *claim, struct mc_error *err)
+{
+    struct mc_queue *queue = claim->queue;
+    while (queue->client->own_bytes > queue->client->pool_bytes && queue->ledger.holders)
+        if (!queue->feed || !mc_feed_shed(queue))
+            return refuse_held(err);
+    return mc_arena_take_own(queue->arena, claim->needs, claim->count) ? 0 : mc_fail_memory(err);
+}
+
 static int find_room(const struct claim *claim, struct mc_wait *wait, struct mc_error *err)
 {
     struct mc_queue *queue = claim->queue;
     struct mc_lease order;
     int rc;
     mc_queue_collect(queue);
+    if (queue->client->relay)
+        return find_own_room(claim, err);
     for (;;) {
         if (mc_arena_take(queue->arena, claim->needs, claim->count))
             return 0;
@@ -131,9 +154,7 @@ static int find_room(const struct claim *claim, struct mc_wait *wait, struct mc_
             return rc;
     }
     if (queue->ledger.holders)
-        return mc_fail(err, MC_ERR_FULL,
-                       "the pool has no room while this queue's work holds it; take and release a "
-                       "result");
+        return refuse_held(err);
     return rc == MC_ERR_AGAIN && wait->timeout_ns ? lease(claim, &order, wait, err) : rc;
 }
 

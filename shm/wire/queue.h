@@ -39,6 +39,9 @@ struct mc_queue_page {
     struct mc_ring_header submissions;
     struct mc_ring_header results;
     _Atomic uint32_t catalog; /* changes whenever the functions do */
+    /* Twice the batches that a pipeline's latest checkpoint covers, plus the number of its area.
+     * That area is not written to before this has changed. */
+    _Atomic uint64_t checkpoint;
     alignas(MC_CACHE_LINE) unsigned char submission_bytes[MC_QUEUE_RING_BYTES];
     unsigned char result_bytes[MC_QUEUE_RING_BYTES];
     /* The buffers alive in each leased run. The control unit revokes a run by swapping 0 for
@@ -103,8 +106,11 @@ struct mc_outcome {
     int32_t status;
     uint64_t wait_ns;
     uint64_t run_ns;
-    uint64_t released; /* how many of a pipeline's batches will not be read again */
-    uint32_t spin_ns;  /* how long the client should spin, given the cores and the other clients */
+    union {
+        uint64_t released;  /* how many of a pipeline's batches will not be read again */
+        uint64_t daemon_id; /* of a task, from a client's relay */
+    };
+    uint32_t spin_ns; /* how long the client should spin, given the cores and the other clients */
     uint16_t attempts;
     uint16_t shape_words;
     char version[MC_VERSION_MAX];

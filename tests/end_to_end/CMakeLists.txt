@@ -1,6 +1,6 @@
 # Real daemons, driven through the public library.
-foreach(name chains color device faults flows lifetime memory modes pipelines plugins queues swaps switching tasks
-             threads)
+foreach(name chains color device faults flows lifetime memory modes pipelines plugins queues reconnect swaps
+             switching tasks threads)
     mc_add_test(e2e_${name} SOURCES test_${name}.c LIBRARIES mc_test_support)
 endforeach()
 # These start many executors, so a parallel run should begin with them.

@@ -2,7 +2,6 @@
 
 import array
 import fcntl
-import os
 import signal
 import subprocess
 import termios
@@ -111,28 +110,20 @@ def test_a_raw_port_knows_a_header_in_a_pipe(manycore, task, tmp_path):
     assert np.load(tmp_path / "o.npy").tolist() == [2, 2]
 
 
-@pytest.mark.parametrize("change", ["replaced", "rewritten", "shortened", "copied"])
-def test_reconnect_splices_no_two_inputs(start_daemon, task, tmp_path, wait_for, change):
+def test_reconnect_goes_on_with_the_input_that_it_had_opened(
+    start_daemon, task, tmp_path, wait_for
+):
     daemon = start_daemon(backend="cpu")
     path = tmp_path / "in.u32"
     SAMPLES.tofile(path)
-    before = path.stat()
     with daemon.cli.start("submit", task(SUM), "--reconnect", **PIPES) as process:
         wait_for(lambda: is_full(process.stdout), "a full pipe")
         daemon.process.kill()
-        new = {"shortened": SAMPLES[:2000], "copied": SAMPLES}.get(change, SAMPLES + 1)
-        if change != "rewritten":
-            path.unlink()
-        new.tofile(path)
-        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+        path.unlink()
+        (SAMPLES + 1).tofile(path)
         daemon.restart()
         output, errors = process.communicate()
-    whole = SAMPLES.cumsum(dtype=np.uint32).tobytes()
-    if change == "copied":
-        assert (process.returncode, output) == (0, whole), errors
-    else:
-        assert (process.returncode, b"it changed" in errors) == (1, True), errors
-        assert whole.startswith(output)
+    assert (process.returncode, output) == (0, SAMPLES.cumsum(dtype=np.uint32).tobytes()), errors
 
 
 def test_a_task_is_submitted_again_with_the_input_it_had(start_daemon, task, tmp_path, wait_for):

@@ -264,7 +264,7 @@ int cli_trace(struct cli *cli)
     struct cli_peer *peer = NULL;
     char *text = NULL;
     if (!(rc = cli_peer_open(cli, CLI_SHARED_ONLY, &peer)))
-        rc = peer->ops->request(peer, CLI_TRACE, NULL, &text, &cli->err);
+        rc = cli_peer_request(peer, CLI_TRACE, NULL, &text, &cli->err);
     if (!rc && (!path || cli_path_is_stdout(path)))
         puts(text);
     else if (!rc && !(rc = cli_path_check_output(path, cli->read_files, "json|txt", &cli->err)) &&

@@ -84,7 +84,8 @@ static void build(struct core *core, const struct stay *stay)
     (void)core;
     const struct pipeline *pipeline = stay->pipeline;
     struct mc_command command = command_for(stay, MC_COMMAND_BUILD);
-    command.flags = pipeline->has_state && pipeline->saved > 0 ? MC_HAS_CHECKPOINT : 0;
+    bool is_begun = pipeline->saved > 0 || feed_of(pipeline)->is_restored;
+    command.flags = pipeline->has_state && is_begun ? MC_HAS_CHECKPOINT : 0;
     command.checkpoint = feed_of(pipeline)->areas[pipeline->area].offset;
     work_send(work_of(pipeline->job), child_of(stay->executor), &command);
 }
@@ -118,6 +119,7 @@ static void checkpoint(struct core *core, const struct stay *stay, uint32_t area
     struct mc_command command = command_for(stay, MC_COMMAND_CHECKPOINT);
     command.flags = MC_HAS_CHECKPOINT;
     command.checkpoint = feed_of(stay->pipeline)->areas[area].offset;
+    feed_of(stay->pipeline)->checkpoint = 2 * stay->pipeline->saving + area;
     child_command(child_of(stay->executor), &command, NULL);
 }
 

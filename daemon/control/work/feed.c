@@ -66,6 +66,7 @@ int feed_open(struct queue *queue, const json_t *request, struct mc_error *err)
             return rc;
     }
     feed->is_open = true;
+    feed->is_restored = mc_json_flag(request, "restored");
     queue->pipeline = &feed->pipeline;
     job_enter(work_of(feed->pipeline.job));
     queue_reply(queue, json_object());
@@ -146,6 +147,8 @@ void feed_release(struct core *core, struct pipeline *pipeline, struct batch *ba
 {
     (void)core;
     struct queue *queue = job_queue(pipeline->job);
+    if (queue->feed->checkpoint % 2 == pipeline->area)
+        atomic_store(&queue->page->checkpoint, queue->feed->checkpoint);
     if (queue->feed->announced < pipeline->saved) {
         queue->feed->announced = pipeline->saved;
         results_send_checkpoint(queue);

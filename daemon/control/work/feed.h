@@ -8,6 +8,8 @@ struct feed {
     struct pipeline pipeline; /* its job is NULL once it has ended */
     struct mc_error end;      /* what its opening, or later batches, are told */
     bool is_open, has_last;
+    bool is_restored;           /* the client has put a state into the first area */
+    uint64_t checkpoint;        /* the latest that was begun, as the queue's page will have it */
     uint64_t announced;         /* the count of released batches that the client knows */
     struct mc_payload areas[2]; /* for checkpoints */
     struct pool_run *area_runs[2];

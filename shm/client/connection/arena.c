@@ -50,7 +50,10 @@ static int map_page(struct mc_arena *arena, struct mc_error *err)
     if (rc < 0)
         return rc;
     void *page = NULL;
-    rc = mc_segment_map(first.fd, sizeof *arena->page, &page, err);
+    if (arena->client->relay) /* NOLINTNEXTLINE(performance-no-int-to-ptr): it is in this process */
+        page = (void *)(uintptr_t)mc_json_count(first.json, "page");
+    else
+        rc = mc_segment_map(first.fd, sizeof *arena->page, &page, err);
     arena->page = page;
     mc_message_free(&first);
     return rc;
@@ -92,7 +95,7 @@ void mc_arena_release(struct mc_arena *arena)
     mc_fork_unlink(&arena->link);
     for (uint32_t i = 0; i < arena->index_end; i++)
         free(arena->runs[i]);
-    if (arena->page)
+    if (arena->page && !arena->client->relay)
         munmap(arena->page, sizeof *arena->page);
     mc_socket_close(&arena->socket);
     mc_client_release(arena->client);
@@ -144,13 +147,42 @@ uint64_t mc_arena_copy(const struct mc_arena *arena, unsigned char *copy, uint64
     return end;
 }
 
+/* Such a buffer is one block: a run of its own, its record, and then its elements. */
+#define OWN_HEAD_BYTES mc_round_up(sizeof(struct mc_run) + sizeof(struct mc_buffer), MC_ALIGNMENT)
+
+bool mc_arena_take_own(struct mc_arena *arena, struct mc_need *needs, uint32_t count)
+{
+    for (struct mc_need *need = needs; need < needs + count; need++) {
+        uint64_t size_bytes = mc_round_up(need_bytes(need), MC_ALIGNMENT);
+        struct mc_run *run = aligned_alloc(MC_ALIGNMENT, OWN_HEAD_BYTES + size_bytes);
+        if (!run)
+            return false;
+        *run = (struct mc_run){.count = 1, .buffer_bytes = size_bytes};
+        run->buffers[0] = (struct mc_buffer){
+            arena, run, .offset = (uintptr_t)run + OWN_HEAD_BYTES - (uintptr_t)arena->client->pool};
+        arena->client->own_bytes += size_bytes;
+        mc_arena_hand_out(arena, run->buffers, need);
+    }
+    return true;
+}
+
+struct mc_buffer *mc_buffer_own_at(void *data)
+{
+    return ((struct mc_run *)((char *)data - OWN_HEAD_BYTES))->buffers;
+}
+
 /* After mc_client_detach(), a buffer with pages of its own gives them to the system. */
 static void discard(struct mc_buffer *buffer)
 {
-    if (buffer->run->count == 1)
+    struct mc_arena *arena = buffer->arena;
+    if (arena->client->relay) {
+        arena->client->own_bytes -= buffer->run->buffer_bytes;
+        free(buffer->run);
+    } else if (buffer->run->count == 1) {
         madvise(mc_buffer_data(buffer), buffer->capacity * mc_type_size(buffer->type),
                 MADV_DONTNEED);
-    mc_arena_release(buffer->arena);
+    }
+    mc_arena_release(arena);
 }
 
 /* The buffer is returned before the run is left, because a run with no users may be revoked, and

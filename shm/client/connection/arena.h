@@ -38,8 +38,10 @@ struct mc_buffer {
     struct mc_bounds {
         uint64_t length, width, channels;
     } bounds;
-    bool is_promised;         /* it is on the device, or mc_queue_output() has given it out */
-    struct mc_error *failure; /* then, if its maker has failed: what its takers end with */
+    bool is_promised;       /* it is on the device, or mc_queue_output() has given it out */
+    _Atomic uint32_t twins; /* its references that only keep a relay's copy of it in a daemon */
+    struct mc_error
+        *failure; /* if it is promised, and its maker has failed: what its takers end with */
 };
 
 struct mc_arena {
@@ -90,6 +92,11 @@ void mc_arena_hand_out(struct mc_arena *arena, struct mc_buffer *buffer, struct 
 /* Meet what needs in the host's pool it can from the runs at hand. True if all those are met. */
 bool mc_arena_take(struct mc_arena *arena, struct mc_need *needs, uint32_t count);
 void mc_arena_give_back(struct mc_buffer *buffer);
+
+/* For a client with a relay: meet the needs from the process's own memory, or give false. The
+ * second finds such a buffer by its elements. */
+bool mc_arena_take_own(struct mc_arena *arena, struct mc_need *needs, uint32_t count);
+struct mc_buffer *mc_buffer_own_at(void *data);
 
 /* Copy each buffer in use that ends by `limit` to its offset in `copy`. Gives the end of the last
  * buffer in use. The caller holds fork.c's lock. */

@@ -4,7 +4,6 @@
 #include "shm/base/fail.h"
 #include "shm/base/terms.h"
 #include "shm/base/text.h"
-#include "shm/base/value.h"
 #include "shm/client/connection/options.h"
 #include "shm/wire/queue.h"
 #include "shm/wire/segment.h"
@@ -93,6 +92,11 @@ int mc_client_request(struct mc_client *client, json_t *request, int fd, struct 
 {
     *reply = (struct mc_message){.fd = -1};
     int rc = mc_client_check(client, err);
+    if (rc == 0 && client->relay) {
+        rc = client->ask_relay(client->relay, request, fd, reply, err);
+        json_decref(request);
+        return rc;
+    }
     if (rc == 0) {
         /* Threads that stood in line behind a silence do not each sit it out again. */
         uint32_t silences = client->silences;
@@ -112,7 +116,7 @@ int mc_client_request(struct mc_client *client, json_t *request, int fd, struct 
 bool mc_client_is_silent(struct mc_client *client)
 {
     /* Another thread's request may be long, and finds out just as well. */
-    if (pthread_mutex_trylock(&client->request_lock) != 0)
+    if (client->relay || pthread_mutex_trylock(&client->request_lock) != 0)
         return false;
     struct mc_message reply = {.fd = -1};
     json_t *echo = json_pack("{ss}", "op", "echo");
@@ -124,7 +128,7 @@ bool mc_client_is_silent(struct mc_client *client)
     return silent;
 }
 
-static int greet(struct mc_client *client, struct mc_error *err)
+int mc_client_greet(struct mc_client *client, struct mc_error *err)
 {
     struct mc_message reply;
     json_t *hello =
@@ -147,64 +151,30 @@ static int greet(struct mc_client *client, struct mc_error *err)
     return rc;
 }
 
-/* Gives a client that has yet to be greeted. */
-static int connect_client(const char *const *options, struct mc_client **client_out,
-                          struct mc_error *err)
+struct mc_client *mc_client_create(void)
 {
     struct mc_client *client = malloc(sizeof *client);
     if (!client)
-        return mc_fail_memory(err);
+        return NULL;
     *client = (struct mc_client){.generation = mc_fork_generation,
+                                 .socket.fd = -1,
                                  .request_lock = PTHREAD_MUTEX_INITIALIZER,
                                  .references = 1};
+    mc_list_init(&client->socket.link);
     mc_list_init(&client->arenas);
     mc_list_init(&client->copying);
-    int fd = mc_connect(options, &client->private_pid, err);
-    if (fd < 0) {
-        free(client);
+    return client;
+}
+
+int mc_client_connect(struct mc_client *client, const char *const *options, struct mc_error *err)
+{
+    pid_t pid = 0;
+    int fd = mc_connect(options, &pid, err);
+    if (fd < 0)
         return fd;
-    }
+    client->private_pid = pid;
     mc_socket_adopt(&client->socket, fd);
-    *client_out = client;
     return 0;
-}
-
-int mc_client_open(const char *const *options, struct mc_client **client_out, struct mc_error *err)
-{
-    uint32_t copies;
-    struct mc_client *client;
-    int rc = mc_options_check(options, "socket|private|backend|config|plugins|fork", err);
-    if (rc < 0 ||
-        (rc = mc_value_choice("fork", mc_options_find(options, "fork", "share"), "share|copy",
-                              &copies, err)) < 0 ||
-        (rc = connect_client(options, &client, err)) < 0)
-        return rc;
-    if ((rc = greet(client, err)) < 0) {
-        mc_client_close(client);
-        return rc;
-    }
-    if (copies)
-        mc_fork_copy_buffers(client);
-    *client_out = client;
-    return 0;
-}
-
-int mc_daemon_drain(const char *const *options, uint64_t timeout_ns, struct mc_error *err)
-{
-    struct mc_client *client;
-    int rc = mc_options_check(options, "socket", err);
-    if (rc < 0 || (rc = connect_client(options, &client, err)) < 0)
-        return rc;
-    struct mc_message reply;
-    json_t *bound = timeout_ns <= INT64_MAX ? json_integer((json_int_t)timeout_ns) : NULL;
-    json_t *request = json_pack("{ss so*}", "op", "drain", "timeout_ns", bound);
-    if ((rc = mc_client_request(client, request, -1, &reply, err)) == 0) {
-        mc_message_free(&reply);
-        /* Nothing follows the answer but the end of the connection. */
-        TEMP_FAILURE_RETRY(poll(&(struct pollfd){.fd = client->socket.fd}, 1, -1));
-    }
-    mc_client_close(client);
-    return rc;
 }
 
 void mc_client_release(struct mc_client *client)
@@ -213,27 +183,11 @@ void mc_client_release(struct mc_client *client)
     if (atomic_fetch_sub_explicit(&client->references, 1, memory_order_acq_rel) != 1)
         return;
     mc_fork_unlink(&client->copying);
-    if (client->pool)
+    if (client->pool && !client->relay)
         munmap(client->pool, client->pool_bytes);
     mc_socket_close(&client->socket);
     pthread_mutex_destroy(&client->request_lock);
     free(client);
-}
-
-void mc_client_close(struct mc_client *client)
-{
-    if (!client || mc_client_is_inherited(client))
-        return;
-    if (client->private_pid)
-        mc_private_end(client->private_pid, client->socket.fd);
-    if (client->is_detached)
-        mc_socket_close(&client->socket);
-    mc_client_release(client);
-}
-
-bool mc_client_is_private(const struct mc_client *client)
-{
-    return client->private_pid != 0;
 }
 
 /* Give the reply, or one `field` of it, as text if that is wanted. */

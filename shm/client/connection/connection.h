@@ -11,6 +11,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+struct mc_relay;
+
 struct mc_client {
     unsigned generation;
     unsigned char *pool;
@@ -24,6 +26,12 @@ struct mc_client {
     bool is_owed_reply;        /* to a request that was given up; under that lock */
     _Atomic uint32_t silences; /* requests that were given up */
     bool is_detached;          /* `pool` is the process's own memory */
+    /* With these it has no socket: see relay/relay.h. The relay is freed when the client is closed.
+     */
+    struct mc_relay *relay;
+    int (*ask_relay)(struct mc_relay *relay, json_t *request, int fd, struct mc_message *reply,
+                     struct mc_error *err);
+    _Atomic uint64_t own_bytes; /* in its buffers then */
 
     /* Under the lock of fork.c. */
     struct mc_link arenas;
@@ -32,6 +40,12 @@ struct mc_client {
 
     _Atomic uint32_t references; /* the user's, and one for each arena */
     _Atomic uint32_t residents;  /* the last name given out */
+};
+
+/* What mc_pipeline_save() puts before the steps' state. */
+struct mc_state_head {
+    uint64_t layout;   /* a digest of it, or 0 if there is none */
+    uint64_t sequence; /* what the steps call the next batch */
 };
 
 static inline bool mc_client_is_inherited(const struct mc_client *client)
@@ -51,6 +65,11 @@ static inline int mc_fail_disconnected(struct mc_error *err)
     return mc_fail(err, MC_ERR_DISCONNECTED, "the connection to manycored is lost");
 }
 
+/* One that is yet to be connected, or NULL without memory. */
+struct mc_client *mc_client_create(void);
+/* With the options of mc_client_open(). It is ready once it has been greeted too. */
+int mc_client_connect(struct mc_client *client, const char *const *options, struct mc_error *err);
+int mc_client_greet(struct mc_client *client, struct mc_error *err);
 void mc_client_release(struct mc_client *client);
 
 /* A request with one text field, which may be anyone's bytes. */

@@ -145,11 +145,12 @@ int mc_client_detach(struct mc_client *client, struct mc_error *err)
     if (rc < 0)
         return rc;
     mc_fork_lock();
-    if ((client->is_detached = replace_pool(client, take_snapshot(client)))) {
+    if ((client->is_detached = client->relay || replace_pool(client, take_snapshot(client)))) {
         mc_list_remove(&client->copying);
         MC_LIST_EACH (struct mc_arena, arena, &client->arenas, link) {
             close_locked(&arena->socket);
-            munmap(arena->page, sizeof *arena->page);
+            if (!client->relay)
+                munmap(arena->page, sizeof *arena->page);
             arena->page = NULL;
         }
     }

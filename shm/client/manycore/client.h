@@ -43,7 +43,15 @@ MC_EXPORT const char *mc_version(void);
  *   backend=, config=, plugins=   passed to a private daemon as its flags of those names
  *   fork=share|copy
  *                 with `copy`, each fork copies the buffers in use for the child, where they keep
- *                 their values whatever the parent does. The default is share. */
+ *                 their values whatever the parent does. The default is share.
+ *   host=URL      use the daemon behind this gateway, such as https://gpu1:7470
+ *   token=TEXT    the gateway's token; the default is MANYCORE_TOKEN
+ *   cacert=FILE   trust this certificate for the gateway
+ *   reconnect=TIME
+ *                 when the daemon or the way to it is lost, wait so long (60s, or never for no
+ *                 limit) for it or its successor, and go on with what is unfinished
+ * With `host` or `reconnect`, buffers are the process's own memory, none can be on the device, and
+ * the ids of tasks are this client's own. */
 MC_EXPORT int mc_client_open(const char *const *options, struct mc_client **client_out,
                              struct mc_error *err);
 /* Close its queues and pipelines first. Buffers stay valid until they are released, and until then
@@ -53,6 +61,10 @@ MC_EXPORT void mc_client_close(struct mc_client *client);
  * move those to the process's own memory, at the same addresses, so that they keep neither. */
 MC_EXPORT int mc_client_detach(struct mc_client *client, struct mc_error *err);
 MC_EXPORT bool mc_client_is_private(const struct mc_client *client);
+
+/* How often a client with `host` or `reconnect` has lost touch with its daemon, and whether it has
+ * found one again since. It makes no call. */
+MC_EXPORT uint64_t mc_client_outages(const struct mc_client *client, bool *is_over_out);
 
 /* Have a daemon refuse new work, finish what it has accepted, and exit. After `timeout_ns` it ends
  * what is left. Returns once it has gone. For administrators; the only option is `socket`. */
@@ -226,6 +238,9 @@ MC_EXPORT void mc_result_release(struct mc_result *result);
 MC_EXPORT int mc_result_status(const struct mc_result *result);
 MC_EXPORT const char *mc_result_message(const struct mc_result *result); /* "" after success */
 MC_EXPORT uint64_t mc_result_id(const struct mc_result *result);
+/* The same as other clients saw it, or 0 if no daemon had it. Only `host` and `reconnect` make
+ * the two differ. */
+MC_EXPORT uint64_t mc_result_daemon_id(const struct mc_result *result);
 MC_EXPORT void *mc_result_tag(const struct mc_result *result);
 /* An output of the last step (the first, for NULL), or "@STEP" or "@STEP.PORT", with its true
  * shape; NULL if it is absent or the task failed. */
@@ -276,6 +291,13 @@ MC_EXPORT int mc_pipeline_pull(struct mc_pipeline *pipeline, uint64_t timeout_ns
  * what the steps had kept back. */
 MC_EXPORT int mc_pipeline_finish(struct mc_pipeline *pipeline, uint64_t timeout_ns,
                                  struct mc_error *err);
+/* The steps' state at the latest checkpoint, for the caller to free(), and how many batches it
+ * covers; MC_ERR_AGAIN before the first. A like pipeline that is given it before its opening goes
+ * on from there. `reconnect` does this by itself, and a client with that or `host` refuses both. */
+MC_EXPORT int mc_pipeline_save(struct mc_pipeline *pipeline, void **state_out, size_t *size_out,
+                               uint64_t *batches_out, struct mc_error *err);
+MC_EXPORT int mc_pipeline_restore(struct mc_pipeline *pipeline, const void *state,
+                                  size_t size_bytes, struct mc_error *err);
 /* Cancels what is unfinished, and frees the pipeline with its steps and results. */
 MC_EXPORT void mc_pipeline_close(struct mc_pipeline *pipeline);
 

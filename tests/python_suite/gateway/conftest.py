@@ -23,7 +23,9 @@ def program(build, needs):
 def folder(tmp_path_factory):
     folder = tmp_path_factory.mktemp("gateway")
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    command += " -addext subjectAltName=IP:127.0.0.1 -keyout gateway.key -out gateway.crt"
+    command += (
+        " -addext subjectAltName=IP:127.0.0.1,IP:10.77.0.1 -keyout gateway.key -out gateway.crt"
+    )
     subprocess.run(command.split(), cwd=folder, check=True, capture_output=True)
     (folder / "bob.token").write_text(TOKENS["bob"] + "\r\n")
     return folder
@@ -32,12 +34,12 @@ def folder(tmp_path_factory):
 @pytest.fixture(scope="module")
 def serve(program, folder, wait_for, tmp_path_factory):
     @contextlib.contextmanager
-    def start(daemon, settings=""):
+    def start(daemon, settings="", port=0):
         (folder / "gateway.conf").write_text(settings)
         log = tmp_path_factory.mktemp("log") / "log"
         command = [program, "--config", folder / "gateway.conf", "--socket", daemon.socket]
         with log.open("w") as file:
-            process = subprocess.Popen([*command, "--listen", "127.0.0.1:0"], stderr=file)
+            process = subprocess.Popen([*command, "--listen", f"127.0.0.1:{port}"], stderr=file)
 
         def url():
             assert process.poll() is None, log.read_text()

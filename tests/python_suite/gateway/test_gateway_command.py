@@ -191,4 +191,4 @@ def test_command_gives_up_on_a_proxy_that_stays_broken(serve, daemon, manycore_a
     with serve(daemon) as gateway, proxy_to(gateway, spoil) as proxy:
         done = manycore_alone("submit", tmp_path / "t", "--json", "--host", proxy.url, status=1)
     assert "proxy keeps answering with status 502" in done.stdout
-    assert len(set(proxy.created)) == 1
+    assert len(set(proxy.created)) <= 3 < len(proxy.created)

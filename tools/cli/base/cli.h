@@ -38,6 +38,7 @@ struct cli {
     /* Filled in by cli_parse(). An option that was not given is NULL. */
     struct mc_operands operands;
     const char *json, *help, *socket, *backend, *host, *token_file, *cacert;
+    const char *reconnect; /* of a command that has that option */
 };
 
 /* Read the arguments: `options` (or NULL), the common options, and the operands. Answers --help.

@@ -27,7 +27,7 @@ static int begin(struct loop *loop, uint32_t lane, struct mc_error *err)
 {
     struct sweep *sweep = (struct sweep *)loop;
     struct cli_channel *channel = sweep->submission.channel;
-    return channel->ops->send(channel, sweep->arrays, &loop->begun_ns[lane], MC_NEVER, err);
+    return cli_channel_send(channel, sweep->arrays, &loop->begun_ns[lane], MC_NEVER, err);
 }
 
 static int await(struct loop *loop, uint32_t *lane, struct mc_error *err)
@@ -42,7 +42,7 @@ static int await(struct loop *loop, uint32_t *lane, struct mc_error *err)
         return code ?: mc_fail(err, result.status, "%s", result.message);
     if (result.tag)
         *lane = (uint32_t)((uint64_t *)result.tag - loop->begun_ns);
-    channel->ops->drop(channel);
+    cli_channel_drop(channel);
     return 0;
 }
 
@@ -55,7 +55,7 @@ static int read_batch(struct sweep *sweep, const char *path, const struct cli_su
                        job->file.path);
     struct mc_sample_reader *reader = NULL;
     struct cli_array whole, *batch = sweep->input.arrays;
-    int code = cli_submit_start(&sweep->submission, path, &reader, &whole, &(uint64_t){0}, err);
+    int code = cli_submit_start(&sweep->submission, path, &reader, &whole, err);
     if (!code && !(code = supply->create(supply->context, whole.type, whole.length, batch, err)))
         code = mc_sample_reader_read(reader, batch->data, whole.length, &batch->length, err);
     mc_sample_reader_close(reader);

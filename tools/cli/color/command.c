@@ -94,7 +94,7 @@ static int create_array(void *context, enum mc_type type, uint64_t length, struc
     struct coloring *work = context;
     if (prepare(work))
         return mc_fail(err, MC_ERR_CANCELLED, "there is no daemon to take the graph");
-    return work->channel->ops->create_array(work->channel, type, length, MC_NEVER, array, err);
+    return cli_channel_create_array(work->channel, type, length, MC_NEVER, array, err);
 }
 
 /* A wrong option need not wait for the end of a long read. */

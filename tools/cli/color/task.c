@@ -33,7 +33,7 @@ static int add_input(struct cli_channel *channel, const char *port, const int32_
 {
     if (!values || count == 0)
         return 0;
-    int rc = channel->ops->create_array(channel, MC_I32, count, MC_NEVER, array, err);
+    int rc = cli_channel_create_array(channel, MC_I32, count, MC_NEVER, array, err);
     if (rc)
         return rc;
     memcpy(array->data, values, count * sizeof *values);
@@ -49,7 +49,7 @@ int cli_color_send(struct cli_channel *channel, struct cli_array graph[2], int32
     int rc =
         add_input(channel, "preset", given->preset, count, &given->arrays[0], &end, err)
             ?: add_input(channel, "sequence", given->sequence, count, &given->arrays[1], &end, err);
-    return rc ?: channel->ops->send(channel, inputs, NULL, MC_NEVER, err);
+    return rc ?: cli_channel_send(channel, inputs, NULL, MC_NEVER, err);
 }
 
 void cli_color_given_release(struct cli_color_given *given)

@@ -81,8 +81,7 @@ static void check_private_daemon(struct cli_findings *findings, const char *conf
     struct mc_error *err = &findings->cli->err;
     struct cli_peer *peer = NULL;
     json_t *plugins = NULL;
-    if (cli_peer_open_local(place, &peer, err) ||
-        cli_peer_ask(peer, CLI_PLUGINS, NULL, &plugins, err))
+    if (cli_peer_open_at(place, &peer, err) || cli_peer_ask(peer, CLI_PLUGINS, NULL, &plugins, err))
         cli_find(findings, "daemon", CLI_FAULT, "see to the faults above, or run manycored by hand",
                  "a private one did not start: %s", err->message);
     else

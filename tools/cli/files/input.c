@@ -170,24 +170,6 @@ int cli_input_read(struct cli_input *input, const char *path, const struct cli_i
     return rc;
 }
 
-int cli_input_move(struct cli_input *input, const struct cli_supply *supply, struct mc_error *err)
-{
-    for (struct cli_array *old = input->arrays; old < input->arrays + input->count; old++) {
-        struct cli_array fresh = {0};
-        int rc = create_copy(&fresh, old->type, old->data, old->length, supply, err);
-        if (rc)
-            return rc;
-        old->release(old->handle);
-        old->data = fresh.data;
-        old->handle = fresh.handle;
-    }
-    if (input->graph.offsets) {
-        input->graph.offsets = input->arrays[MC_GRAPH_OFFSETS].data;
-        input->graph.neighbors = input->arrays[MC_GRAPH_NEIGHBORS].data;
-    }
-    return 0;
-}
-
 void cli_input_release(struct cli_input *input)
 {
     mc_graph_release(&input->graph);

@@ -52,9 +52,6 @@ int cli_inlet_open(const struct cli_inlet *inlet, const char *path,
 int cli_input_read(struct cli_input *input, const char *path, const struct cli_inlet *inlet,
                    const struct cli_supply *supply, struct mc_error *err);
 
-/* Copy the arrays into fresh ones, for a new channel. After a failure, it may be called again. */
-int cli_input_move(struct cli_input *input, const struct cli_supply *supply, struct mc_error *err);
-
 /* Accepts all zeros, and leaves it so. */
 void cli_input_release(struct cli_input *input);
 

@@ -1,10 +1,11 @@
-/* The peer: the daemon that a command talks to. local.c reaches it with libmanycore, and remote/
- * through a gateway. Timeouts and errors mean what they do in manycore/client.h. */
+/* The peer: the daemon that a command talks to, wherever that is. A channel runs the flow of a task
+ * file there. Timeouts and errors mean what they do in manycore/client.h. */
 #ifndef MC_CLI_PEER_H
 #define MC_CLI_PEER_H
 
 #include "config/taskfile.h"
 #include "manycore/client.h"
+#include "shm/client/assembly.h"
 #include "shm/flow/flow.h"
 #include "tools/cli/base/cli.h"
 #include "tools/formats/samples.h"
@@ -25,8 +26,8 @@ struct cli_array {
     enum mc_type type;
     uint64_t length;     /* may be lowered after the array is created */
     struct mc_dims dims; /* is fitted to the length */
-    void *data, *handle;
-    void (*release)(void *handle);
+    void *data;
+    struct mc_buffer *buffer; /* NULL for a result's */
     /* Of an input. */
     size_t step;
     const char *port;
@@ -48,51 +49,19 @@ struct cli_result {
 
 /* Runs the flow of one task file: as tasks, or as one pipeline. */
 struct cli_channel {
-    const struct cli_peer_ops *ops;
     struct cli_peer *peer;
     const struct mc_taskfile *file;
-    bool lossless; /* a full pipeline waits, whatever the file's `overrun` says */
-    struct cli_array *outputs;
     uint64_t sent_id; /* of the latest task, as the list of tasks has it */
+    struct mc_assembly flow;
+    struct mc_result *result; /* the latest, or NULL */
+    struct cli_array outputs[];
 };
 
 struct cli_peer {
-    const struct cli_peer_ops *ops;
-    struct mc_client *client; /* or NULL, and then: */
-    struct cli_http *http;
-    bool is_private;
+    struct mc_client *client;
+    uint64_t outage_notes;   /* two for each outage; UINT64_MAX if none are wanted */
     uint64_t quiet_since_ns; /* of the wait for a result, or 0 */
     struct mc_error silence; /* has a code once the daemon has shown no sign of life */
-};
-
-struct cli_peer_ops {
-    size_t channel_bytes;
-    /* The answer is a text of docs/json.md for the caller to free(), or is left NULL. */
-    int (*request)(struct cli_peer *peer, enum cli_request request, const char *subject,
-                   char **json_out, struct mc_error *err);
-    void (*hang_up)(struct cli_peer *peer);
-    /* `close` follows, even after a failure, and cancels what is unfinished. */
-    int (*open)(struct cli_channel *channel, struct mc_error *err);
-    void (*close)(struct cli_channel *channel);
-    int (*create_array)(struct cli_channel *channel, enum mc_type type, uint64_t length,
-                        uint64_t timeout_ns, struct cli_array *array, struct mc_error *err);
-    /* Once. A pipeline opens with its further `inputs`, for batches up to `largest`. Tasks need no
-     * start, and get only a check of their terms from it. Lists of inputs end with NULL. */
-    int (*start)(struct cli_channel *channel, struct cli_array *const *inputs,
-                 const struct cli_array *largest, uint64_t *id_out, struct mc_error *err);
-    /* A task, whose inputs stay as they are until its result. Or a pipeline's next batch, which may
-     * be released at once, or with none the pipeline's end. */
-    int (*send)(struct cli_channel *channel, struct cli_array *const *inputs, void *tag,
-                uint64_t timeout_ns, struct mc_error *err);
-    /* Each unfinished task still gives its result. */
-    void (*cancel)(struct cli_channel *channel);
-    /* As mc_queue_wait() or mc_pipeline_pull(). */
-    int (*wait)(struct cli_channel *channel, uint64_t timeout_ns, struct cli_result *result,
-                struct mc_error *err);
-    /* Give back the latest result's memory. */
-    void (*drop)(struct cli_channel *channel);
-    /* As mc_queue_fd(); NULL if only `wait` can tell. */
-    int (*fd)(struct cli_channel *channel);
 };
 
 /* Whether a private daemon may stand in when no socket was named. */
@@ -104,13 +73,11 @@ enum cli_reach {
 
 /* Connect as the common options say. Errors go to cli->err. */
 int cli_peer_open(struct cli *cli, enum cli_reach reach, struct cli_peer **peer_out);
-/* For --host, with --token-file and --cacert. */
-int cli_peer_open_remote(struct cli *cli, struct cli_peer **peer_out);
 /* These are options of mc_client_open(), or NULL. */
 struct cli_place {
-    const char *privacy, *backend, *socket, *config, *plugins;
+    const char *privacy, *backend, *socket, *config, *plugins, *host, *token, *cacert, *reconnect;
 };
-int cli_peer_open_local(struct cli_place place, struct cli_peer **peer_out, struct mc_error *err);
+int cli_peer_open_at(struct cli_place place, struct cli_peer **peer_out, struct mc_error *err);
 void cli_peer_close(struct cli_peer *peer); /* accepts NULL */
 
 /* Whether a status means that the daemon has gone. */
@@ -122,6 +89,9 @@ static inline bool cli_peer_is_lost(int status)
 /* Say so, if the daemon is a private one. */
 void cli_peer_announce(const struct cli *cli, const struct cli_peer *peer);
 
+/* The answer is a text of docs/json.md for the caller to free(), or is left NULL. */
+int cli_peer_request(struct cli_peer *peer, enum cli_request kind, const char *subject,
+                     char **json_out, struct mc_error *err);
 /* A request with its answer parsed, for the caller to json_decref(). `answer_out` may be NULL. */
 int cli_peer_ask(struct cli_peer *peer, enum cli_request request, const char *subject,
                  json_t **answer_out, struct mc_error *err);
@@ -131,17 +101,32 @@ int cli_peer_describe(struct cli_peer *peer, const char *function,
 /* Connect to a shared daemon, ask, and hang up. */
 int cli_ask(struct cli *cli, enum cli_request request, const char *subject, json_t **answer_out);
 
-/* The file is borrowed. */
+/* The file is borrowed. A `lossless` pipeline waits when it is full, whatever its `overrun` says.
+ */
 int cli_channel_open(struct cli_peer *peer, const struct mc_taskfile *file, bool lossless,
                      struct cli_channel **channel_out, struct mc_error *err);
+
+int cli_channel_create_array(struct cli_channel *channel, enum mc_type type, uint64_t length,
+                             uint64_t timeout_ns, struct cli_array *array, struct mc_error *err);
+/* Once. A pipeline opens with its further `inputs`, for batches up to `largest`. Tasks need no
+ * start, and get only a check of their terms from it. Lists of inputs end with NULL. */
+int cli_channel_start(struct cli_channel *channel, struct cli_array *const *inputs,
+                      const struct cli_array *largest, struct mc_error *err);
+/* A task, whose inputs stay as they are until its result. Or a pipeline's next batch, which may
+ * be released at once, or with none the pipeline's end. */
+int cli_channel_send(struct cli_channel *channel, struct cli_array *const *inputs, void *tag,
+                     uint64_t timeout_ns, struct mc_error *err);
 
 /* Pass on how a wait for a result, or for the room that one frees, ended. After a second without
  * one, the daemon is asked for a sign of life; if it gives none, this and every later such wait
  * gives MC_ERR_UNRESPONSIVE. */
 int cli_peer_waited(struct cli_peer *peer, int rc, struct mc_error *err);
-/* The channel's `wait`, with that. */
+/* As mc_queue_wait() or mc_pipeline_pull(), with that. */
 int cli_channel_wait(struct cli_channel *channel, uint64_t timeout_ns, struct cli_result *result,
                      struct mc_error *err);
+
+/* Give back the latest result's memory. */
+void cli_channel_drop(struct cli_channel *channel);
 
 /* Both accept what is NULL or all zeros, and leave it so. */
 void cli_channel_close(struct cli_channel **channel);

@@ -173,7 +173,7 @@ static int open_side(struct side *side, const char *backend, const char *empty_f
                      const char *config, struct mc_error *err)
 {
     struct cli_place place = {"always", backend, .config = config, .plugins = empty_folder};
-    int rc = cli_peer_open_local(place, &side->peer, err)
+    int rc = cli_peer_open_at(place, &side->peer, err)
                  ?: cli_peer_ask(side->peer, CLI_STATUS, NULL, &side->status, err);
     side->backend = mc_json_text(side->status, "backend");
     return rc ?: mc_queue_open(side->peer->client, NULL, &side->queue, err);

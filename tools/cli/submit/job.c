@@ -5,13 +5,6 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-bool cli_job_may_restart(const struct cli_job *job)
-{
-    bool restart = true;
-    mc_value_boolean("", mc_taskfile_value(&job->file, "restart") ?: "yes", &restart, NULL);
-    return restart;
-}
-
 static int protect_recording(json_t *read_files, const char *path, struct mc_error *err)
 {
     char twin[PATH_MAX];
@@ -88,12 +81,7 @@ static int load_shared(struct cli_job *job, struct cli_binding *binding,
 {
     struct cli_input *input = &binding->loaded;
     const char *path = binding->entry->value;
-    int rc = input->count ? cli_input_move(input, supply, err)
-                          : cli_input_read(input, path, &binding->at, supply, err);
-    /* A new daemon would get only what is left in the pipe. */
-    if (cli_peer_is_lost(rc) && !input->count && !cli_path_is_regular(path))
-        rc = mc_fail(err, MC_ERR_IO, "the daemon went while %s was read, which cannot be repeated",
-                     path);
+    int rc = input->count ? 0 : cli_input_read(input, path, &binding->at, supply, err);
     binding->type = input->arrays[0].type;
     for (size_t i = 0; i < input->count; i++) {
         input->arrays[i].resident = !job->file.stream && job->total > 1;

@@ -46,9 +46,6 @@ int cli_job_read(struct cli_job *job, const char *path, const char *const *overr
                  json_t *read_files, struct mc_error *err);
 void cli_job_free(struct cli_job *job);
 
-/* False with restart = no: what may have begun must not run again. */
-bool cli_job_may_restart(const struct cli_job *job);
-
 /* The input of a task or pipeline, or NULL. */
 const char *cli_job_input(const struct cli_job *job, uint64_t index);
 
@@ -56,7 +53,7 @@ const char *cli_job_input(const struct cli_job *job, uint64_t index);
 int cli_job_protect(const struct cli_job *job, const char *const *paths, size_t count,
                     struct mc_error *err);
 
-/* Read each input.PORT or, if that has been done, move it to the supply's channel. */
+/* Read each input.PORT, unless that has been done. */
 int cli_job_load_shared(struct cli_job *job, const struct cli_supply *supply, struct mc_error *err);
 
 /* The list of the shared arrays and of a task's `own` (or NULL), until the next call. */

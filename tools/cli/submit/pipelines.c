@@ -6,18 +6,14 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <string.h>
-#include <xxhash.h>
 
 /* Where the next batch is. */
 enum stage { NEEDED, FILLING, READY, LAST, FINISHED };
 
-/* A pipeline that may be replayed reads no further ahead of its results. */
-enum { DIGESTS_KEPT = 1024 };
-
 /* So many gaps get a note as they come, and so many a place in the JSON line. */
 enum { GAPS_NOTED = 10, GAPS_LISTED = 10000 };
 
-/* One pass over the input, on one daemon. */
+/* The pass over the input. */
 struct pass {
     struct mc_sample_reader *reader;
     struct cli_errand *feeder; /* fills `batch`; NULL for batches of zeros */
@@ -29,21 +25,17 @@ struct pass {
     struct cli_array batch;
     uint64_t filled; /* the feeder's */
     struct cli_result result;
-    uint64_t read;                  /* batches; an empty one at the end counts too */
-    uint64_t digests[DIGESTS_KEPT]; /* at N % DIGESTS_KEPT, that of the first N batches */
-    uint64_t pushed, answered;      /* answered: pulled or dropped */
-    uint64_t length;                /* of all that was pushed */
+    uint64_t pushed, answered; /* answered: pulled or dropped */
+    uint64_t length;           /* of all that was pushed */
 };
 
 struct stream {
     struct cli_submission *submission;
     struct cli_job *job;
     struct pass pass;
-    struct mc_dims cut; /* the input's shape, if batches are shorter than its slices */
-    uint64_t delivered; /* the first batch whose result has not been written */
-    bool may_replay;
+    struct mc_dims cut;         /* the input's shape, if batches are shorter than its slices */
+    uint64_t delivered;         /* the first batch whose result has not been written */
     bool is_live, is_finishing; /* after Ctrl-C, a live source ends as if it had run dry */
-    uint64_t used, used_digest; /* the batches that those before it came from */
     struct cli_ending ending;
     struct mc_text version;
 };
@@ -84,8 +76,7 @@ static int start(struct stream *stream, struct mc_error *err)
     struct pass *pass = &stream->pass;
     const char *path = stream->ending.input;
     int rc = cli_submit_open(stream->submission, path && !stream->is_live, err)
-                 ?: cli_submit_start(stream->submission, path, &pass->reader, &pass->whole,
-                                     &stream->ending.result.id, err);
+                 ?: cli_submit_start(stream->submission, path, &pass->reader, &pass->whole, err);
     if (pass->whole.length < mc_dims_slice(&pass->whole.dims))
         stream->cut = pass->whole.dims;
     /* Only a source that cannot wait has another policy, and its recording cannot be made again. */
@@ -93,6 +84,8 @@ static int start(struct stream *stream, struct mc_error *err)
         mc_sample_reader_allow_cut(pass->reader);
     if (!rc && stream->is_live && overruns_by(stream, "drop-oldest"))
         rc = cli_errand_create(write_result, stream, &pass->scribe, err);
+    if (!rc)
+        stream->ending.result.id = mc_pipeline_id(stream->submission->channel->flow.pipeline);
     return rc || !path ? rc : cli_errand_create(fill_batch, pass, &pass->feeder, err);
 }
 
@@ -103,7 +96,7 @@ static uint64_t length_allowed(const struct stream *stream)
     uint64_t most = stream->job->file.count
                         ?: pass->feeder ? UINT64_MAX
                                         : 1,
-             whole = pass->whole.length;
+             whole = mc_max(pass->whole.length, 1);
     uint64_t left = most - pass->length / whole;
     return left > 1 ? whole : left * (whole - pass->length % whole);
 }
@@ -112,8 +105,8 @@ static int obtain_batch(struct stream *stream, uint64_t timeout_ns, struct mc_er
 {
     struct pass *pass = &stream->pass;
     struct cli_channel *channel = stream->submission->channel;
-    int rc = channel->ops->create_array(channel, pass->whole.type, length_allowed(stream),
-                                        timeout_ns, &pass->batch, err);
+    int rc = cli_channel_create_array(channel, pass->whole.type, length_allowed(stream), timeout_ns,
+                                      &pass->batch, err);
     if (rc)
         return rc;
     pass->batch.dims = pass->whole.dims;
@@ -126,25 +119,12 @@ static int obtain_batch(struct stream *stream, uint64_t timeout_ns, struct mc_er
     return 0;
 }
 
-/* A replay may go on from the written results only if it reads what they came from. */
 static int take_batch(struct stream *stream, struct mc_error *err)
 {
     struct pass *pass = &stream->pass;
     int rc = cli_errand_take(pass->feeder, err);
     pass->stage = rc ? FILLING : READY;
-    if (rc || !stream->may_replay)
-        return rc;
-    size_t size_bytes = pass->batch.length * mc_type_size(pass->whole.type);
-    uint64_t chain[] = {pass->digests[pass->read % DIGESTS_KEPT], pass->whole.type,
-                        mc_dims_slice(&pass->whole.dims),
-                        XXH3_64bits(pass->batch.data, size_bytes)};
-    uint64_t digest = pass->digests[++pass->read % DIGESTS_KEPT] = XXH3_64bits(chain, sizeof chain);
-    bool ends_early = pass->read < stream->used && pass->batch.length < pass->whole.length;
-    if (ends_early || (pass->read == stream->used && digest != stream->used_digest))
-        return mc_fail(err, MC_ERR_INVALID,
-                       "%s: it changed after results were written from it; run this again",
-                       stream->ending.input);
-    return 0;
+    return rc;
 }
 
 static int push_batch(struct stream *stream, uint64_t timeout_ns, struct mc_error *err)
@@ -156,7 +136,7 @@ static int push_batch(struct stream *stream, uint64_t timeout_ns, struct mc_erro
     /* An empty array goes through too, since the steps make their outputs' forms of its own. */
     pass->is_empty = !length && !pass->pushed;
     bool goes = length || (pass->is_empty && (batch->dims.rank > 1 || batch->legend.rate != 0));
-    int rc = goes ? channel->ops->send(channel, &batch, NULL, timeout_ns, err) : 0;
+    int rc = goes ? cli_channel_send(channel, &batch, NULL, timeout_ns, err) : 0;
     if (rc)
         return rc;
     if (!pass->pushed)
@@ -179,15 +159,13 @@ static int advance(struct stream *stream, struct mc_error *err)
     atomic_store(&pass->is_busy, !idle);
     uint64_t timeout_ns = idle ? CLI_PATIENCE_NS : 0;
     int rc = MC_ERR_AGAIN;
-    bool too_far = stream->may_replay && pass->read >= pass->answered + DIGESTS_KEPT - 1;
-    if (pass->stage == NEEDED && !too_far)
+    if (pass->stage == NEEDED)
         rc = obtain_batch(stream, timeout_ns, err);
     else if (pass->stage == FILLING)
         rc = take_batch(stream, err);
     else if (pass->stage == READY)
         rc = push_batch(stream, timeout_ns, err);
-    else if (pass->stage == LAST &&
-             !(rc = channel->ops->send(channel, &none, NULL, timeout_ns, err)))
+    else if (pass->stage == LAST && !(rc = cli_channel_send(channel, &none, NULL, timeout_ns, err)))
         pass->stage = FINISHED;
     return rc == MC_ERR_FULL && !idle ? MC_ERR_AGAIN : rc;
 }
@@ -197,16 +175,13 @@ static bool account(struct stream *stream, const struct cli_result *result)
 {
     struct cli_result *sum = &stream->ending.result;
     sum->attempts = (uint32_t)mc_max(sum->attempts, result->attempts);
-    if (!result->status && result->sequence < stream->delivered)
-        return false;
+    sum->id = result->id;
     if (!stream->delivered)
         sum->wait_ns = result->wait_ns;
     sum->run_ns += result->run_ns;
     if (result->status)
         return false;
     stream->delivered = result->sequence + 1;
-    stream->used = mc_min(stream->delivered, stream->pass.read);
-    stream->used_digest = stream->pass.digests[stream->used % DIGESTS_KEPT];
     stream->ending.batches += result->sequence < stream->pass.pushed && !stream->pass.is_empty;
     sum->dropped += result->dropped;
     sum->missing += result->missing;
@@ -236,7 +211,7 @@ static int end_writing(struct stream *stream, int rc)
     if (stream->pass.result.missing)
         report_gap(stream, &stream->pass.result);
     stream->pass.is_writing = false;
-    channel->ops->drop(channel);
+    cli_channel_drop(channel);
     return cli_interrupted() && cli_job_is_writing(stream->job) ? 0 : rc;
 }
 
@@ -254,8 +229,7 @@ static int pull(struct stream *stream, uint64_t timeout_ns, struct mc_error *err
         return rc;
     pass->answered = pass->result.sequence + 1;
     if (!account(stream, &pass->result))
-        return pass->result.status ? mc_fail(err, pass->result.status, "%s", pass->result.message)
-                                   : end_writing(stream, 0);
+        return mc_fail(err, pass->result.status, "%s", pass->result.message);
     if (!pass->scribe)
         return end_writing(stream, write_result(stream, err));
     pass->is_writing = true;
@@ -271,12 +245,9 @@ static int rest(struct stream *stream, struct mc_error *err)
     struct cli_channel *channel = stream->submission->channel;
     if (pass->stage != FILLING)
         return pull(stream, pass->scribe && pass->stage < LAST ? MC_MS : CLI_PATIENCE_NS, err);
-    int fd = pass->is_writing   ? cli_errand_fd(pass->scribe)
-             : channel->ops->fd ? channel->ops->fd(channel)
-                                : -1;
+    int fd = pass->is_writing ? cli_errand_fd(pass->scribe) : mc_queue_fd(channel->flow.queue);
     struct pollfd fds[] = {{cli_errand_fd(pass->feeder), POLLIN, 0}, {fd, POLLIN, 0}};
-    bool blind = fd < 0 && pass->answered < pass->pushed;
-    poll(fds, MC_COUNT(fds), blind ? 1 : (int)(CLI_PATIENCE_NS / MC_MS));
+    poll(fds, MC_COUNT(fds), (int)(CLI_PATIENCE_NS / MC_MS));
     return MC_ERR_AGAIN;
 }
 
@@ -337,26 +308,15 @@ static int flow(struct stream *stream, struct mc_error *err)
     return MC_ERR_CANCELLED;
 }
 
-static int run_pass(void *context, struct mc_error *err)
+static int run_pass(struct stream *stream, struct mc_error *err)
 {
-    struct stream *stream = context;
     int rc = start(stream, err) ?: flow(stream, err);
     cli_errand_destroy(stream->pass.feeder);
     cli_errand_destroy(stream->pass.scribe);
     mc_sample_reader_close(stream->pass.reader);
     cli_array_release(&stream->pass.batch);
     cli_channel_close(&stream->submission->channel);
-    stream->pass = (struct pass){0};
-    stream->submission->lost = cli_peer_is_lost(rc) && stream->may_replay && !cli_interrupted();
     return rc;
-}
-
-/* The steps' state went with the daemon, so only a replay from the start gives the same bytes. */
-static bool can_replay(const struct stream *stream)
-{
-    const char *input = stream->ending.input;
-    return stream->submission->reconnect_ns && cli_job_may_restart(stream->job) &&
-           (input ? cli_path_is_regular(input) : overruns_by(stream, "block"));
 }
 
 static int run_stream(struct cli_submission *submission, uint64_t index)
@@ -365,9 +325,8 @@ static int run_stream(struct cli_submission *submission, uint64_t index)
     struct stream stream = {submission, &submission->job, .ending = {index, .input = input},
                             .is_live = input && !cli_path_reads_file(input)};
     struct mc_error err;
-    stream.may_replay = can_replay(&stream);
     stream.ending.result.version = stream.version.text;
-    int rc = cli_submit_persist(submission, run_pass, &stream, &err);
+    int rc = run_pass(&stream, &err);
     /* A recording cannot be made again, so what was written stays even if finishing fails. */
     if (rc && stream.is_live && cli_interrupted() && stream.delivered) {
         stream.ending.result.status = rc;

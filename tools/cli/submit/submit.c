@@ -9,7 +9,7 @@ enum { FEW_TASKS = 16, SLICE_MAX = 1 << 24 };
 #define DEFAULT_LATENCY_NS (40 * MC_MS)
 
 struct options {
-    const char *check, *reconnect, *verbose;
+    const char *check, *verbose;
 };
 
 int cli_submit_prepare(struct cli_submission *submission, const char *path)
@@ -17,7 +17,6 @@ int cli_submit_prepare(struct cli_submission *submission, const char *path)
     struct cli *cli = submission->cli;
     struct cli_job *job = &submission->job;
     mc_list_init(&submission->sent);
-    mc_list_init(&submission->unsent);
     int rc = cli_paths_protect(cli->read_files, &path, 1, &cli->err)
                  ?: cli_job_read(job, path, cli->words, cli->read_files, &cli->err);
     if (!rc && !(rc = cli_peer_open(cli, CLI_OR_PRIVATE, &submission->peer)))
@@ -66,7 +65,7 @@ static uint64_t unit_of(const struct mc_samples_info *info, uint64_t batch)
 
 int cli_submit_start(struct cli_submission *submission, const char *path,
                      struct mc_sample_reader **reader_out, struct cli_array *whole,
-                     uint64_t *id_out, struct mc_error *err)
+                     struct mc_error *err)
 {
     struct cli_job *job = &submission->job;
     struct cli_channel *channel = submission->channel;
@@ -84,7 +83,25 @@ int cli_submit_start(struct cli_submission *submission, const char *path,
         mc_sample_reader_go_live(*reader_out, unit, latency_ns, cli_interrupted);
     }
     return cli_job_plan(job, whole->type, err)
-               ?: channel->ops->start(channel, cli_job_arrays(job, NULL), whole, id_out, err);
+               ?: cli_channel_start(channel, cli_job_arrays(job, NULL), whole, err);
+}
+
+int cli_submit_conclude(struct cli_submission *submission, struct cli_ending ending, int rc,
+                        const struct mc_dims *like, struct mc_error *err)
+{
+    struct cli_job *job = &submission->job;
+    if (rc && cli_interrupted())
+        rc = mc_fail(err, MC_ERR_CANCELLED, "cancelled");
+    if ((rc = cli_job_commit(job, rc, like, err)) && !ending.result.status) {
+        ending.result.status = rc;
+        ending.result.message = err->message;
+    }
+    ending.input = cli_job_input(job, ending.index);
+    ending.output = job->output;
+    ending.rate = job->output_rate;
+    cli_tally_add(&submission->tally, &ending);
+    job->output_rate = 0;
+    return ending.result.status;
 }
 
 /* Open the first pipeline, if its types can be told without reading a pipe, and push nothing. */
@@ -100,7 +117,7 @@ static int try_pipeline(struct cli_submission *submission, struct mc_error *err)
     int rc = 0;
     if (!needs_pipe && !(rc = cli_submit_open(submission, false, err)))
         rc = cli_submit_start(submission, is_pipe ? NULL : path, &reader, &(struct cli_array){0},
-                              &(uint64_t){0}, err);
+                              err);
     mc_sample_reader_close(reader);
     return rc && !strstr(err->message, job->file.path) ? mc_ini_blame(rc, job->file.path, err) : rc;
 }
@@ -116,7 +133,7 @@ static int rehearse(struct cli_submission *submission, struct mc_error *err)
             rc = cli_job_plan(job, type, err);
     if (rc || job->file.stream)
         return rc ?: try_pipeline(submission, err);
-    return submission->peer->ops->start(submission->channel, job->arrays, NULL, NULL, err);
+    return cli_channel_start(submission->channel, job->arrays, NULL, err);
 }
 
 static int run(struct cli_submission *submission, const struct options *options)
@@ -141,8 +158,8 @@ static int check_and_run(struct cli_submission *submission, const struct options
 {
     struct cli *cli = submission->cli;
     const struct cli_job *job = &submission->job;
-    if (options->reconnect &&
-        mc_value_duration("--reconnect", options->reconnect, &submission->reconnect_ns, &cli->err))
+    if (cli->reconnect &&
+        mc_value_duration("--reconnect", cli->reconnect, &(uint64_t){0}, &cli->err))
         return CLI_USAGE;
     int rc = cli_submit_prepare(submission, cli->operands.words[0]);
     if (rc || !options->check)
@@ -167,7 +184,7 @@ int cli_submit(struct cli *cli)
          .value = &options.check},
         {"reconnect", "TIME",
          "if the daemon goes, wait this long (60s) for another, and finish what was unfinished",
-         .value = &options.reconnect, .implied = "60s"},
+         .value = &cli->reconnect, .implied = "60s"},
         {"verbose", NULL, "print a line for each task, even if they are many",
          .value = &options.verbose, .letter = 'v'},
         {0},

@@ -36,12 +36,10 @@ struct cli_submission {
     struct cli_tally tally;
     struct cli_peer *peer;
     struct cli_channel *channel;
-    uint64_t reconnect_ns; /* how long to look for a new daemon; 0 not to */
     /* Of tasks. */
-    struct mc_link sent, unsent;
-    uint64_t next;   /* the first index that has no task yet */
-    uint32_t daemon; /* how many have been lost */
-    bool lost;       /* the daemon has gone, and another could finish the work */
+    struct mc_link sent;
+    uint64_t next; /* the first index that has no task yet */
+    bool lost;     /* the daemon has gone */
 };
 
 /* Read the task file with the overrides in cli->words, connect, and check one against the other.
@@ -59,18 +57,11 @@ struct cli_supply cli_submit_supply(struct cli_submission *submission);
  * type, length and shape of a whole batch. The caller closes the reader, which starts as NULL. */
 int cli_submit_start(struct cli_submission *submission, const char *path,
                      struct mc_sample_reader **reader_out, struct cli_array *whole,
-                     uint64_t *id_out, struct mc_error *err);
+                     struct mc_error *err);
 
 /* Both tally each task's end. They fail, with cli->err, only if the rest cannot run. */
 int cli_submit_tasks(struct cli_submission *work);
 int cli_submit_pipelines(struct cli_submission *submission);
-
-/* What both do, in drive.c. */
-
-/* Run `attempt`, and again on a new daemon for as long as it sets `lost`, with --reconnect. */
-int cli_submit_persist(struct cli_submission *submission,
-                       int (*attempt)(void *context, struct mc_error *err), void *context,
-                       struct mc_error *err);
 
 /* Commit the outputs of a task or a pipeline, unless `rc` says that they failed, and tally its
  * end. `like` is as for cli_job_commit(). Gives its status. */

@@ -4,9 +4,8 @@
 #include <stdlib.h>
 
 struct task {
-    struct mc_link link; /* in `sent` or `unsent` */
+    struct mc_link link; /* in `sent` */
     uint64_t index;
-    uint32_t daemon; /* the one whose memory holds its input */
     struct cli_input input;
 };
 
@@ -23,13 +22,6 @@ static void end_task(struct cli_submission *work, struct task *task,
     free(task);
 }
 
-static void fail_all(struct cli_submission *work, struct mc_link *list, int rc,
-                     struct mc_error *err)
-{
-    MC_LIST_EACH (struct task, task, list, link)
-        end_task(work, task, NULL, rc, err);
-}
-
 /* Take one result. MC_ERR_AGAIN and MC_ERR_END say that there was none. */
 static int collect(struct cli_submission *work, uint64_t timeout_ns, struct mc_error *err)
 {
@@ -41,15 +33,10 @@ static int collect(struct cli_submission *work, uint64_t timeout_ns, struct mc_e
     int rc = cli_channel_wait(channel, timeout_ns, &result, err);
     if (rc)
         return rc;
-    struct task *task = result.tag;
-    work->lost |= cli_peer_is_lost(result.status);
-    if (cli_peer_is_lost(result.status) && work->reconnect_ns && cli_job_may_restart(&work->job)) {
-        mc_list_remove(&task->link);
-        mc_list_append(&work->unsent, &task->link);
-    } else {
-        end_task(work, task, &result, 0, &(struct mc_error){0});
-    }
-    channel->ops->drop(channel);
+    /* With --reconnect, the loss of one task that may not restart ends no other. */
+    work->lost |= cli_peer_is_lost(result.status) && !work->cli->reconnect;
+    end_task(work, result.tag, &result, 0, &(struct mc_error){0});
+    cli_channel_drop(channel);
     return 0;
 }
 
@@ -76,7 +63,7 @@ static int create_array(void *context, enum mc_type type, uint64_t length, struc
     struct cli_channel *channel = work->channel;
     int rc;
     do
-        rc = channel->ops->create_array(channel, type, length, room_timeout_ns(work), array, err);
+        rc = cli_channel_create_array(channel, type, length, room_timeout_ns(work), array, err);
     while (should_retry(work, rc));
     return rc;
 }
@@ -101,14 +88,10 @@ static int load(struct cli_submission *work, struct task *task, struct mc_error 
     const struct cli_job *job = &work->job;
     const char *path = cli_job_input(job, task->index);
     struct cli_supply supply = cli_submit_supply(work);
-    int rc = 0;
-    if (path && !task->input.count)
-        rc = cli_input_read(&task->input, path, &job->input.at, &supply, err);
-    else if (task->daemon != work->daemon)
-        rc = cli_input_move(&task->input, &supply, err);
-    if (!rc)
-        task->daemon = work->daemon;
-    return rc || !path ? rc : cli_job_plan(job, task->input.arrays[0].type, err);
+    if (!path)
+        return 0;
+    return cli_input_read(&task->input, path, &job->input.at, &supply, err)
+               ?: cli_job_plan(job, task->input.arrays[0].type, err);
 }
 
 static int submit(struct cli_submission *work, struct task *task, struct mc_error *err)
@@ -117,7 +100,7 @@ static int submit(struct cli_submission *work, struct task *task, struct mc_erro
     struct cli_array *const *inputs = cli_job_arrays(&work->job, &task->input);
     int rc;
     do
-        rc = channel->ops->send(channel, inputs, task, room_timeout_ns(work), err);
+        rc = cli_channel_send(channel, inputs, task, room_timeout_ns(work), err);
     while (should_retry(work, rc));
     return rc;
 }
@@ -126,7 +109,6 @@ static int submit(struct cli_submission *work, struct task *task, struct mc_erro
 static int send(struct cli_submission *work, struct task *task, struct mc_error *err)
 {
     const char *path = cli_job_input(&work->job, task->index);
-    mc_list_remove(&task->link);
     int rc = load(work, task, err);
     bool loaded = !rc;
     if (loaded && !(rc = submit(work, task, err))) {
@@ -134,27 +116,8 @@ static int send(struct cli_submission *work, struct task *task, struct mc_error 
         return 0;
     }
     work->lost |= cli_peer_is_lost(rc);
-    if (cli_peer_is_lost(rc) && (!path || task->input.count || cli_path_is_regular(path))) {
-        mc_list_append(&work->unsent, &task->link);
-        return 0;
-    }
     end_task(work, task, NULL, cli_peer_waited(work->peer, rc, err), err);
     return loaded && (!path || rc == MC_ERR_DENIED) ? rc : 0;
-}
-
-static int create_task(struct cli_submission *work, struct mc_error *err)
-{
-    struct task *task = calloc(1, sizeof *task);
-    if (!task)
-        return mc_fail_memory(err);
-    task->index = work->next++;
-    mc_list_append(&work->unsent, &task->link);
-    return 0;
-}
-
-static bool has_more(const struct cli_submission *work)
-{
-    return work->next < work->job.total || !mc_list_is_empty(&work->unsent);
 }
 
 static void drain(struct cli_submission *work)
@@ -165,43 +128,39 @@ static void drain(struct cli_submission *work)
     int rc = 0;
     while (!mc_list_is_empty(&work->sent) && (!rc || rc == MC_ERR_AGAIN)) {
         if (cli_interrupted() && !cancelled)
-            channel->ops->cancel(channel);
+            mc_queue_cancel(channel->flow.queue, 0, NULL);
         cancelled = cli_interrupted();
         rc = collect(work, CLI_PATIENCE_NS, &err);
     }
-    if (!mc_list_is_empty(&work->sent)) {
+    if (!mc_list_is_empty(&work->sent))
         cli_channel_close(&work->channel);
-        fail_all(work, &work->sent, rc, &err);
-    }
+    MC_LIST_EACH (struct task, task, &work->sent, link)
+        end_task(work, task, NULL, rc, &err);
 }
 
 /* Until all have ended, or the daemon has gone. A refusal has been tallied, and is not an error. */
-static int run_on_one_daemon(void *context, struct mc_error *err)
+int cli_submit_tasks(struct cli_submission *work)
 {
-    struct cli_submission *work = context;
+    struct mc_error *err = &work->cli->err;
     int rc = cli_submit_open(work, false, err), refusal = 0;
     work->lost = cli_peer_is_lost(rc);
     while (!rc && !refusal && !work->lost && !work->peer->silence.code && !cli_interrupted() &&
-           has_more(work)) {
-        if (mc_list_is_empty(&work->unsent) && (rc = create_task(work, err)))
+           work->next < work->job.total) {
+        struct task *task = calloc(1, sizeof *task);
+        if (!task) {
+            rc = mc_fail_memory(err);
             break;
-        refusal = send(work, MC_LIST_FIRST(&work->unsent, struct task, link), err);
+        }
+        mc_list_init(&task->link);
+        task->index = work->next++;
+        refusal = send(work, task, err);
         /* The next read may be long. Without one, results are taken when the queue is full. */
         while (work->job.inputs.count && collect(work, 0, NULL) == 0)
             continue;
     }
     drain(work);
-    if (work->lost && !work->reconnect_ns)
+    if (work->lost && !work->cli->reconnect)
         return mc_fail(err, MC_ERR_DISCONNECTED,
                        "the daemon is gone; --reconnect waits for another");
-    work->lost &= has_more(work);
-    return rc;
-}
-
-int cli_submit_tasks(struct cli_submission *work)
-{
-    struct mc_error *err = &work->cli->err;
-    int rc = cli_submit_persist(work, run_on_one_daemon, work, err);
-    fail_all(work, &work->unsent, rc ? rc : MC_ERR_CANCELLED, err);
     return rc;
 }

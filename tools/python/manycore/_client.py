@@ -39,6 +39,10 @@ class Client:
     is there. `backend`, `config` and `plugins` are that daemon's flags, and naming one asks for it.
     `depth` is the most unfinished tasks; `tenant` and `max_memory` are as in a task file, and
     `weight` is that tenant's among the user's.
+
+    With `host`, the URL of a gateway, the daemon is the one behind that. `token` defaults to
+    MANYCORE_TOKEN, and `cacert` is a certificate to trust. With `reconnect`, unfinished work waits
+    so many seconds for a lost daemon's successor, and goes on there.
     """
 
     def __init__(
@@ -53,10 +57,22 @@ class Client:
         tenant: str | None = None,
         weight: int | None = None,
         max_memory: int | str | None = None,
+        host: str | None = None,
+        token: str | None = None,
+        cacert: Path | None = None,
+        reconnect: float | str | None = None,
     ) -> None:
         flags = as_options(backend=backend, config=config, plugins=plugins)
         private = private or ("always" if flags and not socket else "fallback")
-        self._options = flags + as_options(socket=socket, private=private)
+        self._options = flags + as_options(
+            socket=socket,
+            private=private,
+            host=host,
+            token=token,
+            cacert=cacert,
+            reconnect=reconnect,
+        )
+        self._is_relayed = host is not None or bool(reconnect)
         self._queue_options = as_options(
             depth=depth, tenant=tenant, weight=weight, max_memory=max_memory
         )
@@ -75,7 +91,7 @@ class Client:
             if self._closed:
                 raise InvalidError("the client is closed")
             if self._link is None or self._link is lost:
-                self._link = Link(self._options, self._queue_options)
+                self._link = Link(self._options, self._queue_options, self._is_relayed)
             return self._link
 
     def _call(self, action: Callable[[Link], _T]) -> _T:
@@ -87,6 +103,8 @@ class Client:
             return action(self._connect(lost=link))
 
     def _ask(self, kind: str, subject: Path = "") -> dict[str, Any]:
+        if self._is_relayed:  # its link finds the next daemon by itself, and holds the tasks
+            return self._connect().ask(kind, subject)
         return self._call(lambda link: link.ask(kind, subject))
 
     def submit(

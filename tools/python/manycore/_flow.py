@@ -36,11 +36,11 @@ Outputs: TypeAlias = str | Sequence[str] | None
 
 
 def as_text(value: object, name: str, is_setting: bool = False) -> str:
-    """A value as a task file would have it. The setting `timeout` may be a number of seconds."""
+    """A value as a task file would have it. `timeout` and `reconnect` may be in seconds."""
     if isinstance(value, (bool, np.bool_)):
         return "yes" if value else "no"
     if isinstance(value, (float, int, np.number, Number)):
-        is_seconds = is_setting and name == "timeout"
+        is_seconds = is_setting and name in ("timeout", "reconnect")
         return f"{value:.9f}s" if is_seconds and isinstance(value, (int, float)) else str(value)
     if isinstance(value, (str, bytes, os.PathLike)):
         return os.fsdecode(value)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import logging
 import math
@@ -14,19 +15,26 @@ from typing import Any, TypeVar
 
 from . import _native
 from ._arrays import CODES, DType, own_dtype
-from ._errors import Error, InvalidError, from_name
+from ._errors import DisconnectedError, Error, InvalidError, from_name
 from ._flow import Function
 
 _log = logging.getLogger("manycore")
 _T = TypeVar("_T")
 _ROOM_PATIENCE_S = 2.0
 _open: dict[_native.Connection, list[Any]] = {}  # the queue and the pipelines of each link
+_relayed: set[_native.Connection] = set()  # those with host or reconnect, which use no pool
 os.register_at_fork(after_in_child=_open.clear)
 
 
 def _ask(connection: _native.Connection, kind: str, subject: bytes = b"") -> dict[str, Any]:
     answer: dict[str, Any] = json.loads(connection.request(kind, subject))
     return answer
+
+
+def check_life(connection: _native.Connection) -> None:
+    """Raises if the daemon is silent. If it has gone for good, the work itself says so."""
+    with contextlib.suppress(DisconnectedError):
+        connection.request("tasks")
 
 
 def stalled(connection: _native.Connection, idle_s: float) -> bool:
@@ -41,6 +49,9 @@ def stalled(connection: _native.Connection, idle_s: float) -> bool:
     _native.recall()
     if idle_s % 1:
         return False
+    if connection in _relayed:
+        check_life(connection)
+        return True
     if any(task["state"] != "idle" for task in _ask(connection, "tasks")["tasks"]):
         return True
     # A pool may still be growing, which takes less than a second for each GiB.
@@ -59,7 +70,7 @@ def _pump(queue: _native.Queue, connection: _native.Connection) -> None:
     while (futures := queue.pump()) != []:
         if futures is None:
             try:
-                connection.request("tasks")
+                check_life(connection)
             except Error as error:
                 if error.name == "unresponsive":
                     queue.give_up(str(error))
@@ -73,6 +84,7 @@ def _pump(queue: _native.Queue, connection: _native.Connection) -> None:
 
 
 def _end(connection: _native.Connection) -> None:
+    _relayed.discard(connection)
     for channel in _open.pop(connection, [])[:]:
         channel.close()
     # At exit, moving the arrays would only cost time and memory.
@@ -80,12 +92,16 @@ def _end(connection: _native.Connection) -> None:
 
 
 class Link:
-    def __init__(self, options: tuple[str, ...], queue_options: tuple[str, ...]) -> None:
+    def __init__(
+        self, options: tuple[str, ...], queue_options: tuple[str, ...], is_relayed: bool
+    ) -> None:
         self.connection = _native.Connection((*options, "fork=copy"))
         self.queue = _native.Queue(self.connection, queue_options)
         self.functions: dict[str, Function] = {}
         self.channels: list[_native.Queue | _native.Pipeline] = [self.queue]
         _open[self.connection] = self.channels
+        if is_relayed:
+            _relayed.add(self.connection)
         self._pump: threading.Thread | None = None
         self._pump_lock = threading.Lock()
         # Also at exit, and once nothing refers to the link.

@@ -18,7 +18,7 @@ from ._arrays import wrap
 from ._errors import Error, ForkedError, InvalidError
 from ._flow import Flow, Outputs, Steps, as_options
 from ._future import Info, info_of
-from ._link import Link
+from ._link import Link, check_life
 from ._samples import Batches
 from ._task import LinkedFlow
 
@@ -171,7 +171,7 @@ class Pipeline:
             elif due and patient:
                 self._quiet_pulls += 1
                 if self._quiet_pulls % _QUIET_PULLS == 0:
-                    self._link.ask("tasks")
+                    check_life(self._link.connection)
 
     def pull(self, timeout: float | None = None) -> Batch | None:
         """The next result; None if none is outstanding, or none comes within `timeout` seconds."""

@@ -88,7 +88,7 @@ class Attach(distributed.WorkerPlugin):
 
     def _is_reachable(self) -> bool:
         try:
-            return bool(self.client.status()["state"] != "stopping")
+            return bool(self.client.status()["state"] not in ("draining", "stopping"))
         except Error:
             return False
 
