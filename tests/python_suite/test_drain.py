@@ -60,7 +60,7 @@ def test_an_endless_pipeline_holds_up_no_drain(start_daemon, tmp_path, wait_for)
         assert statuses(stream)[0] in ("shutdown", "disconnected")
 
 
-def test_the_package_drains_each_daemon_before_it_starts_the_next(
+def test_the_package_drains_each_daemon_before_it_restarts_the_gateway(
     start_daemon, spins, build, root, tmp_path, short_path, wait_for, tool
 ):
     daemon = start_daemon(backend="cpu")
@@ -76,9 +76,8 @@ def test_the_package_drains_each_daemon_before_it_starts_the_next(
         wait_for(lambda: daemon.status()["tasks"]["submitted"] == 3, "the tasks")
         said = tool("sh", "-c", script, "postinst", "configure", env=env).splitlines()
         assert statuses(tasks) == ["ok"] * 3
-    assert said[-3:] == [
+    assert said[-2:] == [
         "drained; the daemon has exited",
-        "systemctl start manycored@0.service",
         "systemctl try-restart manycore-gateway.service",
     ]
 
