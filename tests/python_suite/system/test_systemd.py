@@ -120,6 +120,21 @@ def test_a_stop_lets_a_running_task_finish_and_leaves_nothing(host, wait_for):
     assert host("ls", "/run/manycore", "/dev/shm").split() == ["/dev/shm:", "/run/manycore:"]
 
 
+def test_an_upgrade_loses_no_task_of_a_client_that_reconnects(host, root, wait_for):
+    listing = host("cat", "/opt/manycore/lib/sysusers.d/manycore.conf")
+    host.write("/etc/sysusers.d/manycore.conf", listing)
+    script = host.write("/etc/postinst", (root / "config/debian/postinst").read_text())
+    host.configure(f"plugins = {Path(PROBE).parent}\n")
+    text = "[task]\nfunction = probe.spin\ncount = 30\ndepth = 2\n[params]\nms = 50\n"
+    submit = ["manycore", "submit", host.write("/etc/spin.conf", text), "--reconnect", "--json"]
+    with host.start(*submit, user="alice") as client:
+        first = wait_for(lambda: (now := host.status())["tasks"]["ok"] and now["pid"], "a task")
+        assert f"Draining {SERVICE}" in host("sh", script, "configure")
+        output, complaint = client.communicate()
+    assert [json.loads(line)["status"] for line in output.splitlines()] == ["ok"] * 30, complaint
+    assert host.show(SERVICE, "MainPID") not in (str(first), "0")
+
+
 def test_the_gateway_serves_a_tenant_over_tls(host, wait_for, tool):
     if not (host.settings / "gateway.conf").exists():
         pytest.skip("the gateway was not built")
