@@ -166,6 +166,9 @@ static void destroy(struct child *child)
     sd_event_source_disable_unref(child->on_exit);
     if (child->socket >= 0)
         close(child->socket);
+    for (size_t i = 0; i < MC_COUNT(child->tether); i++)
+        if (child->tether[i] >= 0)
+            close(child->tether[i]);
     if (child->page)
         munmap(child->page, sizeof *child->page);
     child_empty_outbox(child);
@@ -179,6 +182,8 @@ static int on_exited(sd_event_source *source, const siginfo_t *info, void *arg)
     (void)source;
     struct child *child = arg;
     struct fleet *fleet = child->fleet;
+    /* What its plugins have started. It is reaped only after this call, so the id is still its. */
+    kill(-child->pid, SIGKILL);
     shell_wake(fleet->shell);
     read_socket(child, true);
     word_exit(child, info);
@@ -207,6 +212,18 @@ static int spawn(char *const *words, int socket, pid_t *pid_out)
     return cause;
 }
 
+/* A daemon that is killed can end nobody, so the kernel must: whichever end of the pipe closes
+ * first signals the owner of the other. */
+static void tether(struct child *child)
+{
+    if (pipe2(child->tether, O_CLOEXEC) < 0)
+        return;
+    for (size_t i = 0; i < MC_COUNT(child->tether); i++)
+        if (fcntl(child->tether[i], F_SETOWN, -child->pid) == 0 &&
+            fcntl(child->tether[i], F_SETSIG, SIGKILL) == 0)
+            fcntl(child->tether[i], F_SETFL, O_ASYNC);
+}
+
 static int launch(struct child *child, struct mc_error *err)
 {
     sd_event *event = child->fleet->shell->event;
@@ -227,6 +244,8 @@ static int launch(struct child *child, struct mc_error *err)
         kill(child->pid, SIGKILL);
         waitpid(child->pid, NULL, 0);
     }
+    if (cause <= 0)
+        tether(child);
     errno = cause;
     return cause > 0
                ? mc_fail_errno(err, "cannot start %.800s%s", *program.words,
@@ -253,7 +272,7 @@ int child_start(struct fleet *fleet, const struct lineup *wanted, struct swap *s
     if (!child)
         return mc_fail_memory(err);
     child->fleet = fleet;
-    child->socket = -1;
+    child->socket = child->tether[0] = child->tether[1] = -1;
     mc_list_init(&child->outbox);
     child->in_python = lineup_needs_python(wanted);
     int fd = mc_segment_create("manycore-executor", sizeof *child->page, err);

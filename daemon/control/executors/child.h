@@ -42,6 +42,7 @@ struct child {
     struct mc_link link;
     pid_t pid;
     int socket;
+    int tether[2]; /* a pipe that kills its process group by closing; or -1 */
     sd_event_source *on_socket, *on_exit;
     struct mc_executor_page *page;
     struct mc_ring commands, events;

@@ -365,3 +365,30 @@ def test_an_installation_brings_the_package_for_its_plugins(install, start_daemo
     daemon.cli("plugin", "load", tmp_path / "gain/gain.py")
     daemon.cli("submit", tmp_path / "gain/task.conf")
     assert np.fromfile(tmp_path / "gain/output.f32", "f4").tolist() == [10, 20, 30, 40]
+
+
+FORKING = """
+import concurrent.futures, multiprocessing, os
+pool = concurrent.futures.ProcessPoolExecutor(1, multiprocessing.get_context("fork"))
+@manycore.function(outputs={"pid": "i32[1]"})
+def worker():
+    return [pool.submit(os.getpid).result()]
+"""
+
+
+def test_processes_of_a_plugin_end_with_its_executor(mc, start_daemon, wait_for, tmp_path):
+    def has_ended(pid):
+        with contextlib.suppress(OSError):
+            return not Path(f"/proc/{pid}/cmdline").read_bytes()
+        return True
+
+    (file := tmp_path / "forking.py").write_text(HEAD + FORKING)
+    daemon = start_daemon(SETTINGS, backend="cpu")
+    with mc.Client(daemon.socket) as own:
+        for end in lambda: own.unload_plugin("forking"), daemon.process.kill:
+            own.load_plugin(file)
+            (pid,) = own.submit("forking.worker").result()
+            assert not has_ended(pid)
+            end()
+            wait_for(lambda pid=pid: has_ended(pid), "the worker's end")
+    daemon.process.wait()
