@@ -123,3 +123,19 @@ def test_ctrl_c_in_a_source_comes_after_the_rest_of_the_output(mc, client, overr
     with pytest.raises(KeyboardInterrupt):
         parts.extend(stream)
     assert np.concatenate(parts).shape == (2, 64)
+
+
+def test_a_recordings_channels_are_not_taken_for_batches(mc, client, tmp_path):
+    def filtered(batches):
+        pipeline = client.pipeline("probe.copy", mc.Step("signal.fir", taps=[2.0]))
+        return np.concatenate(list(pipeline.stream(batches)))
+
+    x = np.arange(1000, dtype=np.float32)
+    stereo, rows = x.reshape(-1, 2), x.reshape(-1, 100)
+    mc.write_samples(tmp_path / "many.sigmf-meta", rows)
+    for recording in stereo, mc.read_samples(tmp_path / "many.sigmf-meta")[0]:
+        with pytest.raises(mc.InvalidError, match=r"interleaves its channels; give \[x\]"):
+            filtered(recording)
+    assert np.array_equal(filtered([stereo]), 2 * stereo)
+    for batches in rows, list(stereo):
+        assert np.array_equal(filtered(batches), 2 * x)

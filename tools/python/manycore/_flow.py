@@ -67,6 +67,7 @@ class Function:
             for port in ports
             if not port["output"]
         }
+        self.takes_samples = any(p["kind"] == "samples" and not p["output"] for p in ports)
         self.alone = [("add", 0, self.name), *(("want", 0, name) for name in self.outputs)]
         self.ports = tuple(self.inputs)
         self.special = {*self.ports, "name", "input", "params"}  # other keywords are parameters

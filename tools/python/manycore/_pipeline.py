@@ -11,10 +11,11 @@ from collections.abc import Generator, Iterable, Iterator, Sized
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import wrap
+from ._arrays import legend, wrap
 from ._errors import Error, ForkedError, InvalidError
 from ._flow import Flow, Outputs, Steps, as_options
 from ._future import Info, info_of
@@ -25,6 +26,7 @@ from ._task import LinkedFlow
 _QUIET_PULLS = 500  # about a second, after which the daemon is asked for a sign of life
 _PROMPT_S = 0.1  # the longest that stream() keeps a slow source waiting for an output
 _GAPS_KEPT = 10000
+_CHANNELS_MAX = 64  # a row of so few samples is more likely one of each channel than a batch
 
 
 class Gap(NamedTuple):
@@ -201,6 +203,7 @@ class Pipeline:
         if isinstance(batches, Batches):
             is_live, self._max_length = batches.is_live, self._max_length or batches.length
         with self:
+            self._check_rows(batches)
             feed = self._follow if is_live and self._drops else self._pace
             interrupt = yield from feed(iter(batches))
             if self.id:
@@ -208,6 +211,18 @@ class Pipeline:
                 yield from self._drain(outstanding=0)
         if interrupt:
             raise interrupt
+
+    def _check_rows(self, batches: object) -> None:
+        """An array's rows are batches, which would make one signal of a recording's channels."""
+        shape = tuple(getattr(batches, "shape", ()))
+        if len(shape) != 2 or shape[1] < 2 or not any(f.takes_samples for f in self._functions):
+            return
+        columns = legend(batches).columns if isinstance(batches, np.ndarray) else None
+        if shape[1] <= _CHANNELS_MAX or columns == "channels":
+            raise InvalidError(
+                f"each row of an array of shape {shape} would be a batch, which interleaves its "
+                "channels; give [x] for one batch, or list(x) if its rows are batches"
+            )
 
     def _pace(self, batches: Iterator[ArrayLike]) -> Generator[Any, None, KeyboardInterrupt | None]:
         """Read no further ahead than the depth."""
