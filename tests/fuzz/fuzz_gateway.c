@@ -20,7 +20,8 @@ static uint64_t check_input(const struct gw_array *input, uint64_t left_bytes)
 
 static void check_fields(const struct gw_request *request)
 {
-    uint64_t bytes = 0, inputs = 0;
+    uint64_t bytes = request->state_bytes, inputs = 0;
+    REQUIRE(bytes <= request->body_bytes);
     for (uint32_t i = 0; i < request->field_count; i++) {
         const struct gw_field *field = &request->fields[i];
         REQUIRE(field->name || field->kind == GW_LINK || field->kind == GW_OUTPUT);

@@ -130,6 +130,7 @@ SEEDS = {
         b"POST\n/v1/pipelines?type=f32&batch=8&function=a.b&depth=2&function=c.d&max_memory=1M\n0\n",
         b"POST\n/v1/tasks?function=a.b&name=x+y&input.in=bf16:2x1x2&output="
         b"&function=c.d&input=@x+y&input.p=@1.out\n8\n",
+        b"POST\n/v1/pipelines?type=f32&function=a.b&input.taps=f32&state=24\n32\n",
         b"PUT\n/v1/pipelines/k/batches/7?width=2&time_ns=5&step=1&param.p=1\n8\n",
         b"GET\n/v1/tasks/k/outputs/out\n0\nBearer 0123456789abcdef",
         b"POST\n/v2/models/a.b/versions/1/infer?priority=low&param.p=1\n9\n",

@@ -59,7 +59,7 @@ const struct gw_route gw_routes[] = {
      ABOUT("Cancel a task if it is unfinished, and forget it", NULL, "204:Nothing")},
 
     {"POST", "v1/pipelines", GW_PIPELINE, gw_flow_start, gw_flow_begin,
-     FLOW "type|batch|shape|depth|overrun|max_memory",
+     FLOW "type|batch|shape|depth|overrun|max_memory|state",
      ABOUT("Create a pipeline", "Elements", "201:Pipeline")},
     {"GET", "v1/pipelines/{key}", GW_PIPELINE, gw_result_state,
      ABOUT("How a pipeline stands", NULL, "200:Pipeline")},
@@ -72,6 +72,9 @@ const struct gw_route gw_routes[] = {
      .keys = "output|wait",
      ABOUT("A batch's result: 202 if it is not there yet, and 204 after the last", NULL,
            "200:Elements 202:Nothing 204:Nothing")},
+    {"GET", "v1/pipelines/{key}/state", GW_PIPELINE, gw_state_save, .keys = "wait",
+     ABOUT("The steps' state at the latest checkpoint: 202 before the first", NULL,
+           "200:State 202:Nothing")},
     {"DELETE", "v1/pipelines/{key}", GW_PIPELINE, gw_flow_delete,
      ABOUT("End a pipeline, and forget it", NULL, "204:Nothing")},
 

@@ -27,7 +27,6 @@ struct ride {
     struct mc_pipeline *pipeline;
     struct mc_client *client;
     struct mc_task *steps[MC_STEPS_MAX];
-    uint64_t first_number; /* of its batches */
     bool owes_opening;
     struct mc_link twins;
     struct mc_option_list options;
@@ -284,14 +283,11 @@ static int send_opening(struct packing *packing, struct mc_error *err)
 {
     struct mc_lane *lane = packing->lane;
     struct ride *ride = lane->ride;
-    struct mc_state_head stateless = {.sequence = lane->answered};
-    struct mc_state state = lane->has_state
-                                ? lane->state
-                                : (struct mc_state){&stateless, sizeof stateless, lane->answered};
+    struct iovec state = mc_replay_begin(lane);
     packing->timeout_ns = MC_FOREVER;
     int rc = assemble(packing, ~MC_WORD_TERM, err);
-    if (rc || (state.bytes &&
-               (rc = mc_pipeline_restore(ride->pipeline, state.bytes, state.size_bytes, err))))
+    if (rc || (state.iov_len &&
+               (rc = mc_pipeline_restore(ride->pipeline, state.iov_base, state.iov_len, err))))
         return rc;
     fill(packing);
     const struct mc_form *form = &packing->parcel->forms[packing->batch_port];
@@ -299,7 +295,6 @@ static int send_opening(struct packing *packing, struct mc_error *err)
                                  mc_parcel_port(packing->parcel, packing->batch_port)->type,
                                  form->rank, form->shape, err);
     rc = rc == MC_ERR_AGAIN ? mc_fail_unresponsive(err) : rc;
-    ride->first_number = state.count;
     ride->owes_opening = !rc;
     lane->daemon_id = mc_pipeline_id(ride->pipeline);
     return rc;
@@ -395,7 +390,7 @@ static bool collect(struct mc_lane *lane)
     }
     if (mc_replay_wants_state(lane) &&
         !mc_pipeline_save(ride->pipeline, &state.bytes, &state.size_bytes, &state.count, NULL))
-        mc_replay_take_state(lane, state, ride->first_number);
+        mc_replay_take_state(lane, state);
     return any;
 }
 

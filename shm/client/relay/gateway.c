@@ -31,6 +31,7 @@ enum stage {
     CREATING, /* a task or a pipeline */
     AWAITING, /* a task's end */
     FETCHING, /* an output */
+    SAVING,   /* a pipeline's state, now and then before a push, which might take its room */
     PUSHING,  /* a batch, on a trip of its own */
     RESTING,  /* a pipeline with no result to fetch, which is named now and then so that it stays */
     DELETING,
@@ -53,7 +54,7 @@ struct ride {
     CURLM *multi;
     struct mc_link trips;
     struct trip *pipeline; /* the trip that has created it, and fetches its results */
-    uint64_t first_number, pushed, pulled;
+    uint64_t pushed, pulled;
     uint64_t renewal_ns;
     bool is_pushing;
     struct mc_error refusal; /* of the batch after those that were pushed */
@@ -145,7 +146,7 @@ static void abandon(struct ride *ride, struct trip *trip)
     if (trip->stage == CREATING && trip->is_running) {
         for (size_t i = 0; i < request->part_count; i++)
             request->parts[i].iov_base = NULL;
-    } else if (trip->stage == CREATING || trip->stage == PUSHING) {
+    } else if (trip->stage == CREATING || trip->stage == SAVING || trip->stage == PUSHING) {
         destroy_trip(ride, trip);
     } else if (trip->stage != DELETING) {
         halt(ride, trip);
@@ -283,6 +284,37 @@ static int take_output(struct mc_lane *lane, struct trip *trip, struct mc_error 
     return 0;
 }
 
+static void push(const struct mc_lane *lane, struct trip *trip)
+{
+    const struct ride *ride = lane->ride;
+    const struct mc_parcel *batch = trip->parcel;
+    bool is_last = batch->head.terms.flags & MC_LAST_BATCH;
+    go_on(trip, PUSHING, is_last ? "POST" : "PUT");
+    if (is_last) {
+        mc_transfer_append(&trip->transfer, "/finish");
+        return;
+    }
+    mc_transfer_append(&trip->transfer, "/batches/%" PRIu64 "?time_ns=%" PRIu64, ride->pushed,
+                       mc_min(batch->head.time_ns, INT64_MAX));
+    mc_wording_add_parcel(&trip->transfer, lane, batch);
+}
+
+static int take_state(struct mc_lane *lane, struct trip *trip, struct mc_error *err)
+{
+    const struct ride *ride = lane->ride;
+    struct mc_reply *reply = &trip->transfer.reply;
+    struct mc_state state = {reply->body, reply->size_bytes,
+                             mc_json_count(reply->result, "batches")};
+    if (reply->status != MC_HTTP_ACCEPTED) {
+        if (!state.size_bytes || !state.count || state.count > ride->pushed)
+            return mc_fail(err, MC_ERR_PROTOCOL, "the gateway gave no state of this pipeline");
+        reply->body = NULL;
+        mc_replay_take_state(lane, state);
+    }
+    push(lane, trip);
+    return 0;
+}
+
 /* After a 2xx. */
 static int take_reply(struct mc_lane *lane, struct trip *trip, struct mc_error *err)
 {
@@ -291,6 +323,8 @@ static int take_reply(struct mc_lane *lane, struct trip *trip, struct mc_error *
         return take_work(lane, trip, err);
     if (trip->stage == FETCHING)
         return take_output(lane, trip, err);
+    if (trip->stage == SAVING)
+        return take_state(lane, trip, err);
     ride->pushed += trip->stage == PUSHING;
     ride->is_pushing &= trip->stage != PUSHING;
     if (trip->stage == PUSHING || trip->stage == DELETING)
@@ -338,7 +372,7 @@ static void fail_trip(struct mc_lane *lane, struct trip *trip, struct mc_error *
         mc_error_set(cause, MC_ERR_DISCONNECTED, "the gateway no longer has the work");
     if (trip->stage == DELETING) {
         destroy_trip(ride, trip);
-    } else if (trip->stage == PUSHING) {
+    } else if (trip->stage == SAVING || trip->stage == PUSHING) {
         ride->refusal = *cause;
         destroy_trip(ride, trip);
     } else if (!trip->parcel && trip == ride->pipeline && !mc_is_loss(cause->code)) {
@@ -473,7 +507,6 @@ static bool has_place(const struct ride *ride, const struct mc_parcel *task)
 
 static void word_creation(struct mc_lane *lane, struct trip *trip)
 {
-    struct ride *ride = lane->ride;
     struct mc_transfer *transfer = &trip->transfer;
     struct mc_request *request = &transfer->request;
     uint64_t words[2] = {mc_clock_ns(), (uintptr_t)trip};
@@ -489,24 +522,24 @@ static void word_creation(struct mc_lane *lane, struct trip *trip)
     if (mc_json_count(lane->options, "max_memory"))
         mc_transfer_append(transfer, "&max_memory=%" PRIu64,
                            mc_json_count(lane->options, "max_memory"));
-    ride->first_number = lane->has_state ? lane->state.count : lane->answered;
+    struct iovec state = mc_replay_begin(lane);
+    if (state.iov_len) {
+        mc_transfer_append(transfer, "&state=%zu", state.iov_len);
+        request->parts[request->part_count++] = state;
+    }
 }
 
-static void word_push(struct mc_lane *lane, struct trip *trip)
+static void begin_push(struct mc_lane *lane, struct trip *trip)
 {
     struct ride *ride = lane->ride;
-    const struct mc_parcel *batch = trip->parcel;
-    bool is_last = batch->head.terms.flags & MC_LAST_BATCH;
     ride->is_pushing = true;
     trip->url = ride->pipeline->url;
-    go_on(trip, PUSHING, is_last ? "POST" : "PUT");
-    if (is_last) {
-        mc_transfer_append(&trip->transfer, "/finish");
+    if (!mc_replay_wants_state(lane)) {
+        push(lane, trip);
         return;
     }
-    mc_transfer_append(&trip->transfer, "/batches/%" PRIu64 "?time_ns=%" PRIu64, ride->pushed,
-                       mc_min(batch->head.time_ns, INT64_MAX));
-    mc_wording_add_parcel(&trip->transfer, lane, batch);
+    go_on(trip, SAVING, "GET");
+    mc_transfer_append(&trip->transfer, "/state");
 }
 
 static int send_parcel(struct mc_lane *lane, struct mc_parcel *parcel, struct mc_error *err)
@@ -522,7 +555,7 @@ static int send_parcel(struct mc_lane *lane, struct mc_parcel *parcel, struct mc
     trip->began_ns = mc_clock_ns();
     trip->transfer.http = &((struct route *)lane->relay->route)->http;
     mc_list_append(&ride->trips, &trip->link);
-    (is_batch ? word_push : word_creation)(lane, trip);
+    (is_batch ? begin_push : word_creation)(lane, trip);
     return 0;
 }
 

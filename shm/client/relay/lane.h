@@ -92,6 +92,8 @@ struct mc_lane {
         announced;                     /* counts of batches; a replay lowers the second */
     uint64_t held_bytes, ask_bytes;    /* the cost of `held`, and when to cut it */
     struct mc_state state, next_state; /* the next is ahead of `answered` */
+    struct mc_state_head bare_state;
+    uint64_t first_number; /* of the batches that the carrier has had */
 };
 
 /* Thread of the first three: any. Of the others: the lane's. */
@@ -106,7 +108,7 @@ struct mc_carrier {
     int (*open)(struct mc_lane *lane, struct mc_error *err);
     void (*close)(struct mc_lane *lane);
     /* After 0, mc_lane_report() follows. A failure means that no daemon has it, and MC_ERR_AGAIN
-     * to try later. An opening starts from the lane's `state`. */
+     * to try later. */
     int (*send)(struct mc_lane *lane, struct mc_parcel *parcel, struct mc_error *err);
     void (*cancel)(struct mc_lane *lane, struct mc_parcel *task);
     /* Report what has happened, or wait so long for that or for the lane's socket. */
@@ -152,9 +154,11 @@ void mc_replay_hold(struct mc_lane *lane, struct mc_parcel *batch);
 void mc_replay_trim(struct mc_lane *lane);
 /* Make all that the state does not cover wait again. */
 void mc_replay_rewind(struct mc_lane *lane);
-/* For carriers: whether to fetch a state, and its delivery. Its count is of this ride's batches. */
+/* For carriers: the state that an opening starts from, which may be empty. It lasts until then. */
+struct iovec mc_replay_begin(struct mc_lane *lane);
+/* Whether to fetch a state, and its delivery. Its count is of the batches since that opening. */
 bool mc_replay_wants_state(struct mc_lane *lane);
-void mc_replay_take_state(struct mc_lane *lane, struct mc_state state, uint64_t first_number);
+void mc_replay_take_state(struct mc_lane *lane, struct mc_state state);
 
 /* parcel.c */
 

@@ -5,8 +5,6 @@
 /* A new copy is fetched after so much input, where a batch counts as a little more than it is. */
 #define STRIDE_BYTES (8 * MC_MIB)
 #define BATCH_BYTES (64 * MC_KIB)
-/* If none comes, the pipeline gives up being replayed. */
-#define HELD_MAX_BYTES (1024 * MC_MIB)
 
 static uint64_t cost_of(const struct mc_parcel *batch)
 {
@@ -22,15 +20,11 @@ void mc_replay_hold(struct mc_lane *lane, struct mc_parcel *batch)
 
 void mc_replay_trim(struct mc_lane *lane)
 {
-    const struct mc_parcel *oldest = MC_LIST_FIRST(&lane->held, struct mc_parcel, link);
     if (lane->next_state.bytes && lane->next_state.count <= lane->answered) {
         free(lane->state.bytes);
         lane->state = lane->next_state;
         lane->next_state.bytes = NULL;
     }
-    if (oldest && lane->held_bytes > HELD_MAX_BYTES + MC_WINDOW_MAX * 2 * cost_of(oldest) +
-                                         4 * lane->state.size_bytes)
-        lane->may_replay = false;
     uint64_t covered = lane->has_state && lane->may_replay ? lane->state.count : lane->answered;
     MC_LIST_EACH (struct mc_parcel, batch, &lane->held, link) {
         if (batch->number >= covered || !mc_list_is_empty(&batch->backlog))
@@ -58,6 +52,16 @@ void mc_replay_rewind(struct mc_lane *lane)
     }
 }
 
+struct iovec mc_replay_begin(struct mc_lane *lane)
+{
+    lane->first_number = lane->answered;
+    if (lane->has_state)
+        return (struct iovec){lane->state.bytes, lane->state.size_bytes};
+    /* Steps without state are still told which batch is next. */
+    lane->bare_state.sequence = lane->answered;
+    return (struct iovec){&lane->bare_state, lane->answered ? sizeof lane->bare_state : 0};
+}
+
 bool mc_replay_wants_state(struct mc_lane *lane)
 {
     uint64_t stride_bytes = mc_max(STRIDE_BYTES, 2 * lane->state.size_bytes);
@@ -68,9 +72,9 @@ bool mc_replay_wants_state(struct mc_lane *lane)
     return true;
 }
 
-void mc_replay_take_state(struct mc_lane *lane, struct mc_state state, uint64_t first_number)
+void mc_replay_take_state(struct mc_lane *lane, struct mc_state state)
 {
-    state.count += first_number;
+    state.count += lane->first_number;
     if (state.count > lane->state.count && state.count <= lane->taken)
         lane->next_state = state;
     else

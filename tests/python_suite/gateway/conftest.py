@@ -45,11 +45,12 @@ def serve(program, folder, wait_for, tmp_path_factory):
             assert process.poll() is None, log.read_text()
             return re.search(r"listening on (\S+)\n", log.read_text())
 
+        started = None
         try:
-            yield Gateway(process, wait_for(url, "the gateway")[1], folder)
+            yield (started := Gateway(process, wait_for(url, "the gateway")[1], folder))
         finally:
             process.terminate()
-            assert process.wait(60) == 0, log.read_text()
+            assert process.wait(60) == (started.ending if started else 0), log.read_text()
 
     return start
 

@@ -5,6 +5,7 @@ import http.client
 import http.server
 import json
 import re
+import signal
 import ssl
 
 import numpy as np
@@ -38,6 +39,12 @@ class Gateway:
     def __init__(self, process, url, folder):
         self.process, self.url, self.folder = process, url, folder
         self.port = int(url.rsplit(":", 1)[1])
+        self.ending = 0
+
+    def kill(self):
+        self.ending = -signal.SIGKILL
+        self.process.kill()
+        self.process.wait()
 
     def connect(self):
         if self.url.startswith("http:"):

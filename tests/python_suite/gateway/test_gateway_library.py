@@ -172,3 +172,34 @@ def test_reconnect_outlasts_a_new_daemon_and_a_new_gateway(mc, serve, start_daem
             out = np.concatenate(list(client.pipeline("probe.sum", depth=2).stream(source())))
             np.testing.assert_array_equal(out, data.cumsum(dtype=np.uint32))
             assert [it.result()[0] for it in futures] == [5000] * 3 + [15000] * 3 + [25000] * 3
+
+
+def test_a_long_pipeline_goes_on_from_a_recent_state(mc, serve, start_daemon):
+    """Each kill comes several copies of the state after the one before."""
+    daemon = start_daemon(backend="cpu")
+    batches = np.arange(900 << 15, dtype=np.uint32).reshape(900, -1)
+    replayed = []
+
+    def count_replayed(since):
+        replayed.append(daemon.status()["tasks"]["batches"] - since)
+
+    with contextlib.ExitStack() as stack:
+        gateway = stack.enter_context(serve(daemon))
+
+        def source():
+            for number, batch in enumerate(batches):
+                if number == 300:
+                    gateway.kill()
+                    stack.enter_context(serve(daemon, port=gateway.port))
+                elif number == 600:
+                    count_replayed(600)
+                    daemon.process.kill()
+                    daemon.restart()
+                yield batch
+
+        with mc.Client(host=gateway.url, reconnect=60) as client:
+            outputs = client.pipeline("probe.sum", depth=4).stream(source())
+            out = np.concatenate(list(outputs))
+        count_replayed(300)
+    assert np.array_equal(out, batches.cumsum(dtype=np.uint32))
+    assert max(replayed) < 150

@@ -64,7 +64,9 @@ def test_every_success_is_as_described(zoo):
     pipeline = ask("POST", SUM).json()
     key, result = pipeline["url"][-32:], "/v1/pipelines/{key}/results/{number}"
     ask("GET", result, key=key)
+    ask("GET", "/v1/pipelines/{key}/state", key=key)
     ask("PUT", "/v1/pipelines/{key}/batches/{number}", bytes(4), key=key)
+    ask("GET", "/v1/pipelines/{key}/state?wait=60s", key=key)
     ask("POST", "/v1/pipelines/{key}/finish", key=key)
     for number in range(3):
         ask("GET", result + "?wait=60s", key=key, number=number)

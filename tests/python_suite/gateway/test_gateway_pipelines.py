@@ -81,3 +81,49 @@ def test_pipeline_is_opened_for_a_shape(gateway):
     for data, header in outputs:
         assert np.frombuffer(data, np.float32) == pytest.approx([0, 20, 20, 40, 40, 0], abs=1e-4)
         assert header["shape"] == [3, 2]
+
+
+def feed(gateway, url, number, batch, tenant="alice"):
+    gateway.ask("PUT", f"{url}/batches/{number}", batch.tobytes(), tenant)
+    result = gateway.ask("GET", f"{url}/results/{number}?wait=60s", None, tenant, 200)
+    return np.frombuffer(result, batch.dtype)
+
+
+def test_a_like_pipeline_goes_on_from_a_state(gateway):
+    target = "/v1/pipelines?type=f32&batch=8&function=signal.fir&input.taps=f32"
+    taps, batches = np.float32([1, 2, 3]).tobytes(), np.arange(24, dtype=np.float32).reshape(3, 8)
+    url = gateway.ask("POST", target, taps)["url"]
+    gateway.ask("GET", url + "/state", status=202)
+    for number in (0, 1):
+        feed(gateway, url, number, batches[number])
+    state, header = gateway.array(url + "/state?wait=60s")
+    assert header == {"batches": 2}
+    gateway.ask("GET", url + "/state", tenant="bob", status=404)
+    expected = feed(gateway, url, 2, batches[2])
+    gateway.ask("DELETE", url)
+
+    url = gateway.ask("POST", f"{target}&state={len(state)}", taps + state)["url"]
+    assert feed(gateway, url, 0, batches[2]).tolist() == expected.tolist()
+    gateway.ask("POST", url + "/finish")
+    gateway.ask("GET", url + "/results/1?wait=60s", status=200)
+    gateway.ask("GET", url + "/state?wait=1000s")
+    gateway.ask("DELETE", url)
+    for query, body, status, name in (
+        (f"{SUM}&state={len(state)}", state, 409, "changed"),
+        (f"{target}&state={len(state) - 1}", taps + state[:-1], 409, "changed"),
+        (f"{SUM}&state=3", state[:3], 400, "invalid"),
+        (f"{SUM}&state={len(state) + 1}", state, 400, "invalid"),
+        (f"{SUM}&max_memory=1M&state={2 << 20}", bytes(2 << 20), 413, "too_large"),
+    ):
+        assert gateway.ask("POST", query, body, status=status)["error"] == name
+
+
+def test_state_is_handed_out_and_taken_back_within_a_full_quota(gateway):
+    target, ones = SUM + "&max_memory=8M", np.ones(4, np.uint32)
+    query, state = "", None
+    for total in (4, 8):
+        url = gateway.ask("POST", target + query, state, "small")["url"]
+        assert feed(gateway, url, 0, ones, "small")[-1] == total
+        state = gateway.ask("GET", url + "/state?wait=60s", None, "small", 200)
+        query = f"&state={len(state)}"
+        gateway.ask("DELETE", url, None, "small")

@@ -170,6 +170,8 @@ static int take_term(struct gw_request *request, const char *key, char *value, s
         return read_number(key, value, 0, INT32_MAX, &request->width, err);
     if (is(key, "time_ns"))
         return read_number(key, value, 0, INT64_MAX, &request->time_ns, err);
+    if (is(key, "state"))
+        return read_number(key, value, 1, INT64_MAX, &request->state_bytes, err);
     if (is(key, "step"))
         return read_number(key, value, 0, MC_TASKFILE_STEPS_MAX - 1, &request->step, err);
     if (is(key, "rate") || is(key, "spacing"))
@@ -242,7 +244,11 @@ static int read_query(struct gw_request *request, char *query, struct mc_error *
 /* An input without a length takes all that is left. */
 static int share_out_body(struct gw_request *request, struct mc_error *err)
 {
-    uint64_t left_bytes = request->body_bytes;
+    if (request->state_bytes > request->body_bytes)
+        return mc_fail(err, MC_ERR_INVALID,
+                       "state = %" PRIu64 ", but the body has %" PRIu64 " bytes",
+                       request->state_bytes, request->body_bytes);
+    uint64_t left_bytes = request->body_bytes - request->state_bytes;
     for (uint32_t i = 0; i < request->field_count; i++) {
         struct gw_array *at = &request->fields[i].input;
         size_t size = mc_type_size(at->type);

@@ -56,6 +56,7 @@ struct gw_request {
     const char *output;  /* the key of the one to send */
     uint64_t number;     /* of a batch or a result; the id to cancel */
     uint64_t body_bytes;
+    uint64_t state_bytes; /* of a pipeline, at the body's end */
     bool creates, has_batch;
     const char *vast_key; /* of a shape whose length overflows, or NULL */
 
@@ -80,7 +81,7 @@ int gw_request_parse(const struct gw_route *routes, const char *method, const ch
                      uint64_t body_bytes, struct gw_request *request, struct mc_error *err);
 
 /* For a flow or a batch: check what the query says of its arrays. After success, the inputs of a
- * flow fill the body exactly. */
+ * flow and its state fill the body exactly. */
 int gw_request_fit(struct gw_request *request, struct mc_error *err);
 
 #endif

@@ -66,6 +66,7 @@ static void let_go_of_queue(struct gw_work *work)
 static void destroy(struct gw_work *work)
 {
     gw_work_forget_result(work);
+    mc_buffer_release(work->state);
     if (work->pipeline)
         mc_pipeline_close(work->pipeline);
     else if (work->queue)

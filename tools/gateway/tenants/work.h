@@ -94,7 +94,8 @@ struct gw_work {
     uint64_t *digests; /* of the latest batches, by number modulo GW_BATCHES_REMEMBERED */
     bool finished;     /* a call: it has all of its results, so its queue can serve another */
     struct mc_result *rows[GW_ROWS_MAX]; /* a call's */
-    json_t *latest; /* the result that was pulled last, which may be asked for again */
+    json_t *latest;          /* the result that was pulled last, which may be asked for again */
+    struct mc_buffer *state; /* the copy of a pipeline's that was handed out last, or NULL */
     struct gw_output *outputs;
     size_t output_count;
 };

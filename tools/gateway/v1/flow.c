@@ -167,7 +167,7 @@ static int assemble(struct gw_exchange *exchange)
     for (uint32_t i = 0; !rc && i < request->step_count; i++)
         rc = blame(exchange, i, add_step(exchange, i));
     if (rc || (rc = gw_flow_configure(exchange)) || exchange->work->pipeline)
-        return rc;
+        return rc ?: gw_state_expect(exchange);
     if (priority)
         rc = mc_task_set(exchange->work->steps[0], "priority", priority, &exchange->err);
     /* Now, so that a wrong flow is refused before its body is sent. */
@@ -234,7 +234,8 @@ int gw_flow_start(struct gw_exchange *exchange)
         exchange->work->creation.body_digest != exchange->creation.body_digest)
         rc = mc_fail(&exchange->err, MC_ERR_INVALID,
                      "this Idempotency-Key came with another body; give each its own");
-    if (!rc && !exchange->is_repeat && !(rc = start(exchange->work, &exchange->err)))
+    if (!rc && !exchange->is_repeat &&
+        !(rc = gw_state_restore(exchange) ?: start(exchange->work, &exchange->err)))
         gw_work_publish(exchange->work);
     gw_exchange_drop_parts(exchange);
     return rc ? rc : gw_result_state(exchange);

@@ -9,6 +9,7 @@ gw_action gw_gpus, gw_gpu_choose, gw_plugins;
 gw_action gw_flow_begin, gw_flow_start, gw_flow_configure, gw_flow_delete;
 gw_action gw_batch_begin, gw_batch_push, gw_batch_finish;
 gw_action gw_result_state, gw_result_output;
+gw_action gw_state_save, gw_state_expect, gw_state_restore;
 gw_action gw_npy_begin, gw_npy_answer;
 
 /* It takes `outputs` over. */
