@@ -179,6 +179,9 @@ struct mc_call {
     int32_t *device_status;   /* a kernel fails the task by storing a code, as for `fail` */
     uint32_t threads;         /* the most that parallel_for uses */
     uint32_t multiprocessors; /* SMs that this stream may use; others' work may occupy them */
+    /* The gap just before this batch, in steps along the first axis of this step's input, as the
+     * size formulas of the steps before it tell. */
+    uint64_t missing;
 };
 
 enum {

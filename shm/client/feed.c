@@ -64,7 +64,7 @@ static bool send_batch(struct mc_queue *queue, struct mc_result *result)
                     feed->sent == feed->answered;
     bool ends_gap = !mc_feed_is_off_grid(feed) || head->terms.flags & MC_LAST_BATCH;
     head->dropped = result->dropped = feed->dropped;
-    result->missing = ends_gap ? feed->missing : 0;
+    head->missing = result->missing = ends_gap ? feed->missing : 0;
     if ((!ends_gap && !may_pass) || !mc_bell_try_send(queue, &whole, 1))
         return false;
     feed->dropped = 0;

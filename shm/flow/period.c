@@ -12,6 +12,7 @@ struct survey {
     const struct mc_flow *flow;
     uint64_t channels[MC_FLOW_PORTS_MAX];
     uint64_t steps[MC_FLOW_PORTS_MAX]; /* along each port's first axis in a period; or 0 */
+    int leads[MC_STEPS_MAX];           /* each step's first port that has any, or -1 */
 };
 
 struct ratio {
@@ -99,29 +100,49 @@ static void follow_step(struct survey *survey, struct mc_step step,
     }
 }
 
-uint64_t mc_flow_period(const struct mc_flow *flow, const struct mc_plan *plan, uint32_t input)
+static void follow_flow(struct survey *survey, const struct mc_plan *plan, uint32_t input)
 {
-    struct survey survey = {.flow = flow};
+    const struct mc_flow *flow = survey->flow;
     const struct mc_payload *ports = mc_flow_ports(flow);
     for (uint32_t i = 0; i < flow->port_count; i++) {
         struct mc_form form;
-        survey.channels[i] = mc_flow_form(flow, &ports[i], &form)
-                                 ? mc_shape_channels(form.rank, form.shape)
-                                 : ports[i].width;
+        survey->channels[i] = mc_flow_form(flow, &ports[i], &form)
+                                  ? mc_shape_channels(form.rank, form.shape)
+                                  : ports[i].width;
     }
-    survey.steps[input] = 1;
+    survey->steps[input] = 1;
     for (const uint8_t *index = plan->order; index < plan->order + flow->step_count; index++) {
         struct mc_step step = mc_flow_steps(flow)[*index];
         int lead = -1;
         for (int i = step.port_count - 1, port; i >= 0; i--) {
             if (ports[port = step.first_port + i].marks & MC_LINKED) {
-                survey.steps[port] = survey.steps[ports[port].source];
-                survey.channels[port] = survey.channels[ports[port].source];
+                survey->steps[port] = survey->steps[ports[port].source];
+                survey->channels[port] = survey->channels[ports[port].source];
             }
-            lead = survey.steps[port] ? i : lead;
+            lead = survey->steps[port] ? i : lead;
         }
+        survey->leads[*index] = lead;
         if (lead >= 0)
-            follow_step(&survey, step, plan->steps[*index].signature, lead);
+            follow_step(survey, step, plan->steps[*index].signature, lead);
     }
+}
+
+uint64_t mc_flow_period(const struct mc_flow *flow, const struct mc_plan *plan, uint32_t input)
+{
+    struct survey survey = {.flow = flow};
+    follow_flow(&survey, plan, input);
     return survey.steps[input];
+}
+
+void mc_flow_spread_gap(const struct mc_flow *flow, const struct mc_plan *plan, uint32_t input,
+                        uint64_t missing, uint64_t *by_step)
+{
+    struct survey survey = {.flow = flow};
+    follow_flow(&survey, plan, input);
+    uint64_t period = survey.steps[input];
+    for (uint32_t i = 0; i < flow->step_count; i++) {
+        int lead = survey.leads[i];
+        uint64_t own = lead < 0 ? 0 : survey.steps[mc_flow_steps(flow)[i].first_port + lead];
+        by_step[i] = missing / period * own + missing % period * own / period;
+    }
 }

@@ -7,7 +7,7 @@
 
 enum {
     /* Raise it with any change here: after an upgrade, a running daemon starts the new executor. */
-    MC_EXECUTOR_PROTOCOL = 4,
+    MC_EXECUTOR_PROTOCOL = 5,
     MC_EXECUTOR_SOCKET = 3, /* the executor's descriptor for its channel */
     /* More than the commands for every slot's largest group, so only a hung executor fills it. */
     MC_COMMAND_RING_BYTES = 8 * 1024 * 1024,
@@ -100,6 +100,7 @@ struct mc_command {
         struct { /* of a batch */
             uint64_t sequence;
             uint64_t time_ns;
+            uint64_t missing;
         };
         uint64_t first_chunk;
         uint64_t size_bytes;

@@ -7,7 +7,7 @@
 #include "shm/wire/ring.h"
 
 enum {
-    MC_PROTOCOL = 4,
+    MC_PROTOCOL = 5,
     MC_NODE_BYTES = 256 * 1024,
     MC_RUNS_MAX = 16384,               /* of one queue */
     MC_EXTENT_GRAIN = 2 * 1024 * 1024, /* the driver's, for memory that processes share */
@@ -84,6 +84,7 @@ struct mc_submission {
     struct mc_terms terms;
     uint64_t sequence;
     uint64_t time_ns;
+    uint64_t missing; /* steps along the first axis that were dropped just before this batch */
 };
 
 /* What the `shape` of an awaited input refers to. Until its maker has ended, the port's length and

@@ -83,7 +83,7 @@ def deed(kind, data):
 
 def record(kind, number, steps, annex=()):
     """Each step is its ports and its one parameter."""
-    head = struct.pack("<IIIIQBBBBIQQ", 0, kind, number, 0, 0, 1, 1, 0, 0, 0, 0, 0)
+    head = struct.pack("<IIIIQBBBBIQQQ", 0, kind, number, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0)
     count = len(steps)
     flow = struct.pack("<BBBB4x", count, 3 * count, count, len(annex))
     flow += b"".join(struct.pack("<IBBBB", 0, 3 * i, 3, i, 1) for i in range(count))

@@ -98,6 +98,7 @@ static void send_batch(struct core *core, const struct stay *stay, struct batch 
     command.flags = batch->last ? MC_IS_LAST : 0;
     command.sequence = work->sequence;
     command.time_ns = work->time_ns;
+    command.missing = work->missing;
     work_send(work, child_of(stay->executor), &command);
 }
 

@@ -24,6 +24,7 @@ static struct work *allocate(struct queue *queue, const struct mc_submission *he
     work->submitted_ns = shell_now(queue->roster->shell);
     work->sequence = head->sequence;
     work->time_ns = head->time_ns;
+    work->missing = head->missing;
     work->cookie = head->cookie;
     work->size_bytes = size_bytes;
     work->use_count = work->owns_flow = 0;

@@ -13,9 +13,9 @@ struct work {
     struct mc_link link, bucket;   /* a job's, in its queue and in the table of ids */
     const struct library *library; /* of its last step, at its latest start */
     uint64_t submitted_ns;
-    uint64_t busy_ns;           /* a job's, over all its attempts or batches */
-    uint64_t counted_ns;        /* the end of the latest work that is in `busy_ns` */
-    uint64_t sequence, time_ns; /* a batch's */
+    uint64_t busy_ns;                    /* a job's, over all its attempts or batches */
+    uint64_t counted_ns;                 /* the end of the latest work that is in `busy_ns` */
+    uint64_t sequence, time_ns, missing; /* a batch's */
     uint32_t cookie;
     uint32_t size_bytes;
     uint8_t use_count;

@@ -148,6 +148,7 @@ static void prepare_call(struct mc_pass *pass, const struct mc_stream *stream)
         .device_status = &pass->signals->cells[pass->step].status,
         .threads = mc_crew_threads(slot->crew),
         .multiprocessors = slot->stream->multiprocessors,
+        .missing = pass->missing ? pass->missing[pass->step] : 0,
     };
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/executor/run/pass.h"
 
+#include "shm/flow/period.h"
+
 #include <string.h>
 
 /* A build takes the fixed inputs from the pool, and its batches all else. */
@@ -55,6 +57,17 @@ static void plan(struct mc_pass *pass)
                     pass->ports_at);
 }
 
+/* Before any step is called, since that rewrites the flow. */
+static void spread_gap(struct mc_pass *pass)
+{
+    const struct mc_plan *plan = &pass->base->plan;
+    int input = plan->steps->signature->first_input;
+    if (input < 0)
+        return;
+    pass->missing = (uint64_t *)(pass->plan.steps + pass->flow->step_count);
+    mc_flow_spread_gap(pass->flow, plan, input, pass->command.missing, pass->missing);
+}
+
 struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
                                const struct mc_order *order, struct mc_pass *base)
 {
@@ -82,6 +95,9 @@ struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
             *(port->marks & MC_WRITTEN ? &pass->copies_out : &pass->copies_in) = true;
     if (!base)
         plan(pass);
+    pass->missing = NULL;
+    if (pass->is_part && pass->command.missing)
+        spread_gap(pass);
     check_extents(pass);
     return pass;
 }

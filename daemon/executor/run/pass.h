@@ -21,6 +21,7 @@ struct mc_pass {
     bool is_part;            /* a batch or a slice, for which each step is sized anew */
     bool is_last;            /* of the batches or slices */
     uint64_t sequence;       /* among them */
+    uint64_t *missing;       /* by step, of a batch that follows a gap; or NULL */
     struct mc_array *arrays; /* by port, as the bodies find and leave them */
 
     /* Of a base. */
@@ -42,7 +43,8 @@ struct mc_pass {
 
 /* What a pass takes, with its copy of the flow. */
 #define MC_PASS_BYTES(flow_bytes, steps, ports)                                                    \
-    (sizeof(struct mc_pass) + (flow_bytes) + (steps) * sizeof(struct mc_step_plan) +               \
+    (sizeof(struct mc_pass) + (flow_bytes) +                                                       \
+     (steps) * (sizeof(struct mc_step_plan) + sizeof(uint64_t)) +                                  \
      (ports) * (sizeof(struct mc_array) + 2 * sizeof(uint64_t)))
 
 /* In `memory` of that size. A pass with no `base` is planned, and a failure is left in its ending.

@@ -66,7 +66,7 @@ static int detect(const struct mc_call *call)
                              .length = (int64_t)in->length,
                              .threshold = (float)call->params[THRESHOLD].real,
                              .starts = call->pinned,
-                             .first_step = (int64_t)*steps,
+                             .first_step = (int64_t)(*steps + call->missing),
                              .scale = {1, 1, 1},
                              .out = out->data};
     int64_t stretches = divide_up(job.length, STRETCH), total = 0;
@@ -90,7 +90,7 @@ static int detect(const struct mc_call *call)
                                 "; raise it, or the threshold",
                                 total, call->params[LIMIT].integer);
     RUN(detect_list, call, &job, total ? stretches : 0, 16);
-    *steps += (uint64_t)axes_steps(call);
+    *steps += call->missing + (uint64_t)axes_steps(call);
     out->rank = 2;
     out->shape[0] = total;
     out->shape[1] = job.axes + 1;

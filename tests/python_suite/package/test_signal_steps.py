@@ -196,3 +196,29 @@ def test_what_is_unfit_or_would_be_ignored_is_refused(mc, run, x, steps, complai
 def test_hertz_need_a_rate(mc, run, step):
     with pytest.raises(mc.Error, match="rate, which is unknown"):
         run(COMPLEX, step)
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        [],
+        [("window", {"size": 96, "hop": 48, "shape": "boxcar"}), ("average", {"rows": 2})],
+        [("fir", {"taps": [1.0], "decimate": 4}), ("transpose", {"columns": 8, "rows": 3})],
+    ],
+)
+def test_the_times_of_detections_include_the_gaps(mc, client, steps):
+    """Each sample is its own time. Batches are dropped while none is pulled."""
+    steps = [*steps, ("detect", {"threshold": 90_000})]
+    made = [mc.Step(f"signal.{name}", **keys) for name, keys in steps]
+    times, found = np.arange(96_000, dtype=np.float32), []
+    with client.pipeline(made, depth=4, overrun="drop-oldest", rate=1) as pipeline:
+        for number, batch in enumerate(np.split(times, 96)):
+            pipeline.push(batch)
+            if number == 40 or number >= 80:
+                found += [each.data for each in iter(pipeline.pull, None)]
+        pipeline.finish()
+        found.append(pipeline.pull().data)
+        assert len(pipeline.gaps) >= 2
+    whole = client.submit(made, times, rate=1).result()
+    assert len(whole) > 1000
+    assert np.array_equal(np.concatenate(found), whole)
