@@ -233,6 +233,10 @@ struct mc_function {
     int (*cuda_batch)(const struct mc_call *const *calls, uint32_t count);
     uint32_t max_batch;
     uint32_t reserved; /* 0; in place of padding, so that `size` tells of any later field */
+
+    /* Optional, with MC_FUNCTION_BLOCKING: a formula that is 0 for the calls that only enqueue.
+     * Such a task may share the launcher thread, which saves waking its slot's. */
+    const char *blocks;
 };
 
 struct mc_plugin {

@@ -118,5 +118,6 @@ int mc_signature_plan(const struct mc_signature *signature, struct mc_payload *p
     needs->scratch_bytes = mc_formula_evaluate(signature->scratch, values);
     needs->pinned_bytes = mc_formula_evaluate(signature->pinned, values);
     needs->state_bytes = mc_formula_evaluate(signature->state, values);
+    needs->only_enqueues = signature->blocks && !mc_formula_evaluate(signature->blocks, values);
     return 0;
 }

@@ -108,6 +108,8 @@ static int read_formulas(struct mc_signature *signature, struct mc_error *err)
         rc = compile(signature->json, "pinned_bytes", &names, &signature->pinned, err);
     if (rc == 0)
         rc = compile(signature->json, "state_bytes", &names, &signature->state, err);
+    if (rc == 0)
+        rc = compile(signature->json, "blocks", &names, &signature->blocks, err);
     for (uint32_t i = 0; rc == 0 && i < signature->port_count; i++) {
         json_t *port = json_array_get(json_object_get(signature->json, "ports"), i);
         rc = compile(port, "max_length", &names, &signature->ports[i].max_length, err);
@@ -186,6 +188,7 @@ void mc_signature_destroy(struct mc_signature *signature)
     mc_formula_destroy(signature->scratch);
     mc_formula_destroy(signature->pinned);
     mc_formula_destroy(signature->state);
+    mc_formula_destroy(signature->blocks);
     json_decref(signature->json);
     free(signature);
 }

@@ -119,7 +119,7 @@ struct mc_signature {
     uint32_t batch; /* the most tasks, of any users, that are stacked into one call; or 0 */
     uint32_t host_state_bytes;
     uint32_t state_version;
-    struct mc_formula *scratch, *pinned, *state;
+    struct mc_formula *scratch, *pinned, *state, *blocks;
     int first_input, first_output; /* or -1 */
     uint32_t port_count, param_count;
     uint32_t text_params; /* a bit for each */
@@ -132,6 +132,7 @@ struct mc_needs {
     uint64_t scratch_bytes;
     uint64_t pinned_bytes;
     uint64_t state_bytes;
+    bool only_enqueues; /* though its function is blocking */
 };
 
 int mc_signature_create(json_t *json, struct mc_signature **signature_out, struct mc_error *err);

@@ -86,6 +86,8 @@ struct mc_backend {
     void (*describe)(struct mc_device *device, json_t *facts);
     /* The memory that is free, with what this process holds for its tasks. May be NULL. */
     uint64_t (*measure_room)(struct mc_device *device);
+    /* The memory that was released and not yet trimmed, which is quick to allocate. May be NULL. */
+    uint64_t (*measure_spare)(struct mc_device *device);
     /* Before a thread's first use of the device. */
     void (*enter_thread)(struct mc_device *device);
     /* Load the kernels of the library that was just opened, or forget them if it is refused. */

@@ -242,6 +242,7 @@ const struct mc_backend mc_cuda_backend = {
     .asynchronous = true,
     .describe = describe,
     .measure_room = mc_cuda_measure_room,
+    .measure_spare = mc_cuda_measure_spare,
     .enter_thread = enter_thread,
     .load_kernels = mc_cuda_load_kernels,
     .forget_kernels = mc_cuda_forget_kernels,

@@ -61,6 +61,7 @@ void *mc_cuda_allocate(struct mc_stream *stream, uint64_t size_bytes);
 void mc_cuda_release(struct mc_stream *stream, void *data);
 void mc_cuda_trim(struct mc_device *device);
 uint64_t mc_cuda_measure_room(struct mc_device *device);
+uint64_t mc_cuda_measure_spare(struct mc_device *device);
 void *mc_cuda_allocate_pinned(struct mc_device *device, uint64_t size_bytes);
 void mc_cuda_release_pinned(struct mc_device *device, void *data);
 bool mc_cuda_trim_pinned(struct mc_device *device);

@@ -71,6 +71,16 @@ uint64_t mc_cuda_measure_room(struct mc_device *device)
     return cause ? 0 : free_bytes + own_bytes;
 }
 
+uint64_t mc_cuda_measure_spare(struct mc_device *device)
+{
+    cudaMemPool_t pool = mc_cuda_of(device)->pool;
+    uint64_t own_bytes, used_bytes;
+    if (cudaMemPoolGetAttribute(pool, cudaMemPoolAttrReservedMemCurrent, &own_bytes) ||
+        cudaMemPoolGetAttribute(pool, cudaMemPoolAttrUsedMemCurrent, &used_bytes))
+        return 0;
+    return own_bytes - mc_min(own_bytes, used_bytes);
+}
+
 static void put_block(struct mc_cuda *cuda, struct mc_link *list, struct pinned_block *block)
 {
     pthread_mutex_lock(&cuda->pinned_lock);

@@ -94,9 +94,9 @@ void mc_pass_call(struct mc_pass *const *passes, uint32_t count, uint32_t step,
                   struct mc_slot *slot, struct mc_stream *stream);
 
 /* Whether the next call on this slot must run on its own thread. */
-static inline bool mc_routine_blocks(const struct mc_routine *routine, const struct mc_slot *slot)
+static inline bool mc_routine_blocks(const struct mc_routine *routine, const struct mc_slot *slot, bool only_enqueues)
 {
-    return !slot->backend->asynchronous || routine->signature->blocking ||
+    return !slot->backend->asynchronous || (routine->signature->blocking && !only_enqueues) ||
            (routine->table.open && !routine->opened[slot->stream->index]);
 }
 

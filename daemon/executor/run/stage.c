@@ -101,7 +101,7 @@ bool mc_stage_blocks(const struct mc_stage *stage, const struct mc_flight *fligh
     if (pass->ending.status)
         return false;
     if (stage->routine && mc_flight_is_batch(flight))
-        return mc_routine_blocks(stage->routine, stage->slot);
+        return mc_routine_blocks(stage->routine, stage->slot, false);
     if (stage->routine)
         return copies_block && has_state(stage);
     if (stage->index > 0)

@@ -140,17 +140,28 @@ static void run_on_worker(void *arg)
     run_passes(group);
 }
 
+/* Slices take many calls, and go to the worker whatever their memory. */
+static bool has_memory_at_hand(const struct group *group)
+{
+    struct mc_device *device = group->slot->stream->device;
+    uint64_t size_bytes = group->memory_bytes[MC_DEVICE_MEMORY];
+    return size_bytes <= QUICK_ALLOCATION_BYTES ||
+           (device->backend->measure_spare && mc_pass_find_sliced(group->passes[0]) < 0 &&
+            size_bytes <= device->backend->measure_spare(device));
+}
+
 static bool is_quick(const struct group *group)
 {
     const struct mc_pass *first = group->passes[0];
     for (uint32_t i = 0; i < first->flow->step_count; i++)
-        if (mc_routine_blocks(mc_pass_routine(first, i), group->slot))
+        if (mc_routine_blocks(mc_pass_routine(first, i), group->slot,
+                              first->plan.steps[i].needs.only_enqueues))
             return false;
     for (uint32_t i = 0; i < group->count; i++)
         if (!mc_pass_is_pinned(group->passes[i]))
             return false;
     return !find_new_resident(first, &(void **){NULL}) && !is_allocated(group, MC_PINNED_MEMORY) &&
-           group->memory_bytes[MC_DEVICE_MEMORY] <= QUICK_ALLOCATION_BYTES;
+           has_memory_at_hand(group);
 }
 
 static void start(struct mc_tasks *tasks, struct group *group)

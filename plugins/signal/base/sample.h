@@ -67,24 +67,30 @@ SHARED int64_t power_of_two_from(int64_t count)
     return power;
 }
 
-/* A number to divide by, for each element, at the cost of two products. */
+/* A number to divide by, for each element, at the cost of two products or a shift. */
 struct divisor {
     int64_t by;
     uint64_t reciprocal;
+    int32_t shift; /* -1 unless it is a power of two */
 };
 struct division {
     int64_t quotient, rest;
 };
 
-SHARED struct divisor divisor_of(int64_t by)
+static inline struct divisor divisor_of(int64_t by)
 {
-    struct divisor divisor = {by, UINT64_MAX / (uint64_t)by};
+    struct divisor divisor = {by, UINT64_MAX / (uint64_t)by,
+                              by & (by - 1) ? -1 : __builtin_ctzll(by)};
     return divisor;
 }
 
 /* `value` is not negative. The estimate is short by 1 at most. */
 SHARED struct division divide(int64_t value, struct divisor divisor)
 {
+    if (divisor.shift >= 0) {
+        struct division exact = {value >> divisor.shift, value & (divisor.by - 1)};
+        return exact;
+    }
     int64_t estimate = (int64_t)((unsigned __int128)(uint64_t)value * divisor.reciprocal >> 64);
     int64_t rest = value - estimate * divisor.by;
     bool is_short = rest >= divisor.by;

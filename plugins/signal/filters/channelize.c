@@ -79,4 +79,4 @@ const struct mc_function channelize_function =
              .params = params, .scratch_bytes = TRANSFORM_SCRATCH(LENGTH),
              .state_bytes = "8 * (1 + in.channels) * " TAP_COUNT,
              .host_state_bytes = sizeof(struct filter_state), .state_version = 1,
-             .open = transform_open, .close = transform_close);
+             .open = transform_open, .close = transform_close, .blocks = TRANSFORM_NEEDS_PLAN("channels"));

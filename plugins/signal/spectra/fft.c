@@ -146,4 +146,4 @@ const struct mc_function fft_function = FUNCTION(
     .ports = ports, .params = params, .scratch_bytes = TRANSFORM_SCRATCH(ROWS " * " FRAME),
     .state_bytes = "8 * (1 - " HAS_ROWS ") * " CUT_SIZE " * in.channels",
     .host_state_bytes = sizeof(struct framer), .state_version = 2, .open = transform_open,
-    .close = transform_close);
+    .close = transform_close, .blocks = TRANSFORM_NEEDS_PLAN(FRAME));

@@ -76,14 +76,15 @@ int matrix_multiply_cuda(const mc_call *call, const matrix_job *job)
     return 0;
 }
 
-/* A block takes BLOCK_POINTS / SIZE rows, and reads them all before it writes any. */
+/* A block takes BLOCK_POINTS / SIZE rows, and reads them all before it writes any. The last rows
+ * come first: the step before left them in the cache, and the next one starts with the first. */
 template <int SIZE>
 static __global__ void __launch_bounds__(BLOCK, 3)
     transform_rows(const __grid_constant__ transform_job job, int64_t rows)
 {
     constexpr int THREADS = SIZE / POINTS;
     __shared__ exchange shared;
-    int64_t row = thread_index() / THREADS,
+    int64_t row = (int64_t{gridDim.x - 1 - blockIdx.x} * BLOCK + threadIdx.x) / THREADS,
             position = frames_row(&job.frames, least(row, rows - 1));
     int own = threadIdx.x % THREADS;
     sample values[POINTS];

@@ -48,12 +48,17 @@ def time_flow(client: Any, count: int, turns: int) -> dict[str, float]:
         spectrum = client.submit("signal.fft", frames, size=FRAME, keep="device")
         return client.submit("signal.power", spectrum, keep="device").result()
 
-    def in_cupy() -> Any:
-        level = power(cupy.fft.fft(own.reshape(-1, FRAME) * weights))
+    def in_cupy(to_level: Callable[[Any], Any]) -> Any:
+        level = to_level(cupy.fft.fft(own.reshape(-1, FRAME) * weights))
         cupy.cuda.get_current_stream().synchronize()
         return level
 
-    runs = {"ours": lambda: chain(shared), "baseline": in_cupy, "from_cupy": lambda: chain(own)}
+    runs = {
+        "ours": lambda: chain(shared),
+        "baseline": lambda: in_cupy(power),
+        "baseline_plain": lambda: in_cupy(lambda z: 10 * cupy.log10(abs(z) ** 2)),
+        "from_cupy": lambda: chain(own),
+    }
     return {name: statistics.median(times_ms(run, is_right, turns)) for name, run in runs.items()}
 
 

@@ -47,8 +47,10 @@ class CuPy(SciPy):
         import cupy  # type: ignore[import-not-found]
         import cupyx.scipy.fft  # type: ignore[import-not-found]
         import cupyx.scipy.signal  # type: ignore[import-not-found]
+        import cupyx.signal  # type: ignore[import-not-found]
 
         self.xp, self.signal, self.fft = cupy, cupyx.scipy.signal, cupyx.scipy.fft
+        self._channelize = cupyx.signal.channelize_poly
         mixing = """double phase = i * turns; float s, c;
                     sincospif(2 * (float)(phase - rint(phase)), &s, &c);
                     y = x * complex<float>(c, s)"""
@@ -63,7 +65,7 @@ class CuPy(SciPy):
         return self._power(z)
 
     def channelize(self, x: Any, taps: Any) -> Any:
-        return self.signal.channelize_poly(x, taps, CHANNELS).T
+        return self._channelize(x, taps, CHANNELS).T
 
 
 @dataclass
