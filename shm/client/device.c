@@ -126,7 +126,7 @@ static int copy(struct mc_buffer *buffer, void *theirs, bool writes, void *strea
                        their_gpu, gpu);
     void *to = writes ? ours : theirs, *from = writes ? theirs : ours;
     if (gpu >= 0 || their_gpu >= 0)
-        return mc_driver_copy(mc_max(gpu, their_gpu), to, from, size_bytes, stream, err);
+        return mc_driver_copy(gpu < 0 ? their_gpu : gpu, to, from, size_bytes, stream, err);
     memcpy(to, from, size_bytes);
     return 0;
 }
