@@ -23,11 +23,11 @@ static int mark_ports(const struct mc_flow *flow, struct mc_payload *restrict po
         uint8_t marks = port->marks;
         if (signature->ports[i].output || marks & MC_LINKED) {
             marks = signature->ports[i].output
-                        ? MC_WRITTEN | (marks & (MC_INNER | MC_MAPPABLE | MC_ON_DEVICE))
+                        ? MC_WRITTEN | (marks & (MC_INNER | MC_MAPPING | MC_ON_DEVICE))
                         : MC_LINKED;
             port->resident = port->shape = 0;
         } else {
-            marks &= MC_FIXED | MC_MAPPABLE | MC_ON_DEVICE | MC_AWAITED;
+            marks &= MC_FIXED | MC_MAPPING | MC_ON_DEVICE | MC_AWAITED;
         }
         all |= port->marks = marks;
         struct mc_form form;
@@ -154,9 +154,13 @@ void mc_flow_map(struct mc_flow *flow, const struct mc_plan *plan, uint64_t mapp
          step < last; step++) {
         for (const struct mc_payload *end = port + step->signature->port_count; port < end;
              port++) {
-            bool may = step->signature->mapped && is_copied_each_pass(port) &&
-                       (is_small || port->marks & MC_ON_DEVICE);
-            port->marks = (port->marks & ~MC_MAPPABLE) | (may ? MC_MAPPABLE : 0);
+            port->marks &= ~MC_MAPPING;
+            if (!step->signature->mapped || !is_copied_each_pass(port))
+                continue;
+            if (is_small || port->marks & MC_ON_DEVICE)
+                port->marks |= MC_MAPPABLE;
+            else if (step->signature->on_cpu && mapped_below)
+                port->marks |= MC_MAPPING;
         }
     }
     /* The client can change what is mapped, so it serves no step that has not agreed to that. */
@@ -164,7 +168,7 @@ void mc_flow_map(struct mc_flow *flow, const struct mc_plan *plan, uint64_t mapp
         struct mc_payload *source = ports[i].marks & MC_LINKED ? &ports[ports[i].source] : NULL;
         if (source && (source->marks & MC_WRITTEN ||
                        !plan->steps[mc_flow_step_of(flow, i)].signature->mapped))
-            source->marks &= ~MC_MAPPABLE;
+            source->marks &= ~MC_MAPPING;
     }
 }
 
@@ -208,7 +212,7 @@ void mc_flow_lay_out(const struct mc_flow *flow, bool is_pipeline, struct mc_pla
     for (uint32_t i = 0; i < flow->port_count; i++) {
         const struct mc_payload *port = &ports[i];
         /* A batch entry is written for small arrays. */
-        plan->max_group *= !(port->marks & MC_ON_DEVICE);
+        plan->max_group *= !(port->marks & (MC_ON_DEVICE | MC_UNCHUNKED));
         /* Each batch of a pipeline lies elsewhere in the pool, and may not stay mapped. */
         if ((!is_pipeline && mc_payload_stays_mapped(port)) || port->type == MC_NO_TYPE ||
             port->marks & MC_LINKED)

@@ -155,6 +155,7 @@ int mc_signature_create(json_t *json, struct mc_signature **signature_out, struc
         .name = mc_json_text(json, "name"),
         .blocking = mc_json_flag(json, "blocking"),
         .mapped = mc_json_flag(json, "mapped"),
+        .on_cpu = mc_json_flag(json, "on_cpu"),
         .runnable = mc_json_flag(json, "runnable"),
         .max_batch = mc_min(mc_json_count(json, "max_batch"), MC_GROUP_MAX),
         .batch = mc_min(mc_json_count(json, "batch"), MC_GROUP_MAX),

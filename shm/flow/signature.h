@@ -30,6 +30,9 @@ enum {
     /* The client's again. */
     MC_ON_DEVICE = 1 << 5, /* that pool is the device's, which is made of extents */
     MC_AWAITED = 1 << 6,   /* an input that an unfinished task makes: see struct mc_promise */
+    /* The planner's again. */
+    MC_UNCHUNKED = 1 << 7, /* mappable and large, for a device that is the CPU */
+    MC_MAPPING = MC_MAPPABLE | MC_UNCHUNKED,
 };
 
 /* An offset on the device has its extent's number above this many bits. */
@@ -77,7 +80,7 @@ static inline bool mc_payload_is_in_pool(const struct mc_payload *payload)
 static inline bool mc_payload_stays_mapped(const struct mc_payload *payload)
 {
     return payload->marks & MC_MAPPABLE &&
-           (payload->marks & MC_ON_DEVICE ||
+           (payload->marks & (MC_ON_DEVICE | MC_UNCHUNKED) ||
             payload->offset % MC_POOL_CHUNK_BYTES + mc_payload_bytes(payload) <=
                 MC_POOL_CHUNK_BYTES);
 }
@@ -115,6 +118,7 @@ struct mc_signature {
     json_t *json; /* holds the names */
     const char *name;
     bool blocking, mapped, runnable;
+    bool on_cpu; /* where a copy gains nothing, so that `mapped` holds at any size */
     uint32_t max_batch;
     uint32_t batch; /* the most tasks, of any users, that are stacked into one call; or 0 */
     uint32_t host_state_bytes;

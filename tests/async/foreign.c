@@ -27,7 +27,8 @@ static int run_cpu_body(const struct mc_call *call)
     struct async_stream *stream = call->stream;
     if (!stream->drain(stream))
         return call->host->fail(call, MC_ERR_DEVICE, "%s", async_fault());
-    const struct mc_pass *pass = MC_CONTAINER(call, const struct mc_pass, call);
+    struct mc_pass *pass = mc_pass_of(call);
+    pass->call.stream = NULL; /* by which a body that serves both back ends knows the CPU */
     return mc_pass_routine(pass, pass->step)->table.cpu(call);
 }
 
@@ -43,6 +44,7 @@ int adapt_function(const struct mc_plugin *plugin, uint32_t index,
     function->flags |= MC_FUNCTION_BLOCKING;
     function->cuda = function->cpu ? run_cpu_body : NULL;
     function->cuda_batch = NULL;
+    function->blocks = NULL;
     function->scratch_bytes = function->cpu_scratch_bytes ?: function->scratch_bytes;
     return 0;
 }

@@ -90,7 +90,7 @@ static bool fits(const struct mc_flow *batch, const struct mc_flow *opening)
                                 *room = &mc_flow_ports(opening)[i];
         if (port->type != room->type || port->length > room->length ||
             port->source != room->source ||
-            (port->marks ^ room->marks) & ~(MC_MAPPABLE | MC_ON_DEVICE))
+            (port->marks ^ room->marks) & ~(MC_MAPPING | MC_ON_DEVICE))
             return false;
     }
     return true;
@@ -117,7 +117,7 @@ int feed_push(struct queue *queue, const struct mc_submission *head, struct mc_e
     feed->has_last = head->terms.flags & MC_LAST_BATCH;
     work->batch = (struct batch){.last = feed->has_last};
     for (uint32_t i = 0; i < work->flow->port_count; i++)
-        if (!(mc_flow_ports(work->flow)[i].marks & ~(MC_MAPPABLE | MC_ON_DEVICE)))
+        if (!(mc_flow_ports(work->flow)[i].marks & ~(MC_MAPPING | MC_ON_DEVICE)))
             work->batch.size_bytes += mc_payload_bytes(&mc_flow_ports(work->flow)[i]);
     queue->roster->shell->history.dropped += head->dropped;
     core_push(&queue->roster->shell->core, &feed->pipeline, &work->batch);

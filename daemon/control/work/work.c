@@ -161,7 +161,7 @@ static const struct work *find_model(const struct queue *queue, struct work *wor
         bool same = port->length == known->length && port->width == known->width &&
                     port->type == known->type && port->shape == known->shape &&
                     port->source == known->source && port->resident == known->resident;
-        port->marks |= known->marks & MC_MAPPABLE;
+        port->marks |= known->marks & MC_MAPPING;
         if (!same || port->marks != known->marks ||
             mc_payload_stays_mapped(port) != mc_payload_stays_mapped(known))
             return NULL;

@@ -87,12 +87,13 @@ json_t *mc_describe_function(const char *plugin_name, const struct mc_declaratio
     bool mapped = maps_host && function->flags & MC_FUNCTION_MAPPED;
     json_int_t max_batch = mapped && function->cuda_batch ? function->max_batch : 0;
     return json_pack(
-        "{so so sb so sb sb sI sI sI so so so so so}", "name",
+        "{so so sb so sb sb sb sI sI sI so so so so so}", "name",
         json_sprintf("%s.%s", plugin_name, function->name), "help",
         mc_json_printable(function->help), "blocking", function->flags & MC_FUNCTION_BLOCKING,
-        "blocks", mc_json_printable(function->blocks), "mapped", mapped, "runnable", (on_gpu ? function->cuda : function->cpu) != NULL,
-        "max_batch", max_batch, "host_state_bytes", (json_int_t)function->host_state_bytes,
-        "state_version", (json_int_t)function->state_version, "scratch_bytes",
+        "blocks", mc_json_printable(function->blocks), "mapped", mapped, "on_cpu", !on_gpu,
+        "runnable", (on_gpu ? function->cuda : function->cpu) != NULL, "max_batch", max_batch,
+        "host_state_bytes", (json_int_t)function->host_state_bytes, "state_version",
+        (json_int_t)function->state_version, "scratch_bytes",
         mc_json_printable(on_gpu ? function->scratch_bytes : function->cpu_scratch_bytes),
         "pinned_bytes", mc_json_printable(function->pinned_bytes), "state_bytes",
         mc_json_printable(function->state_bytes), "ports", ports, "params", params);
