@@ -148,10 +148,8 @@ const volatile uint32_t *launch_with(const color_job *job, Work work, color_aren
     int slot_count = divide_up(vertices, threads);
     color_arena pinned = job->pinned;
     uint32_t *unfinished = take<uint32_t>(&scratch, 1), *gave_up = take<uint32_t>(&pinned, 1);
-    if (slot_count > (job->options.passes & 128 ? 8 : MAX_SLOTS) || !unfinished || !gave_up)
+    if (slot_count > MAX_SLOTS || !unfinished || !gave_up)
         return nullptr;
-    if (job->options.passes & 16)
-        spread_entries(work, &scratch);
     *gave_up = 0;
     work.bound_bits = bound_bits_for((BITS<Set> + 1) * work.walk.tiles * FAST_TILE);
     uint32_t markers = std::min(divide_up(vertices, MARK_THREADS), uint32_t{THREADS});
@@ -166,14 +164,10 @@ const volatile uint32_t *launch_with(const color_job *job, Work work, color_aren
 
 const volatile uint32_t *launch_direct(const color_job *job, Work work, color_arena scratch)
 {
-    int v = job->options.passes;
-    if (v & 64 || job->row_limit > 64 ||
-        job->graph.arcs / job->graph.vertices >= (v & 128 ? 48 : FAST_SHORT_ROW))
+    if (job->row_limit > 64 || job->graph.arcs / job->graph.vertices >= FAST_SHORT_ROW)
         return nullptr;
     if (job->row_limit > 32)
         return launch_with<uint64_t, 8, 4>(job, work, scratch);
-    if (v & 32)
-        return launch_with<uint32_t, 8, 4>(job, work, scratch);
     return launch_with<uint32_t, 4, 8>(job, work, scratch);
 }
 
