@@ -51,6 +51,7 @@ struct color_run {
     int64_t total_weight;   /* of them all */
     int64_t peak_weight;    /* two arcs away */
     int64_t widest_net;     /* the most members of one net, or up to twice that */
+    bool walks_rows;        /* in the checks, since the graph is large and its rows are short */
     bool has_few_diagonals; /* as a grid or a band has */
     struct color_list list;
     struct color_arena whole; /* all the scratch but the waves and what stands in for ghosts */

@@ -63,11 +63,16 @@ static int64_t row_limit(uint64_t marks)
 
 bool color_check(struct color_run *run, int32_t columns)
 {
+    enum { ARCS_WORTH_A_LOOK = 1 << 20 }; /* at the offsets first, which takes a wait */
     const struct color_graph *graph = &run->job.graph;
     struct color_check check = {*graph, columns, draw_secret()};
     color_clear(run);
     color_each(run, STEP_check_offsets, &check, graph->vertices + 1);
-    if (graph->vertices > 0)
+    run->walks_rows = graph->arcs >= ARCS_WORTH_A_LOOK && color_read(run) == 0 &&
+                      run->wave.peak == 0 && row_limit(run->wave.marks) <= 64;
+    if (run->walks_rows)
+        color_each(run, STEP_check_rows, &check, graph->vertices);
+    else if (graph->vertices > 0)
         color_each(run, STEP_check_arcs, &check, color_pieces(run, graph));
     if (color_read(run) != 0)
         return false;

@@ -96,10 +96,13 @@ void color_validate(struct color_run *run)
     struct color_validation validation = {.graph = run->job.graph,
                                           .colors = run->job.colors,
                                           .preset = run->job.preset,
+                                          .low_bytes = (uint8_t *)run->list.items,
                                           .vertices = run->vertices};
     color_clear(run);
     color_each(run, STEP_validate_range, &validation, run->vertices);
-    if (run->reach.rule != COLOR_SHARING)
+    if (run->reach.rule != COLOR_SHARING && run->walks_rows)
+        color_each(run, STEP_validate_rows, &validation, validation.graph.vertices);
+    else if (run->reach.rule != COLOR_SHARING)
         color_each(run, STEP_validate_arcs, &validation, color_pieces(run, &validation.graph));
     if (run->reach.rule != COLOR_ADJACENT)
         validate_groups(run, &validation);

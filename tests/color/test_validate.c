@@ -122,6 +122,25 @@ TEST(long_cycle_and_short_path_of_two_colors_are_found)
     pattern_free(&path);
 }
 
+/* Its rows are walked one by one. The added arc has no reverse, which the input's check must see.
+ */
+TEST(large_graph_of_short_rows_is_checked_whole)
+{
+    enum { LAST = 600000 };
+    struct pattern path = make_path(LAST + 1, NULL);
+    pattern_add(&path, LAST, 0);
+    struct mc_task *task = session_task(&path, MC_I32, "order=natural");
+    int clashes = 0;
+    for (int32_t color = 0; color < 4; color++) {
+        clashes += compare_verdicts(task, &path, "distance=1", LAST, color);
+        assert_false(compare_verdicts(task, &path, "distance=1", LAST, 256 + color));
+    }
+    assert_int_equal(clashes, 2);
+    assert_false(compare_verdicts(task, &path, "distance=1", LAST / 2, 9));
+    mc_task_destroy(task);
+    pattern_free(&path);
+}
+
 TEST(color_out_of_range_is_refused)
 {
     struct mc_task *task = session_task(&(struct pattern){.rows = 9, .columns = 9}, MC_I32, "");
@@ -147,6 +166,7 @@ int main(void)
         DAEMON_TEST(check_agrees_with_the_checker),
         DAEMON_TEST(one_clash_is_found_wherever_it_lies),
         DAEMON_TEST(long_cycle_and_short_path_of_two_colors_are_found),
+        DAEMON_TEST(large_graph_of_short_rows_is_checked_whole),
         DAEMON_TEST(color_out_of_range_is_refused),
     };
     return cmocka_run_group_tests(tests, start, test_daemon_stop);

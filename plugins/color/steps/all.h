@@ -19,6 +19,7 @@
     X(count_colors, color_survey, false)                                                           \
     X(check_offsets, color_check, false)                                                           \
     X(check_arcs, color_check, false)                                                              \
+    X(check_rows, color_check, false)                                                              \
     X(check_preset, color_given, false)                                                            \
     X(place_sequence, color_given, false)                                                          \
     X(put_ghosts_last, color_given, false)                                                         \
@@ -51,6 +52,7 @@
     X(admit, color_balance, false)                                                                 \
     X(validate_range, color_validation, false)                                                     \
     X(validate_arcs, color_validation, false)                                                      \
+    X(validate_rows, color_validation, false)                                                      \
     X(validate_groups, color_validation, false)                                                    \
     X(find_hubs, color_pairs, false)                                                               \
     X(validate_stars, color_pairs, false)                                                          \

@@ -140,6 +140,14 @@ COLOR_STEP struct color_arcs color_arcs_of(const struct color_graph *graph, int6
     return walk;
 }
 
+/* A walk over one row, which is cheaper where all are short. The offsets must be right. */
+COLOR_STEP struct color_arcs color_arcs_of_row(const struct color_graph *graph, int64_t row)
+{
+    int64_t end = color_offset(graph, row + 1);
+    struct color_arcs walk = {color_offset(graph, row) - 1, end, end, (int32_t)row, 0};
+    return walk;
+}
+
 /* The first row from `low` on that ends after the arc, or else the last. */
 COLOR_STEP int32_t color_row_of(const struct color_graph *graph, int64_t arc, int32_t low)
 {

@@ -38,13 +38,12 @@ COLOR_STEP uint64_t color_edge_hash(uint32_t low, uint32_t high, uint64_t secret
     return value ^ (value >> 32);
 }
 
-/* For each piece of the arcs. An arc adds its edge's hash to the sum and its reverse takes it away,
+/* An arc adds its edge's hash to the sum and its reverse takes it away,
  * so a symmetric pattern sums to 0. Any other does so only by a chance of about 2^-64, since the
  * secret is drawn afresh for each task. One diagonal in four sets one of the marks. */
-COLOR_STEP void color_step_check_arcs(const struct color_check *check, struct color_team *team,
-                                      int64_t piece)
+COLOR_STEP void color_check_walk(const struct color_check *check, struct color_team *team,
+                                 struct color_arcs walk)
 {
-    struct color_arcs walk = color_arcs_of(&check->graph, piece);
     while (color_next_arc(&check->graph, &walk)) {
         uint32_t from = walk.row, to = walk.neighbor;
         if (to >= (uint32_t)check->columns)
@@ -53,8 +52,22 @@ COLOR_STEP void color_step_check_arcs(const struct color_check *check, struct co
             color_edge_hash(from < to ? from : to, from < to ? to : from, check->secret);
         uint32_t mark = (uint32_t)color_spread(from < to ? to - from : from - to, 256);
         team->marks |= (uint64_t)(mark < COLOR_DIAGONAL_MARKS) << mark % 64;
-        team->sum += hash * (uint64_t)((from < to) - (from > to));
+        team->sum += from < to ? hash : from > to ? -hash : 0;
     }
+}
+
+/* For each piece of the arcs. */
+COLOR_STEP void color_step_check_arcs(const struct color_check *check, struct color_team *team,
+                                      int64_t piece)
+{
+    color_check_walk(check, team, color_arcs_of(&check->graph, piece));
+}
+
+/* For each row. */
+COLOR_STEP void color_step_check_rows(const struct color_check *check, struct color_team *team,
+                                      int64_t row)
+{
+    color_check_walk(check, team, color_arcs_of_row(&check->graph, row));
 }
 
 struct color_transpose {

@@ -17,6 +17,7 @@ struct color_validation {
     struct color_graph graph;
     const int32_t *colors;
     const int32_t *preset; /* or NULL */
+    uint8_t *low_bytes;    /* of the colours, which stay in a cache where those would not */
     int32_t vertices;
     bool by_row, by_column;    /* which end of an arc names a group; the other is its member */
     struct color_reach groups; /* only its offsets, which place the tables */
@@ -36,19 +37,33 @@ COLOR_STEP void color_step_validate_range(const struct color_validation *validat
 {
     int32_t color = validation->colors[vertex];
     int32_t preset = validation->preset ? validation->preset[vertex] : -1;
+    validation->low_bytes[vertex] = (uint8_t)color;
     if (preset >= 0 ? color != preset : (uint32_t)color >= (uint32_t)validation->vertices)
         color_note_clash(team, (int32_t)vertex, (int32_t)vertex);
+}
+
+COLOR_STEP void color_validate_walk(const struct color_validation *validation,
+                                    struct color_team *team, struct color_arcs walk)
+{
+    while (color_next_arc(&validation->graph, &walk))
+        if (validation->low_bytes[walk.row] == validation->low_bytes[walk.neighbor] &&
+            walk.row != walk.neighbor &&
+            validation->colors[walk.row] == validation->colors[walk.neighbor])
+            color_note_clash(team, walk.row, walk.neighbor);
 }
 
 /* For each piece of the arcs. */
 COLOR_STEP void color_step_validate_arcs(const struct color_validation *validation,
                                          struct color_team *team, int64_t piece)
 {
-    struct color_arcs walk = color_arcs_of(&validation->graph, piece);
-    while (color_next_arc(&validation->graph, &walk))
-        if (validation->colors[walk.row] == validation->colors[walk.neighbor] &&
-            walk.row != walk.neighbor)
-            color_note_clash(team, walk.row, walk.neighbor);
+    color_validate_walk(validation, team, color_arcs_of(&validation->graph, piece));
+}
+
+/* For each row. */
+COLOR_STEP void color_step_validate_rows(const struct color_validation *validation,
+                                         struct color_team *team, int64_t row)
+{
+    color_validate_walk(validation, team, color_arcs_of_row(&validation->graph, row));
 }
 
 /* Enter a member by its key, or with no `keys` by its id. Gives the cell, and what it held: a
