@@ -232,7 +232,7 @@ TEST(solver_passes_its_device_csr_to_one_call)
 static int start(void **state)
 {
     (void)state;
-    test_daemon_start("[memory]\ndevice_memory = 64M\n");
+    test_daemon_start("[memory]\ndevice_memory = 64M\nmapped_below = 0\n");
     return 0;
 }
 

@@ -12,7 +12,7 @@ from typing import Any
 from flow import print_answer
 
 Run = Callable[[], Any]
-WARM_UPS, PARTS = 2, 16
+RUNS, PARTS = 3, 16
 helpers = ThreadPoolExecutor()
 
 
@@ -32,15 +32,24 @@ def check(name: str, out: Any, expected: Any, tolerance: float) -> None:
         raise ValueError(f"the result of {name} is wrong")
 
 
-def median_ms(name: str, run: Run, expected: Any, turns: int, warm_ups: int = WARM_UPS) -> float:
+def timed(run: Run) -> tuple[float, Any]:
+    start = time.perf_counter()
+    out = run()
+    return 1000 * (time.perf_counter() - start), out
+
+
+def medians_ms(name: str, run: Run, expected: Any, turns: int, runs: int) -> list[float]:
+    """Of each turn's last run, and of its first, which follows the pause that the checks make.
+    With several runs a turn, one more turn warms up."""
     times, tolerance = [], 1e-4 * abs(expected).max()
-    for _ in range(warm_ups + turns):
-        start = time.perf_counter()
-        out = run()
-        times.append(1000 * (time.perf_counter() - start))
-        check(name, out, expected, tolerance)
-        del out
-    return statistics.median(times[warm_ups:])
+    for _ in range(turns + (runs > 1)):
+        results = [timed(run) for _ in range(runs)]
+        times.append((results[-1][0], results[0][0]))
+        check(name, results[-1][1], expected, tolerance)
+        if results[0][1] is not results[-1][1]:
+            check(name, results[0][1], expected, tolerance)
+        del results
+    return [statistics.median(column) for column in zip(*times[-turns:], strict=True)]
 
 
 def in_cupy(library: Any, case: Any, expected: Any, stays_on_device: bool) -> Run:
@@ -95,11 +104,11 @@ def in_scipy(case: Any) -> Any:
 
 def time_case(client: Any, library: Any, row: str, case: Any, expected: Any, turns: int) -> Any:
     on_device = row == "signal-device"
-    ours = median_ms("ours", in_manycore(client, library, case, on_device), expected, turns)
+    ours = medians_ms("ours", in_manycore(client, library, case, on_device), expected, turns, RUNS)
     if not library:
-        return ours, median_ms("SciPy", lambda: in_scipy(case), expected, turns, 0)
+        return ours, medians_ms("SciPy", lambda: in_scipy(case), expected, turns, 1)
     theirs = case.as_in_cupy() if case.as_in_cupy else expected
-    return ours, median_ms("CuPy", in_cupy(library, case, theirs, on_device), theirs, turns)
+    return ours, medians_ms("CuPy", in_cupy(library, case, theirs, on_device), theirs, turns, RUNS)
 
 
 def measure(socket: str, row: str, count: int, turns: int) -> dict[str, Any]:

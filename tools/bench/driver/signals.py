@@ -11,14 +11,19 @@ def compare(bench: Bench, least_ratio: float, on_cpu: bool = False) -> None:
     if not (on_cpu or bench.on_gpu):
         raise skip("CuPy needs a GPU")
     bench.use_daemon(on_cpu=on_cpu)
-    samples, turns = bench.size((1 << 24, 3 if on_cpu else 9), (1 << 16, 1))
+    samples, turns = bench.size((1 << 24, 3 if on_cpu else 5), (1 << 16, 1))
     arguments = (bench.options.prefix, bench.socket, bench.row.id, samples, turns)
     times = bench.script("signal_times.py", *arguments)
-    for case, (ours, baseline) in times.items():
-        add_detail(bench, case=case, ours_ms=ours, baseline_ms=baseline, ratio=baseline / ours)
+    pairs = []
+    for case, ((ours, ours_paused), (baseline, baseline_paused)) in times.items():
+        paused = {"ours_after_pause_ms": ours_paused, "baseline_after_pause_ms": baseline_paused}
+        add_detail(
+            bench, case=case, ours_ms=ours, baseline_ms=baseline, ratio=baseline / ours, **paused
+        )
+        pairs.append((ours, baseline))
     result = bench.result
-    result.ours, result.baseline = map(geometric_mean, zip(*times.values(), strict=True))
-    result.extra["least_ratio"] = min(baseline / ours for ours, baseline in times.values())
+    result.ours, result.baseline = map(geometric_mean, zip(*pairs, strict=True))
+    result.extra["least_ratio"] = min(baseline / ours for ours, baseline in pairs)
     result.missed = result.extra["least_ratio"] < least_ratio
 
 
