@@ -3,6 +3,7 @@
 import asyncio
 import concurrent.futures
 import gc
+import re
 import time
 
 import numpy as np
@@ -190,3 +191,8 @@ def test_a_full_queue_never_blocks_the_loop(mc, daemon):
     with mc.Client(daemon.socket, depth=1) as own:
         asyncio.run(main(own))
     assert time.monotonic() - started < 9, "the hog has ended by itself"
+
+
+def test_the_manuals_chain_runs(root, python):
+    code = re.search(r"```python\n(.*?)```", (root / "docs/device-arrays.md").read_text(), re.S)[1]
+    assert python("-c", code) == "(1024, 1024) complex64\n"

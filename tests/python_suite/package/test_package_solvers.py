@@ -115,7 +115,7 @@ def test_python_refuses_a_table_of_taps(mc, client, streamed):
         return client.submit("signal.fir", impulse, taps=taps).result()
 
     taps = np.arange(1.0, 7.0)
-    np.testing.assert_array_equal(respond(taps[None]), taps)
+    np.testing.assert_array_equal(respond(taps[None, :5]), [*taps[:5], 0])
     np.testing.assert_array_equal(respond(taps[:, None]), taps)
     with pytest.raises(mc.InvalidError, match="table of 2 x 6"):
         respond(SECTIONS)
