@@ -1,6 +1,9 @@
 /* /openapi.json: the paths come from the routes, and the components from openapi.json. */
 #include "tools/gateway/server.h"
 
+#include "shm/base/value.h"
+#include "shm/client/relay/dialect.h"
+
 #include <ctype.h>
 
 static const char components[] = {
@@ -63,12 +66,26 @@ static json_t *describe(const struct gw_route *route)
         "responses", list_responses(route), "security", route->is_open ? json_array() : NULL);
 }
 
+static int list_choices(const json_t *whole, const char *parameter, const char *choices)
+{
+    const json_t *all = json_object_get(json_object_get(whole, "components"), "parameters");
+    json_t *words = json_array();
+    char word[32];
+    for (uint32_t i = 0; mc_value_choice_name(choices, i, word, sizeof word); i++)
+        json_array_append_new(words, json_string(word));
+    return json_object_set_new(json_object_get(json_object_get(all, parameter), "schema"), "enum",
+                               words);
+}
+
 char *gw_openapi_write(void)
 {
     json_t *whole = json_loads(components, 0, NULL);
     json_t *paths = json_object_get(whole, "paths");
     int rc =
-        json_object_set_new(json_object_get(whole, "info"), "version", json_string(MC_VERSION));
+        json_object_set_new(json_object_get(whole, "info"), "version", json_string(MC_VERSION)) |
+        list_choices(whole, "priority", MC_PRIORITY_CHOICES) |
+        list_choices(whole, "unit", MC_UNIT_CHOICES) |
+        list_choices(whole, "columns", MC_COLUMNS_CHOICES);
     for (const struct gw_route *route = gw_routes; !rc && route->method; route++) {
         if (!route->summary)
             continue;

@@ -1,11 +1,9 @@
 #include "shm/client/relay/wording.h"
 
 #include "shm/base/value.h"
+#include "shm/client/relay/dialect.h"
 
 #include <inttypes.h>
-
-#define UNITS "unknown|amplitude|power|db"
-#define COLUMNS "unknown|channels|samples|bins|centered_bins|onesided_bins"
 
 struct query {
     struct mc_transfer *transfer;
@@ -43,8 +41,8 @@ static void add_array(const struct query *query, uint32_t port, bool is_in_body)
         return;
     add_real(transfer, "rate", form->legend.rate);
     add_real(transfer, "spacing", form->legend.spacing);
-    add_choice(transfer, "unit", UNITS, form->legend.unit);
-    add_choice(transfer, "columns", COLUMNS, form->legend.columns);
+    add_choice(transfer, "unit", MC_UNIT_CHOICES, form->legend.unit);
+    add_choice(transfer, "columns", MC_COLUMNS_CHOICES, form->legend.columns);
 }
 
 static int add_word(void *context, const struct mc_word *word, struct mc_error *err)
@@ -100,8 +98,8 @@ int mc_wording_read_output(const struct mc_reply *reply, struct mc_parcel *parce
                            .legend = {.rate = real_of(header, "rate"), real_of(header, "spacing")}};
     for (uint32_t i = 0; i < mc_min(form.rank, MC_RANK_MAX); i++)
         form.shape[i] = (uint64_t)json_integer_value(json_array_get(shape, i));
-    mc_value_choice("", mc_json_text(header, "unit"), UNITS, &form.legend.unit, NULL);
-    mc_value_choice("", mc_json_text(header, "columns"), COLUMNS, &form.legend.columns, NULL);
+    mc_value_choice("", mc_json_text(header, "unit"), MC_UNIT_CHOICES, &form.legend.unit, NULL);
+    mc_value_choice("", mc_json_text(header, "columns"), MC_COLUMNS_CHOICES, &form.legend.columns, NULL);
     uint64_t length = mc_shape_length(form.rank, form.shape);
     if (!type || length == UINT64_MAX || reply->size_bytes != length * mc_type_size(type) ||
         mc_legend_check(&form.legend, NULL))
@@ -122,7 +120,7 @@ void mc_wording_report(struct mc_lane *lane, struct mc_parcel *parcel, const jso
                                  .run_ns = span_of(ending, "run_ms"),
                                  .attempts = mc_json_count(ending, "attempts")};
     char *report =
-        json_dumps(json_object_get(ending, "report"), JSON_COMPACT | JSON_REAL_PRECISION(15));
+        mc_dialect_dump(json_object_get(ending, "report"), 0);
     mc_text_copy(outcome.version, sizeof outcome.version, mc_json_text(ending, "version"));
     mc_lane_report(lane, parcel, outcome, mc_json_text(ending, "message"), report ?: "");
     free(report);

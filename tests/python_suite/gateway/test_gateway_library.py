@@ -48,6 +48,22 @@ def test_one_option_moves_a_program_to_another_host(mc, at_home, daemon, gateway
         assert control.run(mc, client) == at_home
 
 
+@pytest.mark.parametrize("bins", ["all", "centered", "onesided"])
+def test_a_legend_travels_exactly_both_ways(mc, daemon, gateway, connect, bins):
+    samples, fft = np.ones(42, np.float32), mc.Step("signal.fft", size=14, bins=bins)
+
+    def legends(client):
+        spectra = client.submit([fft], samples, rate=1e6 / 3).result()
+        (batch,) = client.pipeline(fft, rate=1e6 / 3).stream([samples])
+        powers = client.submit("signal.power", spectra).result()
+        return [mc.legend(it) for it in (spectra, batch, powers)]
+
+    with mc.Client(daemon.socket) as near, connect(gateway.url) as far:
+        expected = legends(near)
+        assert legends(far) == expected
+    assert all(it.columns and it.rate != float(f"{it.rate:.15g}") for it in expected)
+
+
 def test_a_short_task_passes_a_long_one_which_is_then_cancelled(gateway, connect, wait_for):
     with connect(gateway.url) as client:
         endless = client.submit("probe.spin", ms=60000, mode="multi")

@@ -41,6 +41,7 @@ def test_every_success_is_as_described(zoo):
     """Random requests seldom get that far."""
     schemathesis, requests = map(pytest.importorskip, ("schemathesis", "requests"))
     described = zoo.ask("GET", "/openapi.json", tenant=None)
+    assert "onesided_bins" in described["components"]["parameters"]["columns"]["schema"]["enum"]
     schema, session = schemathesis.openapi.from_dict(described), requests.Session()
     session.trust_env, session.headers["Authorization"] = False, f"Bearer {TOKENS['alice']}"
     unseen = {

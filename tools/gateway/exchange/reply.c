@@ -3,12 +3,11 @@
 
 #include "shm/base/json.h"
 #include "shm/base/value.h"
+#include "shm/client/relay/dialect.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
-
-#define JSON_STYLE (JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(15))
 
 /* A body of several pieces is copied, up to this size, so that it shares a write with its header.
  */
@@ -74,8 +73,8 @@ json_t *gw_reply_legend(const struct mc_buffer *buffer)
 {
     struct mc_legend legend = mc_buffer_legend(buffer);
     return json_pack("{so* so* so* so*}", "rate", legend.rate ? json_real(legend.rate) : NULL,
-                     "unit", known_word(GW_UNIT_CHOICES, legend.unit), "columns",
-                     known_word(GW_COLUMNS_CHOICES, legend.columns), "spacing",
+                     "unit", known_word(MC_UNIT_CHOICES, legend.unit), "columns",
+                     known_word(MC_COLUMNS_CHOICES, legend.columns), "spacing",
                      legend.spacing ? json_real(legend.spacing) : NULL);
 }
 
@@ -111,7 +110,7 @@ static struct MHD_Response *create_body(struct gw_reply *reply, uint64_t *size_o
     *size_out = 0;
     if (reply->type)
         return join_pieces(reply, size_out);
-    if (reply->json && !(reply->text = json_dumps(reply->json, JSON_STYLE)))
+    if (reply->json && !(reply->text = mc_dialect_dump(reply->json, JSON_ENSURE_ASCII)))
         return NULL;
     *size_out = reply->text ? strlen(reply->text) : gw_array_bytes(reply->array);
     if (reply->json)
@@ -129,7 +128,7 @@ enum MHD_Result gw_reply_send(struct gw_exchange *exchange, uint64_t *size_out)
     char json_bytes[24];
     snprintf(json_bytes, sizeof json_bytes, "%" PRIu64, reply->json_bytes);
     unsigned status = reply->status;
-    char *result = reply->result ? json_dumps(reply->result, JSON_STYLE) : NULL;
+    char *result = reply->result ? mc_dialect_dump(reply->result, JSON_ENSURE_ASCII) : NULL;
     const char *const headers[][2] = {
         {"Content-Type", reply->type    ? reply->type
                          : reply->json  ? "application/json"

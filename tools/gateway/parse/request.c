@@ -1,6 +1,7 @@
 #include "tools/gateway/parse/request.h"
 
 #include "shm/base/value.h"
+#include "shm/client/relay/dialect.h"
 
 #include <float.h>
 #include <inttypes.h>
@@ -179,9 +180,9 @@ static int take_term(struct gw_request *request, const char *key, char *value, s
                              is(key, "rate") ? &request->legend.rate : &request->legend.spacing,
                              err);
     if (is(key, "unit"))
-        return mc_value_choice(key, value, GW_UNIT_CHOICES, &request->legend.unit, err);
+        return mc_value_choice(key, value, MC_UNIT_CHOICES, &request->legend.unit, err);
     if (is(key, "columns"))
-        return mc_value_choice(key, value, GW_COLUMNS_CHOICES, &request->legend.columns, err);
+        return mc_value_choice(key, value, MC_COLUMNS_CHOICES, &request->legend.columns, err);
     /* The gateway has a say in two of the terms, and passes the others on. */
     if (is(key, "max_memory"))
         return mc_value_size(key, value, &request->max_memory, err);

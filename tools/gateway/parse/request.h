@@ -8,9 +8,6 @@
 
 enum { GW_TARGET_MAX = 8192, GW_FIELDS_MAX = 256, GW_INPUTS_MAX = 64 };
 
-#define GW_UNIT_CHOICES "unknown|amplitude|power|db"
-#define GW_COLUMNS_CHOICES "unknown|channels|samples|bins|centered_bins"
-
 /* A view asks the daemon, and is tried again if that has been restarted; GW_OWN does without. A
  * call is a task that begins and ends within one request. */
 enum gw_kind { GW_OWN, GW_VIEW, GW_CALL, GW_TASK, GW_PIPELINE };
