@@ -7,6 +7,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -215,17 +216,57 @@ static size_t count_mapped_pools(void)
     return count ?: SIZE_MAX;
 }
 
-/* On a GPU, unpinning waits for every kernel. */
+static blkcnt_t count_blocks(int fd)
+{
+    struct stat file;
+    return fstat(fd, &file) < 0 ? -1 : file.st_blocks;
+}
+
+/* On a GPU, unpinning waits for every kernel. A process that still has the pool and a queue's page,
+ * as a forked child does, keeps none of their memory. */
 TEST(closed_pool_is_let_go_while_tasks_keep_running)
 {
     struct visitor guest = arrive(DAN);
     test_round_trip(guest.queue, 100);
+    become(DAN);
+    struct rogue heir = rogue_open(4);
+    become(0);
     size_t pools = count_mapped_pools();
     struct test_crew *crew = test_crew_start(4, "20", NULL);
+    require(count_blocks(heir.pool_fd) > 0 && heir.page->catalog);
+    shutdown(heir.queue_socket, SHUT_RDWR);
+    shutdown(heir.socket, SHUT_RDWR);
     leave(guest);
-    await(count_mapped_pools() < pools);
+    await(count_mapped_pools() < pools && count_blocks(heir.pool_fd) == 0);
+    assert_int_equal(heir.page->catalog, 0);
+    rogue_close(&heir);
     test_crew_await_progress(crew);
     test_crew_stop(crew);
+}
+
+static void make_others_short(void)
+{
+    struct visitor hoarders[] = {arrive(CAT), ann, bob, {test_client, test_queue}};
+    struct mc_buffer *hoards[MC_COUNT(hoarders)];
+    for (size_t i = 0; i < MC_COUNT(hoarders); i++)
+        hoards[i] = test_pattern(hoarders[i].queue, 8 * MC_MIB, i);
+    for (size_t i = 0; i < MC_COUNT(hoarders); i++)
+        mc_buffer_release(hoards[i]);
+    leave(hoarders[0]);
+}
+
+TEST(buffer_outlasts_its_client_and_counts_until_it_is_released)
+{
+    struct visitor guest = arrive(DAN);
+    struct mc_buffer *kept = test_pattern(guest.queue, MC_MIB, 7);
+    leave(guest);
+    make_others_short();
+    require(test_holds(kept, MC_MIB, 7));
+    json_t *status = test_ask(mc_client_status);
+    json_t *line = test_json_find(test_json_at(status, "usage.users"), "user", "61004");
+    require(json_number_value(json_object_get(line, "pool_bytes")) >= 4 * MC_MIB);
+    json_decref(status);
+    mc_buffer_release(kept);
 }
 
 TEST(backlog_of_one_user_does_not_crowd_out_the_other)
@@ -289,6 +330,7 @@ int main(void)
         cmocka_unit_test(fresh_memory_holds_nothing_of_another_user),
         cmocka_unit_test(fresh_memory_holds_nothing_of_another_tenant),
         cmocka_unit_test(connection_keeps_the_rights_of_its_own_groups),
+        cmocka_unit_test(buffer_outlasts_its_client_and_counts_until_it_is_released),
         cmocka_unit_test(closed_pool_is_let_go_while_tasks_keep_running),
         cmocka_unit_test(backlog_of_one_user_does_not_crowd_out_the_other),
         cmocka_unit_test(full_pool_of_one_user_leaves_the_other_theirs),

@@ -56,6 +56,44 @@ void backing_close(struct roster *roster, struct user *user)
     user->segment = (struct segment){.fd = -1};
 }
 
+struct remains {
+    struct errand errand;
+    int fd;
+    off_t size_bytes;
+};
+
+static void free_pages(struct errand *errand)
+{
+    const struct remains *remains = MC_CONTAINER(errand, struct remains, errand);
+    fallocate(remains->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, remains->size_bytes);
+    close(remains->fd);
+}
+
+static void on_freed(struct errand *errand)
+{
+    free(MC_CONTAINER(errand, struct remains, errand));
+}
+
+/* The pages are charged to our cgroup for as long as any process has the file open or mapped. None
+ * is a buffer's: each of those keeps its client's connection open, even after a close. */
+int backing_empty(struct roster *roster, const struct user *user)
+{
+    if (user->segment.fd < 0)
+        return 0;
+    struct remains *remains = malloc(sizeof *remains);
+    int fd = fcntl(user->segment.fd, F_DUPFD_CLOEXEC, 0);
+    if (remains && fd >= 0) {
+        *remains = (struct remains){
+            {.run = free_pages, .done = on_freed}, fd, (off_t)user->segment.mapped_bytes};
+        if (errand_start(roster->shell, &remains->errand, NULL) == 0)
+            return 0;
+    }
+    if (fd >= 0)
+        close(fd);
+    free(remains);
+    return MC_ERR_AGAIN;
+}
+
 void backing_check(struct roster *roster)
 {
     MC_LIST_EACH (struct user, user, &roster->users, link) {

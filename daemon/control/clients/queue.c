@@ -45,6 +45,10 @@ void queue_destroy(struct queue *queue)
     struct client *client = queue->client;
     queue_hang_up(queue);
     arrays_return_all(queue);
+    /* The pages that we have touched are charged to us, whoever keeps them mapped. Only when the
+     * daemon stops may a client have results left to read there. */
+    if (queue->page && !shell_is_stopping(queue->roster->shell))
+        madvise(queue->page, sizeof *queue->page, MADV_REMOVE);
     if (queue->page)
         munmap(queue->page, sizeof *queue->page);
     core_forget_queue(&queue->roster->shell->core, &queue->share);

@@ -81,6 +81,8 @@ void quarantine_lift(struct roster *roster, const char *plugin);
 /* Both do nothing if it is so already. */
 int backing_open(struct roster *roster, struct user *user, struct mc_error *err);
 void backing_close(struct roster *roster, struct user *user);
+/* Before the pool of a user who has gone is closed: free its pages, whoever still maps them. */
+int backing_empty(struct roster *roster, const struct user *user);
 /* The daemon's own user can shrink their pool, which would crash any executor that reads it. Drop
  * their clients, and mend it. */
 void backing_check(struct roster *roster);

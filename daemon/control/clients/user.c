@@ -146,7 +146,8 @@ void users_sweep(struct roster *roster, bool at_once)
 {
     MC_LIST_EACH (struct user, user, &roster->users, link) {
         if (user->connections || user->is_backing || user->tracing || user->is_naming ||
-            (!at_once && shell_now(roster->shell) - user->idle_since_ns < POOL_LINGER_NS))
+            (!at_once && shell_now(roster->shell) - user->idle_since_ns < POOL_LINGER_NS) ||
+            backing_empty(roster, user) < 0)
             continue;
         backing_close(roster, user);
         if (!user->usage.tasks && !user->usage.batches && mc_list_is_empty(&user->strikes))
