@@ -1,8 +1,8 @@
-file(GLOB sources CONFIGURE_DEPENDS *.c connection/*.c relay/*.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c connection/*.c relay/*.c relay/remote/*.c)
 pkg_check_modules(curl libcurl>=7.66)
 option(MANYCORE_REMOTE "Let clients reach a gateway, with the option host" ${curl_FOUND})
 if(NOT MANYCORE_REMOTE)
-    list(FILTER sources EXCLUDE REGEX "relay/(gateway|http|wording)\\.c$")
+    list(FILTER sources EXCLUDE REGEX "/relay/remote/[^/]*$")
 endif()
 add_library(manycore SHARED ${sources})
 target_include_directories(manycore PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}>

@@ -1,14 +1,8 @@
+/* What becomes of a lane's parcels: when each is sent, sent again or ended. */
 #include "shm/client/relay/lane.h"
 
-#include <fcntl.h>
-#include <locale.h>
-#include <signal.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <unistd.h>
 
-#define RETRY_NS (100 * MC_MS)
 #define ROOM_RETRY_NS (10 * MC_MS)
 
 void mc_lane_note_health(struct mc_lane *lane, bool is_well)
@@ -122,7 +116,7 @@ void mc_lane_report(struct mc_lane *lane, struct mc_parcel *parcel, struct mc_ou
     end(lane, parcel, cause);
 }
 
-static void cancel(struct mc_lane *lane, uint32_t number)
+void mc_lane_cancel(struct mc_lane *lane, uint32_t number)
 {
     if (lane->opening && !lane->failure.code)
         mc_error_set(&lane->failure, MC_ERR_CANCELLED, "the pipeline was cancelled");
@@ -136,57 +130,7 @@ static void cancel(struct mc_lane *lane, uint32_t number)
             lane->relay->carrier->cancel(lane, task);
 }
 
-static bool keep_task(struct mc_lane *lane, struct mc_parcel *task)
-{
-    uint32_t cookie = task->head.cookie, count = 2 * cookie + 16;
-    if (cookie >= lane->task_count) {
-        struct mc_parcel **tasks = reallocarray(lane->tasks, count, sizeof *tasks);
-        if (!tasks)
-            return false;
-        memset(tasks + lane->task_count, 0, (count - lane->task_count) * sizeof *tasks);
-        lane->tasks = tasks;
-        lane->task_count = count;
-    }
-    mc_parcel_destroy(lane, lane->tasks[cookie]);
-    lane->tasks[cookie] = task;
-    mc_parcel_inherit(lane, task, NULL);
-    return true;
-}
-
-static void accept_record(struct mc_lane *lane, const struct mc_submission *head)
-{
-    pthread_mutex_lock(&lane->relay->lock);
-    struct mc_parcel *parcel = mc_parcel_create(lane, head);
-    if (!parcel || (mc_parcel_is(parcel, MC_SUBMIT_TASK) && !keep_task(lane, parcel))) {
-        /* The client ends what it gets no outcome for, once the socket is shut. */
-        mc_error_set(&lane->failure, MC_ERR_DISCONNECTED, "out of memory");
-        mc_parcel_destroy(lane, parcel);
-    } else if (mc_parcel_is(parcel, MC_SUBMIT_OPENING)) {
-        lane->opening = parcel;
-    } else {
-        parcel->number = lane->taken++;
-        mc_list_append(&lane->waiting, &parcel->link);
-    }
-    pthread_mutex_unlock(&lane->relay->lock);
-}
-
-static void take_records(struct mc_lane *lane)
-{
-    struct {
-        struct mc_submission head;
-        union mc_flow_space space;
-    } record;
-    while (mc_ring_take(&lane->submissions, &record, sizeof record) > 0) {
-        if (record.head.record.kind == MC_SUBMIT_CANCEL)
-            cancel(lane, record.head.number);
-        else
-            accept_record(lane, &record.head);
-    }
-    if (mc_ring_room_awaited(&lane->submissions))
-        mc_channel_ring_bell(lane->socket.fd);
-}
-
-static void begin_opening(struct mc_lane *lane, const json_t *request)
+void mc_lane_begin_opening(struct mc_lane *lane, const json_t *request)
 {
     lane->owes_reply = true;
     if (!lane->opening)
@@ -195,26 +139,6 @@ static void begin_opening(struct mc_lane *lane, const json_t *request)
     lane->may_replay =
         lane->relay->reconnect_ns && !(lane->opening->head.terms.flags & MC_NO_RESTART);
     mc_list_append(&lane->waiting, &lane->opening->link);
-}
-
-/* A request follows the records that were written before it. */
-static void read_socket(struct mc_lane *lane)
-{
-    struct mc_message message;
-    int rc;
-    while (!lane->is_closing &&
-           (rc = mc_channel_receive(lane->socket.fd, 0, &message, NULL)) != MC_ERR_AGAIN) {
-        const char *op = rc ? "close" : mc_json_text(message.json, "op");
-        lane->is_closing = strcmp(op, "close") == 0;
-        if (*op && !lane->is_closing)
-            take_records(lane);
-        if (strcmp(op, "open") == 0)
-            begin_opening(lane, message.json);
-        else if (strcmp(op, "cancel") == 0)
-            cancel(lane, mc_json_count(message.json, "number"));
-        if (!rc)
-            mc_message_free(&message);
-    }
 }
 
 static void put_first(struct mc_lane *lane, struct mc_link *list)
@@ -226,8 +150,7 @@ static void put_first(struct mc_lane *lane, struct mc_link *list)
     }
 }
 
-/* All that the carrier had waits again, in its order. */
-static void close_carrier(struct mc_lane *lane)
+void mc_lane_close_carrier(struct mc_lane *lane)
 {
     if (lane->ride)
         lane->relay->carrier->close(lane);
@@ -242,9 +165,9 @@ static void recover(struct mc_lane *lane, uint64_t now_ns)
 {
     if (!lane->opening && !mc_list_is_empty(&lane->sent))
         return;
-    close_carrier(lane);
+    mc_lane_close_carrier(lane);
     lane->is_ailing = false;
-    lane->retry_ns = now_ns + RETRY_NS;
+    lane->retry_ns = now_ns + MC_RETRY_NS;
     if (!lane->relay->reconnect_ns || (lane->opening && !lane->owes_reply && !lane->may_replay)) {
         lane->failure = lane->trouble;
     } else if (lane->opening) {
@@ -257,14 +180,10 @@ static void recover(struct mc_lane *lane, uint64_t now_ns)
 /* So that nothing is sent only to be refused. */
 static int check_daemon(const struct mc_lane *lane, struct mc_error *err)
 {
-    struct mc_message status = {.fd = -1};
-    json_t *request = json_pack("{ss}", "op", "status");
-    int rc = lane->relay->carrier->ask(lane->relay, request, -1, &status, err);
-    const char *state = mc_json_text(status.json, "state");
-    if (strcmp(state, "draining") == 0 || strcmp(state, "stopping") == 0)
-        rc = mc_fail(err, MC_ERR_SHUTDOWN, "the daemon is %s", state);
-    mc_message_free(&status);
-    json_decref(request);
+    struct mc_text state;
+    int rc = mc_relay_ask_state(lane->relay, &state, err);
+    if (strcmp(state.text, "draining") == 0 || strcmp(state.text, "stopping") == 0)
+        rc = mc_fail(err, MC_ERR_SHUTDOWN, "the daemon is %s", state.text);
     return rc;
 }
 
@@ -316,22 +235,21 @@ static bool send_waiting(struct mc_lane *lane)
 
 static void fail_all(struct mc_lane *lane)
 {
-    close_carrier(lane);
+    mc_lane_close_carrier(lane);
     MC_LIST_EACH (struct mc_parcel, parcel, &lane->waiting, link)
         end(lane, parcel, parcel->cause.code ? parcel->cause : lane->failure);
     if (lane->owes_reply)
         answer_opening(lane, &lane->failure);
 }
 
-/* Move the work on. Gives how long the thread may sleep. */
-static uint64_t advance(struct mc_lane *lane)
+uint64_t mc_lane_advance(struct mc_lane *lane)
 {
     uint64_t now_ns = mc_clock_ns();
     MC_LIST_EACH (struct mc_parcel, task, &lane->lost, link)
         if (task->cause.code)
             end(lane, task, task->cause);
     if (lane->is_spoiled)
-        close_carrier(lane);
+        mc_lane_close_carrier(lane);
     if (lane->is_ailing && !lane->failure.code)
         recover(lane, now_ns);
     bool is_due = !lane->ride && !mc_list_is_empty(&lane->waiting);
@@ -343,165 +261,4 @@ static uint64_t advance(struct mc_lane *lane)
     if (!lane->is_troubled)
         mc_relay_age_catalog(lane->relay, now_ns);
     return is_stuck || is_due || lane->is_ailing ? ROOM_RETRY_NS : MC_CATALOG_NS;
-}
-
-static bool push_outcome(struct mc_lane *lane, const struct mc_parcel *parcel)
-{
-    uint64_t words[MC_SHAPE_WORDS_MAX];
-    struct mc_outcome outcome = parcel->outcome;
-    const char *report = parcel->report ?: "";
-    outcome.record.kind = MC_RESULT_DONE;
-    outcome.cookie = parcel->head.cookie;
-    outcome.status = parcel->cause.code;
-    for (uint32_t port = mc_parcel_next_output(parcel, 0);
-         !outcome.status && port < parcel->flow->port_count;
-         port = mc_parcel_next_output(parcel, port + 1)) {
-        const struct mc_form *form = &parcel->forms[port];
-        outcome.shape_words +=
-            mc_form_write(form->rank, form->shape, &form->legend, words + outcome.shape_words);
-    }
-    struct iovec parts[] = {{&outcome, sizeof outcome},
-                            {words, outcome.shape_words * sizeof *words},
-                            {(void *)parcel->cause.message, strlen(parcel->cause.message) + 1},
-                            {(void *)report, strlen(report) + 1}};
-    return mc_ring_push(&lane->results, parts, MC_COUNT(parts));
-}
-
-/* False if the ring has no room for all. */
-static bool push_outcomes(struct mc_lane *lane)
-{
-    MC_LIST_EACH (struct mc_parcel, parcel, &lane->backlog, backlog) {
-        if (!push_outcome(lane, parcel))
-            return false;
-        mc_list_remove(&parcel->backlog);
-    }
-    mc_replay_trim(lane);
-    struct mc_outcome note = {.record.kind = MC_RESULT_CHECKPOINT, .released = lane->released};
-    if (lane->announced < lane->released &&
-        !mc_ring_push(&lane->results, &(struct iovec){&note, sizeof note}, 1))
-        return false;
-    lane->announced = lane->released;
-    return true;
-}
-
-static void publish(struct mc_lane *lane)
-{
-    uint32_t before = lane->results.position;
-    if (!push_outcomes(lane)) {
-        mc_ring_await_room(&lane->results);
-        push_outcomes(lane);
-    }
-    if (lane->results.position != before && mc_ring_publish(&lane->results))
-        mc_channel_ring_bell(lane->socket.fd);
-    /* To the client, its daemon is gone now. */
-    if (mc_is_loss(lane->failure.code) && mc_list_is_empty(&lane->backlog))
-        lane->is_closing = !shutdown(lane->socket.fd, SHUT_RDWR);
-}
-
-static void *run(void *arg)
-{
-    struct mc_lane *lane = arg;
-    locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0); /* for numbers as text */
-    uselocale(plain);
-    for (read_socket(lane); !lane->is_closing; read_socket(lane)) {
-        mc_ring_wake(&lane->submissions);
-        take_records(lane);
-        uint64_t timeout_ns = advance(lane);
-        publish(lane);
-        if (!mc_ring_sleep(&lane->submissions))
-            timeout_ns = 0;
-        if (lane->ride)
-            lane->relay->carrier->turn(lane, timeout_ns);
-        else
-            mc_socket_await(lane->socket.fd, timeout_ns);
-    }
-    close_carrier(lane);
-    uselocale(LC_GLOBAL_LOCALE);
-    if (plain)
-        freelocale(plain);
-    return NULL;
-}
-
-/* Gives the queue's end of the socket, in which the page waits. */
-static int connect_queue(struct mc_lane *lane, struct mc_error *err)
-{
-    int ends[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
-        return mc_fail_errno(err, "cannot create a socket");
-    mc_socket_adopt(&lane->socket, ends[0]);
-    mc_socket_adopt(&lane->bell, ends[1]);
-    /* The queue borrows this very mapping, so that tools see its atomics as the same ones. */
-    void *bytes =
-        mmap(NULL, sizeof *lane->page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (bytes == MAP_FAILED)
-        return mc_fail_memory(err);
-    lane->page = bytes;
-    int rc = mc_channel_send(ends[0], json_pack("{sI}", "page", (json_int_t)(uintptr_t)bytes), -1,
-                             0, err);
-    if (rc < 0)
-        return rc;
-    struct mc_queue_page *page = lane->page;
-    mc_ring_attach(&lane->submissions, &page->submissions, page->submission_bytes,
-                   MC_QUEUE_RING_BYTES);
-    mc_ring_attach(&lane->results, &page->results, page->result_bytes, MC_QUEUE_RING_BYTES);
-    int fd = fcntl(ends[1], F_DUPFD_CLOEXEC, 0);
-    return fd < 0 ? mc_fail_errno(err, "cannot create a socket") : fd;
-}
-
-static void free_lane(struct mc_lane *lane)
-{
-    for (uint32_t i = 0; i < lane->task_count; i++)
-        mc_parcel_destroy(lane, lane->tasks[i]);
-    mc_parcel_destroy(lane, lane->opening);
-    MC_LIST_EACH (struct mc_parcel, batch, &lane->waiting, link)
-        mc_parcel_destroy(lane, batch);
-    MC_LIST_EACH (struct mc_parcel, batch, &lane->held, link)
-        mc_parcel_destroy(lane, batch);
-    if (lane->page)
-        munmap(lane->page, sizeof *lane->page);
-    mc_socket_close(&lane->socket);
-    mc_socket_close(&lane->bell);
-    json_decref(lane->options);
-    free(lane->state.bytes);
-    free(lane->next_state.bytes);
-    free(lane->tasks);
-    free(lane);
-}
-
-int mc_lane_create(struct mc_relay *relay, json_t *options, struct mc_lane **lane_out,
-                   struct mc_error *err)
-{
-    struct mc_lane *lane = malloc(sizeof *lane);
-    if (!lane)
-        return mc_fail_memory(err);
-    *lane =
-        (struct mc_lane){relay, .options = json_incref(options), .socket.fd = -1, .bell.fd = -1};
-    struct mc_link *links[] = {&lane->socket.link, &lane->bell.link, &lane->waiting, &lane->sent,
-                               &lane->lost,        &lane->backlog,   &lane->held};
-    for (size_t i = 0; i < MC_COUNT(links); i++)
-        mc_list_init(links[i]);
-    /* The program's signals are for its own threads. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int fd = connect_queue(lane, err);
-    if (fd >= 0 && (errno = pthread_create(&lane->thread, NULL, run, lane))) {
-        int rc = mc_fail_errno(err, "cannot start a thread");
-        close(fd);
-        fd = rc;
-    }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    if (fd < 0)
-        free_lane(lane);
-    else
-        *lane_out = lane;
-    return fd;
-}
-
-void mc_lane_destroy(struct mc_lane *lane)
-{
-    shutdown(lane->bell.fd, SHUT_RDWR);
-    pthread_join(lane->thread, NULL);
-    mc_lane_note_health(lane, true);
-    free_lane(lane);
 }

@@ -129,12 +129,27 @@ static inline bool mc_is_loss(int status)
 #define MC_CATALOG_NS (2 * MC_SECOND)
 void mc_relay_age_catalog(struct mc_relay *relay, uint64_t now_ns);
 
-/* lane.c */
+/* Between two looks for a daemon that is away. */
+#define MC_RETRY_NS (100 * MC_MS)
+/* The `state` in the daemon's status, which is empty after a failure. */
+int mc_relay_ask_state(struct mc_relay *relay, struct mc_text *state_out, struct mc_error *err);
+
+/* stand_in.c */
 
 /* Takes a reference to `options`. Gives the queue's end of the socket. */
 int mc_lane_create(struct mc_relay *relay, json_t *options, struct mc_lane **lane_out,
                    struct mc_error *err);
 void mc_lane_destroy(struct mc_lane *lane);
+
+/* lane.c */
+
+/* The queue's requests. The number 0 stands for all tasks. */
+void mc_lane_begin_opening(struct mc_lane *lane, const json_t *request);
+void mc_lane_cancel(struct mc_lane *lane, uint32_t number);
+/* Move the work on. Gives how long the thread may sleep. */
+uint64_t mc_lane_advance(struct mc_lane *lane);
+/* All that the carrier had waits again, in its order. */
+void mc_lane_close_carrier(struct mc_lane *lane);
 
 /* For carriers: a parcel has ended. One that was lost has no attempts only if it cannot have begun.
  */

@@ -6,8 +6,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#define RETRY_NS (100 * MC_MS)
-
 /* The caller holds the lock. */
 static void change_catalog(struct mc_relay *relay, uint64_t now_ns)
 {
@@ -23,6 +21,17 @@ void mc_relay_age_catalog(struct mc_relay *relay, uint64_t now_ns)
     if (now_ns >= relay->catalog_ns + MC_CATALOG_NS)
         change_catalog(relay, now_ns);
     pthread_mutex_unlock(&relay->lock);
+}
+
+int mc_relay_ask_state(struct mc_relay *relay, struct mc_text *state_out, struct mc_error *err)
+{
+    struct mc_message status = {.fd = -1};
+    json_t *request = json_pack("{ss}", "op", "status");
+    int rc = relay->carrier->ask(relay, request, -1, &status, err);
+    mc_text_copy(state_out->text, sizeof state_out->text, mc_json_text(status.json, "state"));
+    mc_message_free(&status);
+    json_decref(request);
+    return rc;
 }
 
 /* A daemon that is silent may be about to be replaced, so it gets the time of one that is gone. */
@@ -72,7 +81,7 @@ static int describe(struct mc_relay *relay, json_t *request, struct mc_message *
                     struct mc_error *err)
 {
     uint64_t deadline_ns = mc_time_after(mc_clock_ns(), relay->reconnect_ns);
-    for (;; mc_sleep_ns(RETRY_NS)) {
+    for (;; mc_sleep_ns(MC_RETRY_NS)) {
         struct mc_message answer = {.fd = -1};
         pthread_mutex_lock(&relay->lock);
         uint32_t catalog = relay->catalog;

@@ -2,7 +2,7 @@
 #ifndef MC_CLIENT_WORDING_H
 #define MC_CLIENT_WORDING_H
 
-#include "shm/client/relay/http.h"
+#include "shm/client/relay/remote/http.h"
 #include "shm/client/relay/lane.h"
 
 /* Append the query, and list the body's parts: of a task or an opening, or of a batch. */

@@ -1,4 +1,4 @@
-#include "shm/client/relay/wording.h"
+#include "shm/client/relay/remote/wording.h"
 
 #include "shm/base/value.h"
 #include "shm/client/relay/dialect.h"

@@ -1,4 +1,4 @@
-#include "shm/client/relay/http.h"
+#include "shm/client/relay/remote/http.h"
 
 #include "config/host.h"
 #include "shm/base/clock.h"
