@@ -352,6 +352,27 @@ TEST(user_has_a_floor_beside_hoarders_and_waits_for_more)
     leave(dan);
 }
 
+TEST(arrays_leave_a_floor_and_keep_no_task_waiting_without_end)
+{
+    struct mc_buffer *hoards[2], *more;
+    assert_ok(mc_buffer_create_on_device(ann.queue, MC_U8, 384 * MC_MIB, TEST_PATIENCE_NS,
+                                         &hoards[0], ERR));
+    assert_fails(mc_buffer_create_on_device(bob.queue, MC_U8, 80 * MC_MIB, 20 * MC_MS, &more, ERR),
+                 MC_ERR_AGAIN, "");
+    assert_ok(mc_buffer_create_on_device(bob.queue, MC_U8, 48 * MC_MIB, TEST_PATIENCE_NS,
+                                         &hoards[1], ERR));
+    struct visitor dan = arrive(DAN); /* whose max_hold is short */
+    test_launch_on(dan.queue, "probe.sum", "", take(dan, 45 * MC_MIB, 1));
+    struct mc_result *result = test_result(dan.queue, MC_ERR_FULL);
+    assert_contains(mc_result_message(result), "other users' device arrays have left 80 MiB");
+    mc_result_release(result);
+    test_expect(dan.queue, test_launch_on(dan.queue, "probe.sum", "", take(dan, 30 * MC_MIB, 1)),
+                MC_OK);
+    leave(dan);
+    for (size_t i = 0; i < MC_COUNT(hoards); i++)
+        mc_buffer_release(hoards[i]);
+}
+
 TEST(user_sees_and_cancels_only_their_own_by_name)
 {
     uint64_t count;
@@ -429,6 +450,7 @@ int main(void)
         SHARES_TEST(idle_users_free_memory_goes_to_whoever_needs_it),
         SHARES_TEST(user_who_has_only_taken_memory_is_listed),
         SHARES_TEST(user_has_a_floor_beside_hoarders_and_waits_for_more),
+        SHARES_TEST(arrays_leave_a_floor_and_keep_no_task_waiting_without_end),
         SHARES_TEST(user_sees_and_cancels_only_their_own_by_name),
         SHARES_TEST(innocent_tasks_run_together_again_once_the_culprit_is_found),
         SHARES_TEST(crashes_that_may_not_run_again_count_and_spare_the_neighbours),

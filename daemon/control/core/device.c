@@ -252,13 +252,14 @@ void device_abandon(struct core *core, struct executor *executor)
         detach(&executor->copies[i]);
 }
 
-/* A user may hold three times what then stays free. So one user leaves a quarter of the device, and
- * however many fill their quotas, some is left for the next. */
+/* An eighth of the device is no array's, so that anyone's task of that size can run. Of the rest, a
+ * user may hold six times what then stays free: three quarters of the device if alone, and however
+ * many fill their quotas, some is left for the next. */
 uint64_t core_array_quota(const struct core *core, const struct account *account, bool alone)
 {
     uint64_t others = alone ? 0 : core->array_bytes - account->array_bytes;
-    return mc_min((core->device_limit - mc_min(core->device_limit, others)) / 4 * 3,
-                  account->max_device_bytes);
+    uint64_t all = core->device_limit / 8 * 7;
+    return mc_min((all - mc_min(all, others)) / 7 * 6, account->max_device_bytes);
 }
 
 void core_count_arrays(struct core *core, struct account *account, int64_t change_bytes)

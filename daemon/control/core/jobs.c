@@ -4,7 +4,8 @@
 
 enum { EVICTIONS_MAX = 8 };
 /* A job that device arrays leave no room looks again this often. If they are its own user's, it
- * waits for longer than a client takes to return the extents that it has emptied. */
+ * waits for longer than a client takes to return the extents that it has emptied. For other users'
+ * it waits for `max_hold`. */
 #define CROWDED_RETRY_NS (20 * MC_MS)
 #define CROWDED_PATIENCE_NS (3 * MC_SECOND)
 
@@ -226,6 +227,24 @@ int core_check(const struct core *core, const struct job *job, struct mc_error *
     return 0;
 }
 
+static void word_crowding(const struct core *core, const struct job *job, enum crowding crowding,
+                          struct mc_error *err)
+{
+    struct mc_text needed = mc_text_bytes(device_total(job));
+    if (crowding == CROWDED_BY_OWN)
+        mc_error_set(
+            err, MC_ERR_FULL,
+            "it needs %s of device memory beside the %s of this user's device arrays; release some",
+            needed.text, mc_text_bytes(job->account->array_bytes).text);
+    else
+        mc_error_set(
+            err, MC_ERR_FULL,
+            "it needs %s of device memory, and for %s other users' device arrays have left "
+            "%s; split it, or try again later",
+            needed.text, mc_text_duration(job->account->max_hold_ns).text,
+            mc_text_bytes(core->device_limit - mc_min(core->device_limit, core->array_bytes)).text);
+}
+
 /* Arrays never give way, so a job that waits for them must not stand in front of others. */
 static bool passes_arrays(struct core *core, struct job *job)
 {
@@ -233,12 +252,11 @@ static bool passes_arrays(struct core *core, struct job *job)
     job->crowded_ns = crowding ? job->crowded_ns ?: core->now_ns : 0;
     if (!crowding)
         return true;
-    if (crowding == CROWDED_BY_OWN && core->now_ns - job->crowded_ns >= CROWDED_PATIENCE_NS) {
+    uint64_t patience_ns =
+        crowding == CROWDED_BY_OWN ? CROWDED_PATIENCE_NS : job->account->max_hold_ns;
+    if (core->now_ns - job->crowded_ns >= patience_ns) {
         struct mc_error err;
-        mc_error_set(
-            &err, MC_ERR_FULL,
-            "it needs %s of device memory beside the %s of this user's device arrays; release some",
-            mc_text_bytes(device_total(job)).text, mc_text_bytes(job->account->array_bytes).text);
+        word_crowding(core, job, crowding, &err);
         finish_with(core, job, &err);
         return false;
     }
