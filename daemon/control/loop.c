@@ -100,6 +100,7 @@ static void tick(struct loop *loop)
     backing_check(&daemon->roster);
     backing_shed_idle(&daemon->roster);
     backing_free_left(&daemon->roster);
+    guests_remind(&daemon->roster);
     usage_flush_log(&daemon->roster);
     listener_resume(&daemon->listener);
     service_tick(daemon);

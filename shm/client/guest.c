@@ -1,4 +1,5 @@
 /* A program with a GPU context of its own, which the daemon tells when its turn is. */
+#include "shm/base/clock.h"
 #include "shm/base/fail.h"
 #include "shm/client/connection/connection.h"
 #include "shm/client/connection/options.h"
@@ -8,7 +9,7 @@
 struct mc_guest {
     struct mc_client *client;
     struct mc_socket socket;
-    uint64_t id;
+    uint64_t id, heard_ns;
     bool has_turn;
     struct mc_error end;
 };
@@ -43,6 +44,7 @@ int mc_guest_open(struct mc_client *client, const char *const *options, struct m
         return rc;
     }
     guest->client = client;
+    guest->heard_ns = mc_clock_ns();
     guest->id = mc_json_count(reply.json, "id");
     mc_socket_adopt(&guest->socket, reply.fd);
     json_decref(reply.json);
@@ -68,10 +70,13 @@ int mc_guest_check(struct mc_guest *guest, bool *has_turn_out, struct mc_error *
             guest->end = cause;
         } else {
             guest->has_turn = mc_json_flag(news.json, "turn");
+            guest->heard_ns = mc_clock_ns();
             mc_message_free(&news);
         }
     }
-    *has_turn_out = guest->has_turn;
+    /* A daemon that stands still gives nobody else a turn. */
+    *has_turn_out = guest->has_turn || (!guest->end.code &&
+                                        mc_clock_ns() - guest->heard_ns > MC_SILENCE_S * MC_SECOND);
     return rc == 0 && guest->end.code ? mc_fail(err, guest->end.code, "%s", guest->end.message)
                                       : rc;
 }

@@ -117,6 +117,18 @@ def test_two_in_single_take_turns(guest, wait_for):
         wait_for(lambda one=one, other=other: runs(one) and paused(other), "a turn")
 
 
+def test_it_goes_on_while_the_daemon_is_stopped(daemon, guest, important, wait_for):
+    run = guest()
+    with important():
+        wait_for(lambda: paused(run), "the pause")
+        daemon.process.send_signal(signal.SIGSTOP)
+        try:
+            wait_for(lambda: runs(run), "it to go on")
+        finally:
+            daemon.process.send_signal(signal.SIGCONT)
+        wait_for(lambda: paused(run), "the pause again")
+
+
 @pytest.mark.parametrize("victim", ["run", "keeper", "daemon"])
 def test_it_goes_on_whoever_dies(daemon, guest, important, wait_for, victim):
     run = guest()

@@ -5,6 +5,7 @@
 #include "shm/base/fail.h"
 #include "shm/base/text.h"
 
+#include <poll.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <unistd.h>
@@ -88,8 +89,17 @@ void guest_tell_turn(struct core *core, struct job *job, bool has_turn)
 {
     (void)core;
     struct guest *guest = guest_of(job);
+    guest->has_turn = has_turn;
     if (mc_channel_send(guest->socket, json_pack("{sb}", "turn", has_turn), -1, 0, NULL) < 0)
         hang_up(guest);
+}
+
+/* A socket polls as writable only while it is mostly empty, so one that is not read never fills. */
+void guests_remind(struct roster *roster)
+{
+    MC_LIST_EACH (struct guest, guest, &roster->guests, link)
+        if (!guest->has_turn && poll(&(struct pollfd){guest->socket, POLLOUT, 0}, 1, 0) > 0)
+            guest_tell_turn(&roster->shell->core, &guest->job, false);
 }
 
 void guest_finish(struct guest *guest, const struct ending *ending)

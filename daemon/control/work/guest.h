@@ -13,7 +13,7 @@ struct guest {
     struct client *client;
     struct tenant *tenant;
     int socket; /* carries its turns; -1 once it takes no more */
-    bool has_ended;
+    bool has_turn, has_ended;
     uint64_t arrived_ns;
     char name[MC_LABEL_MAX + 8];
 };
@@ -31,6 +31,8 @@ void guest_leave(struct client *client, uint64_t id);
 uint64_t guests_cancel(struct roster *roster, const struct user *user);
 /* End those whose clients have gone, and free those that have ended. */
 void guests_sweep(struct roster *roster);
+/* Tell those that have no turn so again: from a silent daemon they would take one. */
+void guests_remind(struct roster *roster);
 
 /* The core's commands. */
 void guest_tell_turn(struct core *core, struct job *job, bool has_turn);

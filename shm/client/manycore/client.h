@@ -94,7 +94,8 @@ MC_EXPORT int mc_client_cancel_user(struct mc_client *client, const char *user, 
 MC_EXPORT int mc_guest_open(struct mc_client *client, const char *const *options,
                             struct mc_guest **guest_out, struct mc_error *err);
 MC_EXPORT void mc_guest_close(struct mc_guest *guest);
-/* A descriptor to poll for reading. When it wakes, check. */
+/* A descriptor to poll for reading. When it wakes, check. Without the turn, check each second too:
+ * a daemon that is silent for 5 seconds leaves the guest the turn, until it speaks again. */
 MC_EXPORT int mc_guest_fd(struct mc_guest *guest);
 /* Never waits. It fails once the guest is cancelled, or the daemon stops or is lost. */
 MC_EXPORT int mc_guest_check(struct mc_guest *guest, bool *has_turn_out, struct mc_error *err);

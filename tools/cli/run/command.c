@@ -15,6 +15,8 @@
 #define AWAKE_NS MC_SECOND
 #define CANCEL_PATIENCE_NS (10 * MC_SECOND)
 #define RECONNECT_NS MC_SECOND
+/* No descriptor wakes when the daemon stands still. */
+#define LOOK_NS MC_SECOND
 
 struct run {
     struct cli *cli;
@@ -131,6 +133,8 @@ static void await_news(const struct run *run, int signals)
     uint64_t now_ns = mc_clock_ns();
     uint64_t until_ns = mc_min(mc_min(run->reconnect_ns, run->kill_ns),
                                run->awake_until_ns > now_ns ? run->awake_until_ns : MC_NEVER);
+    if (run->child.is_paused)
+        until_ns = mc_min(until_ns, now_ns + LOOK_NS);
     struct pollfd sources[] = {{signals, POLLIN, 0},
                                {run->child.keeper, POLLIN, 0},
                                {run->guest ? mc_guest_fd(run->guest) : -1, POLLIN, 0}};
