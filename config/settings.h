@@ -16,6 +16,7 @@ struct mc_limits {
     uint64_t max_hold_ns;       /* 1 min */
     uint32_t weight;            /* 1 */
     bool preempt_others;        /* no */
+    bool trust_tenants;         /* no */
     uint32_t max_slots;         /* 32 */
     uint64_t max_memory;        /* of the pool; 0 is a quarter of the machine's (or cgroup's) */
     uint64_t max_device_memory; /* 0 is all of device_memory */

@@ -99,6 +99,9 @@ const struct mc_key mc_settings_keys[] = {
      .help = "The longest that a task keeps another user or tenant waiting before it is ended."},
     {MC_LIMITS_SECTION, "preempt_others", LIMIT(preempt_others), MC_TAKES_BOOLEAN, "no",
      .help = "Whether preempt = equal also ends the tasks of other users and tenants."},
+    {MC_LIMITS_SECTION, "trust_tenants", LIMIT(trust_tenants), MC_TAKES_BOOLEAN, "no",
+     .help = "Whether each tenant has a crash_limit of its own, as those of administrators and of "
+             "the user manycore-gateway always have."},
     {MC_LIMITS_SECTION, "max_slots", LIMIT(max_slots), MC_TAKES_INTEGER(1, MC_SLOTS_MAX), "32",
      .help = "The most slots that a user holds at once."},
     {MC_LIMITS_SECTION, "max_memory", LIMIT(max_memory), MC_TAKES_SIZE(0, ANY), "0",

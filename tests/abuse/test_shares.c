@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 enum { SLOTS = 32, HEAVY = 61007, PRIVILEGED = 61008, HURRIED = 61009, HOARDER = 61010 };
+enum { LABELLER = 61011, GATEWAY = 61012 };
 
 static struct visitor ann, bob, cat;
 
@@ -251,6 +252,21 @@ TEST(crashes_that_may_not_run_again_count_and_spare_the_neighbours)
     }
 }
 
+TEST(new_labels_bring_new_crashes_only_to_a_trusted_user)
+{
+    static const char *const labels[] = {"tenant=a", "tenant=b", "tenant=c", "tenant=d"};
+    for (uid_t user = LABELLER; user <= GATEWAY; user++) {
+        struct visitor visitor = arrive(user);
+        for (size_t i = 0; i < MC_COUNT(labels); i++) {
+            mc_queue_close(visitor.queue);
+            assert_ok(mc_queue_open(visitor.client, OPTIONS(labels[i]), &visitor.queue, ERR));
+            test_expect(visitor.queue, test_launch(visitor.queue, "probe.crash", "kind=exit"),
+                        user == LABELLER && i == 3 ? MC_ERR_QUARANTINED : MC_ERR_CRASHED);
+        }
+        leave(visitor);
+    }
+}
+
 TEST(dead_clients_stubborn_tasks_leave_their_slots_at_the_handover)
 {
     uint64_t neighbour = launch_many(bob, 1, ENDLESS);
@@ -421,6 +437,7 @@ static int start(void **state)
     (void)state;
     char whole[512];
     visitors_start_daemon("[user 61007]\nweight = 3\n[user 61008]\npreempt_others = yes\n"
+                          "[user 61012]\ntrust_tenants = yes\n"
                           "[user 61009]\nmax_runtime = 1min\n[user 61004]\nmax_hold = 1s\n"
                           "[switching]\nwait_normal = 50ms\n[users]\nmax_memory = 128M\n"
                           "[memory]\npool_memory = 224M\ndevice_memory = 512M\n",
@@ -453,6 +470,7 @@ int main(void)
         SHARES_TEST(arrays_leave_a_floor_and_keep_no_task_waiting_without_end),
         SHARES_TEST(user_sees_and_cancels_only_their_own_by_name),
         SHARES_TEST(innocent_tasks_run_together_again_once_the_culprit_is_found),
+        SHARES_TEST(new_labels_bring_new_crashes_only_to_a_trusted_user),
         SHARES_TEST(crashes_that_may_not_run_again_count_and_spare_the_neighbours),
     };
     return cmocka_run_group_tests(tests, start, test_daemon_stop);

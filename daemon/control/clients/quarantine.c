@@ -5,11 +5,14 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Users choose their own labels, so this many tenants' worth of crashes bars them all. */
+/* Where tenants are counted apart, this many tenants' worth of crashes bars them all. */
 enum { TENANTS_BORNE = 16 };
 
 /* The runs alone that clear a function; and each further strike multiplies them by as many. */
 enum { PASSES = 16, PASSES_MAX = 1 << 20 };
+
+/* Of the packaged service. */
+#define GATEWAY_USER "manycore-gateway"
 
 struct strike {
     struct mc_link link;
@@ -67,17 +70,25 @@ void quarantine_strike(const struct queue *queue, const char *name, bool in_comp
     mc_list_append(&user->strikes, &strike->link);
 }
 
+/* Others choose their labels freely, and would get a new count with each. */
+static bool counts_tenants_apart(const struct client *client)
+{
+    return client->is_admin || client->limits.trust_tenants ||
+           strcmp(client->user->name, GATEWAY_USER) == 0;
+}
+
 int quarantine_check(const struct queue *queue, const char *name, bool in_company,
                      struct mc_error *err)
 {
     uint64_t limit = queue->roster->shell->settings.crash_limit;
     uint64_t own = 0, all = 0;
-    bool on_probation = false;
+    bool is_apart = counts_tenants_apart(queue->client), on_probation = false;
     MC_LIST_EACH (const struct strike, strike, &queue->client->user->strikes, link) {
         if (strcmp(strike->name, name) == 0 && (in_company || !strike->in_company)) {
             on_probation |= strike->passes_left > 0;
             all += strike->is_proven;
-            own += strike->is_proven && strcmp(strike->tenant, queue->tenant->label) == 0;
+            own += strike->is_proven &&
+                   (!is_apart || strcmp(strike->tenant, queue->tenant->label) == 0);
         }
     }
     if (own < limit && all < limit * TENANTS_BORNE)
@@ -86,7 +97,7 @@ int quarantine_check(const struct queue *queue, const char *name, bool in_compan
                    "%s has crashed %ju times for this %s, alone or in a flow, and is refused "
                    "until the plugin is loaded again",
                    name, (uintmax_t)(own < limit ? all : own),
-                   own >= limit && queue->tenant->label[0] ? "tenant" : "user");
+                   is_apart && own >= limit && queue->tenant->label[0] ? "tenant" : "user");
 }
 
 void quarantine_note_pass(const struct queue *queue, const char *name)
