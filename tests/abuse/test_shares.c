@@ -3,6 +3,7 @@
  */
 #include "shm/base/futex.h"
 #include "tests/abuse/visitor.h"
+#include "tests/executor/quirks.h"
 #include "tests/support/stream.h"
 
 #include <pthread.h>
@@ -12,7 +13,7 @@
 #include <unistd.h>
 
 enum { SLOTS = 32, HEAVY = 61007, PRIVILEGED = 61008, HURRIED = 61009, HOARDER = 61010 };
-enum { LABELLER = 61011, GATEWAY = 61012 };
+enum { LABELLER = 61011, GATEWAY = 61012, RECKLESS = 61013 };
 
 static struct visitor ann, bob, cat;
 
@@ -252,6 +253,37 @@ TEST(crashes_that_may_not_run_again_count_and_spare_the_neighbours)
     }
 }
 
+TEST(user_whose_crashes_keep_failing_others_runs_all_work_alone)
+{
+    static const char *const functions[] = {"probe.crash", "quirks.misbehave", "quirks.together"};
+    struct visitor reckless = arrive(RECKLESS);
+    char exits[16];
+    snprintf(exits, sizeof exits, "how=%d", EXITS);
+    assert_ok(
+        mc_client_load_plugin(test_client, test_built("tests/executor/quirks.so").text, NULL, ERR));
+    for (size_t i = 0; i < MC_COUNT(functions); i++) {
+        struct mc_buffer *input;
+        uint64_t neighbour = launch_many(ann, 1, ENDLESS " restart=no");
+        await_running(neighbour);
+        if (i) {
+            assert_ok(mc_buffer_create(reckless.queue, MC_U8, 1, TEST_PATIENCE_NS, &input, ERR));
+            test_launch_on(reckless.queue, functions[i], exits, input);
+        } else {
+            test_launch(reckless.queue, functions[i], "kind=exit");
+        }
+        test_expect(ann.queue, 0, MC_ERR_PREEMPTED);
+        test_expect(reckless.queue, 0, MC_ERR_CRASHED);
+    }
+    launch_many(ann, 2, ENDLESS);
+    await(test_count_slots("busy") == 2);
+    test_cancel_all(ann.queue);
+    uint64_t first = launch_many(reckless, 2, ENDLESS);
+    await_running(first);
+    await(test_task_says(first + 1, "waits_for", "after a crash"));
+    assert_int_equal(test_count_slots("busy"), 1);
+    leave(reckless);
+}
+
 TEST(new_labels_bring_new_crashes_only_to_a_trusted_user)
 {
     static const char *const labels[] = {"tenant=a", "tenant=b", "tenant=c", "tenant=d"};
@@ -470,6 +502,7 @@ int main(void)
         SHARES_TEST(arrays_leave_a_floor_and_keep_no_task_waiting_without_end),
         SHARES_TEST(user_sees_and_cancels_only_their_own_by_name),
         SHARES_TEST(innocent_tasks_run_together_again_once_the_culprit_is_found),
+        SHARES_TEST(user_whose_crashes_keep_failing_others_runs_all_work_alone),
         SHARES_TEST(new_labels_bring_new_crashes_only_to_a_trusted_user),
         SHARES_TEST(crashes_that_may_not_run_again_count_and_spare_the_neighbours),
     };
