@@ -43,6 +43,8 @@ struct mc_executor_page {
     _Atomic uint64_t shrinks;
     /* Device memory that is free or its own, looked at every second; 0 if it is not known. */
     _Atomic uint64_t room_bytes;
+    /* The number, plus 1, of the function in whose body a fatal signal came; or 0. */
+    _Atomic uint32_t culprit;
     /* Each slot's busy time, doubled. While a task runs, bit 0 is set and its start is subtracted,
      * so one load tells the time so far. */
     _Atomic uint64_t busy[MC_SLOTS_MAX];

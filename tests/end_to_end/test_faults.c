@@ -123,14 +123,14 @@ TEST(crashes_side_by_side_count_though_none_runs_again)
     mc_queue_close(culprit);
 }
 
-static int open_misbehaving(const char *first, struct mc_pipeline **pipeline_out)
+static int open_misbehaving(const char *first, int way, struct mc_pipeline **pipeline_out)
 {
     struct mc_task *step;
     assert_ok(mc_pipeline_create(test_client, OPTIONS("tenant=piper"), pipeline_out, ERR));
     assert_ok(mc_pipeline_add(*pipeline_out, first, NULL, ERR));
     assert_ok(mc_pipeline_add(*pipeline_out, "quirks.misbehave", &step, ERR));
     char how[16];
-    snprintf(how, sizeof how, "%d", EXITS);
+    snprintf(how, sizeof how, "%d", way);
     assert_ok(mc_task_set_param(step, "how", how, ERR));
     return mc_pipeline_open(*pipeline_out, MC_U8, 1, ERR);
 }
@@ -142,12 +142,12 @@ TEST(step_that_keeps_crashing_is_refused_in_any_company)
     assert_ok(
         mc_client_load_plugin(test_client, test_built("tests/executor/quirks.so").text, NULL, ERR));
     for (int i = 0; i < CRASH_LIMIT; i++) {
-        assert_ok(open_misbehaving(firsts[i], &pipeline));
+        assert_ok(open_misbehaving(firsts[i], EXITS, &pipeline));
         assert_ok(mc_pipeline_finish(pipeline, TEST_PATIENCE_NS, ERR));
         test_pull(pipeline, MC_ERR_CRASHED);
         mc_pipeline_close(pipeline);
     }
-    assert_fails(open_misbehaving("probe.wait", &pipeline), MC_ERR_QUARANTINED, "quirks.misbehave");
+    assert_fails(open_misbehaving("probe.wait", EXITS, &pipeline), MC_ERR_QUARANTINED, "quirks.misbehave");
     mc_pipeline_close(pipeline);
     /* Any of the steps may have been innocent, so each may still run alone. */
     struct mc_queue *queue = test_open_queue(OPTIONS("tenant=piper"));
@@ -155,6 +155,29 @@ TEST(step_that_keeps_crashing_is_refused_in_any_company)
     assert_ok(mc_buffer_create(queue, MC_U8, 10, TEST_PATIENCE_NS, &input, ERR));
     test_expect(queue, test_launch_on(queue, "quirks.misbehave", "", input), MC_OK);
     mc_queue_close(queue);
+}
+
+static int64_t crashes_of(const char *function)
+{
+    char *text;
+    assert_ok(mc_client_describe(test_client, function, &text, ERR));
+    json_t *description = test_parse(text);
+    int64_t count = json_integer_value(json_object_get(description, "crashes"));
+    json_decref(description);
+    return count;
+}
+
+TEST(segfault_in_a_pipeline_counts_only_against_its_step)
+{
+    struct mc_pipeline *pipeline;
+    assert_ok(mc_client_load_plugin(test_client, test_built("tests/executor/quirks.so").text, NULL, ERR));
+    int64_t innocent = crashes_of("probe.wait"), guilty = crashes_of("quirks.misbehave");
+    assert_ok(open_misbehaving("probe.wait", SEGFAULTS, &pipeline));
+    assert_ok(mc_pipeline_finish(pipeline, TEST_PATIENCE_NS, ERR));
+    test_pull(pipeline, MC_ERR_CRASHED);
+    mc_pipeline_close(pipeline);
+    assert_int_equal(crashes_of("quirks.misbehave"), guilty + 1);
+    assert_int_equal(crashes_of("probe.wait"), innocent);
 }
 
 /* With no descriptor to spare, the daemon can start no executor. */
@@ -232,6 +255,7 @@ int main(void)
         DAEMON_TEST(repeated_crashes_are_refused_to_that_tenant_until_a_reload),
         DAEMON_TEST(crashes_side_by_side_count_though_none_runs_again),
         DAEMON_TEST(step_that_keeps_crashing_is_refused_in_any_company),
+        DAEMON_TEST(segfault_in_a_pipeline_counts_only_against_its_step),
         DAEMON_TEST(status_and_tasks_tell_when_no_executor_can_start),
         DAEMON_TEST(lone_task_of_a_stopped_executor_runs_again),
         DAEMON_TEST(stubborn_task_is_killed_where_no_spare_can_start),

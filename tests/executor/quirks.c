@@ -3,6 +3,7 @@
 
 #include <manycore/plugin.h>
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,6 +61,8 @@ static int misbehave(const struct mc_call *call)
     int64_t how = call->params[0].integer;
     if (how == EXITS)
         _Exit(EXIT_FAILURE);
+    if (how == SEGFAULTS)
+        raise(SIGSEGV);
     copy(call, out->data, call->ports[IN]->data, out->length);
     if (how == STORES_TOO_LONG || how == STORES_SHORT)
         *out->device_length = how == STORES_SHORT ? 3 : out->length + 1;

@@ -18,6 +18,7 @@ enum {
     EXITS,
     FALSE_END,
     FALSE_LOSS,
+    SEGFAULTS,
 };
 
 #endif

@@ -156,17 +156,28 @@ void job_enter(struct work *work)
         core_submit(&queue->roster->shell->core, &work->job);
 }
 
-/* Nobody knows which step crashed, so a strike counts against each function. */
-static void blame(const struct queue *queue, const struct work *work, bool is_proven)
+/* The step in whose body the executor died, or -1. */
+static int find_culprit(const struct work *work, const struct ending *ending)
 {
-    for (uint32_t i = 0, first; i < work->flow->step_count; i++) {
+    uint32_t noted = ending->executor ? child_of(ending->executor)->page->culprit : 0;
+    for (int i = 0; noted && i < work->flow->step_count; i++)
+        if (mc_flow_steps(work->flow)[i].function == noted - 1)
+            return i;
+    return -1;
+}
+
+/* Unless it is known which step crashed, a strike counts against each function. */
+static void blame(const struct queue *queue, const struct work *work, const struct ending *ending)
+{
+    int culprit = ending->guilty ? find_culprit(work, ending) : -1;
+    for (int i = 0, first; i < work->flow->step_count; i++) {
         for (first = 0; work->functions[first] != work->functions[i];)
             first++;
-        if (first < i)
+        if (first < i || (culprit >= 0 && i != culprit))
             continue;
-        work->functions[i]->crashes += is_proven;
-        quarantine_strike(queue, work->functions[i]->signature->name, work->flow->step_count > 1,
-                          is_proven);
+        work->functions[i]->crashes += ending->guilty;
+        quarantine_strike(queue, work->functions[i]->signature->name,
+                          culprit < 0 && work->flow->step_count > 1, ending->guilty);
     }
 }
 
@@ -174,7 +185,7 @@ void job_leave(struct work *work, const struct ending *ending)
 {
     struct queue *queue = job_queue(&work->job);
     if (ending->guilty || ending->is_doubted)
-        blame(queue, work, ending->guilty);
+        blame(queue, work, ending);
     if (queue->roster->shell->settings.usage_log[0])
         usage_log_job(&work->job, ending);
     mc_list_remove(&work->link);

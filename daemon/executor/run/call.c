@@ -1,4 +1,5 @@
 /* Calling a step's body, and the services that it gets. */
+#include "daemon/executor/run/culprit.h"
 #include "daemon/executor/run/pass.h"
 #include "shm/base/fail.h"
 
@@ -229,11 +230,13 @@ static int run_body(const struct mc_call *const *calls, uint32_t count)
     const struct mc_backend *backend = first->slot->backend;
     if (backend->asynchronous)
         backend->enter_body(routine->signature->name);
+    mc_culprit_enter(step_of(first)->function);
     int rc = open_context(routine, first);
     if (rc == 0 && count == 1)
         rc = routine->body(calls[0]);
     else if (rc == 0)
         rc = (routine->hosted ? routine->hosted->stack : routine->table.cuda_batch)(calls, count);
+    mc_culprit_leave();
     if (!backend->asynchronous)
         return rc;
     int overlooked = backend->leave_body(rc ? NULL : &first->ending.error);

@@ -1,4 +1,5 @@
 /* An executor's life, in its own program or in a Python interpreter. */
+#include "daemon/executor/run/culprit.h"
 #include "daemon/executor/run/task.h"
 
 #include <fcntl.h>
@@ -23,7 +24,10 @@ void mc_serve(mc_importer *import)
     struct mc_error err;
     prepare_process();
     executor.loader.import = import;
-    if (mc_executor_open(&executor, &err) < 0 || mc_loop_run(&executor, &err) < 0)
+    int rc = mc_executor_open(&executor, &err);
+    if (rc >= 0)
+        mc_culprit_watch(executor.uplink.page);
+    if (rc < 0 || mc_loop_run(&executor, &err) < 0)
         mc_uplink_abandon(&err);
     mc_executor_close(&executor);
 }
