@@ -6,7 +6,7 @@
 
 #include <stdatomic.h>
 
-enum { WORKERS = 6, STATUSES = 32 };
+enum { WORKERS = 6, RECONNECTING_WORKERS = 2, STATUSES = 32 };
 
 /* In memory that the test shares with its workers, so it outlives those that are killed. */
 struct ledger {
@@ -14,6 +14,7 @@ struct ledger {
     _Atomic uint64_t ended[STATUSES]; /* by status, negated */
     _Atomic uint64_t retried;         /* ran more than once, and gave the right bytes */
     _Atomic uint64_t chained;         /* took another task's output, and succeeded */
+    _Atomic uint64_t relayed; /* succeeded for a client with reconnect */
     _Atomic uint64_t crashes_dealt;   /* by probe.crash */
     _Atomic bool wind_down;
 };

@@ -196,6 +196,7 @@ static void print_ledger(struct footprint early, struct footprint late)
     printf("%12ju right after a retry\n%12ju crashes of a plugin\n", (uintmax_t)ledger->retried,
            (uintmax_t)ledger->crashes_dealt);
     printf("%12ju right in a chain\n", (uintmax_t)ledger->chained);
+    printf("%12ju right with reconnect\n", (uintmax_t)ledger->relayed);
     for (int fault = 0; fault < FAULT_KINDS; fault++) {
         faults += run.faults[fault];
         printf("%12ju %s\n", (uintmax_t)run.faults[fault], fault_names[fault]);
@@ -229,7 +230,7 @@ TEST(every_task_ends_once_and_nothing_is_left_over)
     struct footprint early = run_for(span_ns / 3);
     struct footprint late = run_for(span_ns - span_ns / 3);
     print_ledger(early, late);
-    require(run.ledger->ended[MC_OK] > 0 && run.ledger->chained > 0);
+    require(run.ledger->ended[MC_OK] > 0 && run.ledger->chained > 0 && run.ledger->relayed > 0);
     assert_int_equal(late.descriptors, early.descriptors);
     /* AddressSanitizer holds freed memory back, and finds leaks by itself at the exit. */
 #ifndef __SANITIZE_ADDRESS__

@@ -37,6 +37,12 @@ static uint64_t roll(struct worker *worker, uint64_t bound)
     return chaos_random(&worker->random, bound);
 }
 
+/* Such a client's work passes through the library's relay, and cannot stay on the device. */
+static bool reconnects(const struct worker *worker)
+{
+    return worker->index >= WORKERS - RECONNECTING_WORKERS;
+}
+
 static const char *any_priority(struct worker *worker)
 {
     static const char *const priorities[] = {"low",    "normal", "normal", "normal",
@@ -58,6 +64,7 @@ static bool enter_result(const struct episode *episode, const struct mc_result *
           (episode->crashes || strstr(mc_result_message(result), "on each of 3 tries"))));
     MUST(status == MC_OK ? !episode->crashes : mc_result_message(result)[0]);
     ledger->ended[-status]++;
+    ledger->relayed += status == MC_OK && reconnects(episode->worker);
     ledger->retried += status == MC_OK && mc_result_attempts(result) > 1;
     ledger->crashes_dealt += status == MC_ERR_CRASHED && episode->crashes;
     return status == MC_OK;
@@ -215,7 +222,7 @@ static void send_chain(struct episode *episode)
         struct mc_task *task = create_task(episode, functions[roll(worker, MC_COUNT(functions))]);
         uint64_t from = (i - 1 - roll(worker, mc_min(i, MC_COUNT(links)))) % MC_COUNT(links),
                  to = i % MC_COUNT(links);
-        bool is_kept = i < count && roll(worker, 4);
+        bool is_kept = i < count && !reconnects(worker) && roll(worker, 4);
         MUST(mc_task_bind(task, "in", links[from].buffer, &err) == 0 &&
              mc_task_want(task, "out", &err) == 0);
         MUST(mc_task_set(task, "keep", is_kept ? "device" : "host", &err) == 0);
@@ -344,7 +351,8 @@ int chaos_work(void *arg)
     struct mc_queue *queue;
     char tenant[32];
     snprintf(tenant, sizeof tenant, "tenant=%u", worker->index % 3);
-    MUST(mc_client_open(OPTIONS(test_daemon.socket_option), &client, &err) == 0);
+    const char *reconnect = reconnects(worker) ? "reconnect=60s" : NULL;
+    MUST(mc_client_open(OPTIONS(test_daemon.socket_option, reconnect), &client, &err) == 0);
     MUST(mc_queue_open(client, OPTIONS(tenant), &queue, &err) == 0);
     while (!worker->ledger->wind_down) {
         memset(&episode, 0, offsetof(struct episode, entries));

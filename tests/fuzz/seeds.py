@@ -114,7 +114,28 @@ DEEDS = [
         for op in OPERATIONS
     ),
 ]
+FUNCTION = (
+    b'200\t\t{"name":"f.f","runnable":true,"state_bytes":"8","host_state_bytes":4,"ports":['
+    b'{"name":"in","types":["u32"]},{"name":"out","output":true,"types":["u32"],"max_length":"in"}'
+    b'],"params":[{"name":"p","type":"real","default":"0","min":0,"max":9},'
+    b'{"name":"q","type":"choice","default":"a","choices":["a","b"]}]}'
+)
+ENDING = b'"status":"ok","attempts":1,"run_ms":0.5,"version":"1","report":{"a":[0.1]}'
+WORK = b'201\t\t{"id":7,"url":"/v1/w","keep_s":60,%s}'
+ARRAY = b'200\t{"type":"u32","shape":[1,2],"rate":8e3,"columns":"bins",%s}\t12345678' % ENDING
+DONE, OPENED = WORK % (b'"done":true,' + ENDING), WORK % b'"done":false'
+STATE = b'200\t{"batches":1}\t0123456789abcdef01234567'
+GONE = b'503\t\t{"error":"disconnected","message":"gone"}'
+FULL = b'429\t\t{"error":"full","message":"full"}'
+BATCH = [b"204", ARRAY]
+REPLIES = [
+    b"0" + b"\n".join([FUNCTION, DONE, ARRAY]),
+    b"0" + b"\n".join([FUNCTION, FULL, b"502", OPENED, GONE, OPENED, DONE, ARRAY]),
+    b"1" + b"\n".join([FUNCTION, OPENED, *BATCH * 2, STATE, b"204", b"202", ARRAY, STATE, *BATCH]),
+    b"1" + b"\n".join([FUNCTION, OPENED, *BATCH * 2, STATE, GONE, OPENED, *BATCH * 3]),
+]
 SEEDS = {
+    "replies": REPLIES,
     "daemon": DEEDS,
     "graph": [b"\0\0" + graph for graph in GRAPHS],
     "tar": [

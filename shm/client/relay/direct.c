@@ -2,6 +2,7 @@
 #include "shm/client/relay/lane.h"
 
 #include "shm/client/connection/options.h"
+#include "shm/client/task.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -9,6 +10,7 @@
 
 /* A wait for room, when none of the lane's own work can free any. */
 #define ROOM_WAIT_NS (20 * MC_MS)
+#define FULL_PATIENCE_NS (10 * MC_SECOND)
 
 struct route {
     struct mc_option_list options;
@@ -194,15 +196,44 @@ static struct mc_buffer *find_twin(const struct packing *packing, uint32_t port)
     return NULL;
 }
 
+static int give_form(const struct packing *packing, uint32_t port, struct mc_error *err)
+{
+    const struct mc_form *form = &packing->parcel->forms[port];
+    return mc_buffer_set_shape(packing->fresh[port], form->rank, form->shape, err)
+               ?: mc_buffer_set_legend(packing->fresh[port], &form->legend, err);
+}
+
 static int create_buffer(struct packing *packing, uint32_t port, struct mc_error *err)
 {
     const struct ride *ride = packing->lane->ride;
     const struct mc_payload *payload = mc_parcel_port(packing->parcel, port);
-    const struct mc_form *form = &packing->parcel->forms[port];
-    struct mc_buffer **fresh = &packing->fresh[port];
     int rc = mc_buffer_create(ride->queue, payload->type, payload->length, packing->timeout_ns,
-                              fresh, err);
-    return rc ?: mc_buffer_set_shape(*fresh, form->rank, form->shape, err) ?: mc_buffer_set_legend(*fresh, &form->legend, err);
+                              &packing->fresh[port], err);
+    return rc ?: give_form(packing, port, err);
+}
+
+/* A task's inputs and outputs are reserved together, since a queue that holds some of them is
+ * refused the rest while others wait for the pool. */
+static int declare_input(struct packing *packing, struct mc_task *step, const struct mc_word *word,
+                         struct mc_error *err)
+{
+    const struct mc_payload *payload = mc_parcel_port(packing->parcel, word->port);
+    int rc = mc_task_declare(step, word->name, payload->type, payload->length, err);
+    if (!rc)
+        step->ports[mc_signature_find_port(step->entry->signature, word->name, NULL)]
+            .declared_form = &packing->parcel->forms[word->port];
+    return rc;
+}
+
+static int take_reserved(void *context, const struct mc_word *word, struct mc_error *err)
+{
+    struct packing *packing = context;
+    const struct ride *ride = packing->lane->ride;
+    if (find_twin(packing, word->port))
+        return 0;
+    packing->fresh[word->port] =
+        mc_buffer_acquire(mc_task_buffer(ride->steps[word->step], word->name));
+    return give_form(packing, word->port, err);
 }
 
 static int pack(void *context, const struct mc_word *word, struct mc_error *err)
@@ -230,8 +261,11 @@ static int pack(void *context, const struct mc_word *word, struct mc_error *err)
         break;
     }
     struct mc_buffer *twin = find_twin(packing, word->port);
-    int rc = twin ? 0 : create_buffer(packing, word->port, err);
-    return rc ?: mc_task_bind(*step, word->name, twin ?: packing->fresh[word->port], err);
+    if (!ride->pipeline)
+        return twin ? mc_task_bind(*step, word->name, twin, err)
+                    : declare_input(packing, *step, word, err);
+    return create_buffer(packing, word->port, err)
+               ?: mc_task_bind(*step, word->name, packing->fresh[word->port], err);
 }
 
 /* Last, when nothing can be short of room any more. */
@@ -270,7 +304,8 @@ static int send_task(struct packing *packing, struct mc_error *err)
     ride->steps[0] = NULL;
     int rc =
         assemble(packing, ~0U, err) ?: mc_task_reserve(ride->steps[0], packing->timeout_ns, err);
-    if (!rc) {
+    if (!rc &&
+        !(rc = mc_parcel_spell(packing->parcel, MC_WORD_INPUT, take_reserved, packing, err))) {
         fill(packing);
         rc = mc_task_submit(ride->steps[0], packing->parcel, packing->timeout_ns, &id, err);
     }
@@ -314,6 +349,21 @@ static int send_batch(struct packing *packing, struct mc_error *err)
                             parcel->head.time_ns, packing->timeout_ns, err);
 }
 
+/* What the queue keeps between parcels is in the way: for good, or only while others wait for the
+ * pool. Time tells which. */
+static int give_way(struct mc_lane *lane, struct mc_parcel *parcel, struct mc_error *err)
+{
+    uint64_t now_ns = mc_clock_ns();
+    parcel->full_ns = parcel->full_ns ?: now_ns;
+    drop_twins(lane->ride, true);
+    if (now_ns - parcel->full_ns >= FULL_PATIENCE_NS)
+        return mc_fail(
+            err, MC_ERR_TOO_LARGE,
+            "the pool has no room for its inputs and outputs together; raise max_memory");
+    lane->is_spoiled = mc_parcel_is(parcel, MC_SUBMIT_OPENING);
+    return MC_ERR_AGAIN;
+}
+
 static int send_parcel(struct mc_lane *lane, struct mc_parcel *parcel, struct mc_error *err)
 {
     bool is_alone = mc_list_is_empty(&lane->sent);
@@ -325,7 +375,8 @@ static int send_parcel(struct mc_lane *lane, struct mc_parcel *parcel, struct mc
     for (uint32_t i = 0; i < parcel->flow->port_count; i++)
         mc_buffer_release(packing.fresh[i]);
     if (rc == MC_ERR_FULL && is_alone)
-        return mc_fail(err, MC_ERR_TOO_LARGE, "its inputs and outputs together exceed max_memory");
+        return give_way(lane, parcel, err);
+    parcel->full_ns = 0;
     return rc == MC_ERR_FULL ? MC_ERR_AGAIN : rc;
 }
 

@@ -38,6 +38,7 @@ struct mc_parcel {
     uint64_t number;        /* of a batch, among those that its lane has taken */
     _Atomic uint64_t daemon_id;
     bool has_ended;   /* a batch may still be run again for the steps' state, with no outputs */
+    uint64_t full_ns; /* when the pool first refused it with nothing else under way, or 0 */
     uint32_t awaited; /* inputs that are still being made */
     struct mc_error cause; /* of its failure; one that has not ended is about to */
     char *report;

@@ -3,7 +3,11 @@
 #include "shm/client/relay/lane.h"
 
 /* A new copy is fetched after so much input, where a batch counts as a little more than it is. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define STRIDE_BYTES (128 * MC_KIB)
+#else
 #define STRIDE_BYTES (8 * MC_MIB)
+#endif
 #define BATCH_BYTES (64 * MC_KIB)
 
 static uint64_t cost_of(const struct mc_parcel *batch)
