@@ -174,13 +174,27 @@ static void set_shapes(struct mc_result *result, const uint64_t *words, const ui
     }
 }
 
+/* The executor knows steps only by number, and starts a message with "step N, ". */
+static const char *name_step(const struct mc_outline *outline, const char *message,
+                             struct mc_error *named)
+{
+    char *rest = NULL;
+    uint64_t number = strncmp(message, "step ", 5) == 0 ? strtoull(message + 5, &rest, 10) : 0;
+    if (!number || number > outline->step_count || *rest != ',' || !outline->steps[number - 1].name)
+        return message;
+    mc_error_set(named, MC_ERR_FAILED, "step %s%s", outline->steps[number - 1].name, rest);
+    return named->message;
+}
+
 void mc_result_finish(struct mc_result *result, const struct mc_outcome *outcome)
 {
     const uint64_t *shapes = (const uint64_t *)(outcome + 1);
     const char *message = (const char *)(shapes + outcome->shape_words);
     result->outcome = *outcome;
     result->outcome.version[MC_VERSION_MAX - 1] = '\0';
-    keep_texts(result, message, message + strlen(message) + 1);
+    struct mc_error named;
+    keep_texts(result, outcome->status ? name_step(result->outline, message, &named) : message,
+               message + strlen(message) + 1);
     if (result->outcome.status == 0)
         set_shapes(result, shapes, shapes + outcome->shape_words);
     make_ready(result);

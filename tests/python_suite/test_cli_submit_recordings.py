@@ -114,3 +114,10 @@ def test_an_rtl_sdr_is_centred(run, tmp_path):
 )
 def test_contradictions_are_refused(run, keys, words):
     assert words in run(f"{keys}\n{SAME}", "--check", status=1).stderr
+
+
+@MODES
+def test_an_error_at_run_time_names_its_step(run, mode):
+    shift = "[step tune]\nfunction = signal.shift\nby = 1M\n"
+    done = run(f"mode = {mode}\ninput = mono.wav\noutput = o.npy\n{SAME}{shift}", status=1)
+    assert "step tune, signal.shift: by = " in done.stderr
