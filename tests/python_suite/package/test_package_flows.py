@@ -205,3 +205,9 @@ def test_transforms_of_one_size_run_side_by_side(client):
     futures = [client.submit("signal.fft", each, size=4099) for each in inputs]
     for each, future in zip(inputs, futures, strict=True):
         assert np.allclose(future.result(), np.fft.fft(each), atol=0.01)
+
+
+def test_a_str_for_a_port_of_bytes_is_told_to_be_encoded(mc, client):
+    with pytest.raises(mc.InvalidError, match=r"port in of probe.copy takes no str.*text.encode"):
+        client.submit("probe.copy", "hello")
+    assert client.submit("probe.copy", b"hello").result().tobytes() == b"hello"

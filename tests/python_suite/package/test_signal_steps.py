@@ -222,3 +222,11 @@ def test_the_times_of_detections_include_the_gaps(mc, client, steps):
     whole = client.submit(made, times, rate=1).result()
     assert len(whole) > 1000
     assert np.array_equal(np.concatenate(found), whole)
+
+
+@pytest.mark.parametrize("origin", ["1, 2", (1, 2), [1.0, np.int32(2)]])
+def test_a_number_for_each_axis_may_come_as_a_sequence(run, origin):
+    assert run(np.eye(2, dtype="f4"), ("detect", {"origin": origin})).tolist() == [
+        [-1, -2, 1],
+        [0, -1, 1],
+    ]

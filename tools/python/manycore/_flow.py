@@ -60,6 +60,7 @@ class Function:
         ports = description["ports"]
         self.name: str = description["name"]
         self.params = {param["name"] for param in description["params"]}
+        self.texts = {param["name"] for param in description["params"] if param["type"] == "text"}
         self.outputs = tuple(p["name"] for p in ports if p["output"] and not p["optional"])
         self.first_output = next((port["name"] for port in ports if port["output"]), None)
         self.inputs = {
@@ -72,6 +73,13 @@ class Function:
         self.ports = tuple(self.inputs)
         self.special = {*self.ports, "name", "input", "params"}  # other keywords are parameters
         self.own_keywords = self.special | self.params
+
+    def spell(self, name: str, value: Any) -> str:
+        """A parameter's value. One that takes text takes a row of numbers too, as "1, 2"."""
+        is_row = isinstance(value, (tuple, list))
+        if is_row and name in self.texts and all(isinstance(each, Real) for each in value):
+            return ", ".join(map(str, value))
+        return as_text(value, name)
 
 
 class Flow(list[tuple[Any, ...]]):
@@ -160,7 +168,7 @@ class Flow(list[tuple[Any, ...]]):
             elif key in _TASK_KEYWORDS and settings and key not in function.own_keywords:
                 setattr(self, key, value)
             elif key not in function.special:
-                self.append(("param", index, key, as_text(value, key)))
+                self.append(("param", index, key, function.spell(key, value)))
             else:
                 self._special(index, function, key, value, keywords.get("params"))
 
@@ -168,7 +176,7 @@ class Flow(list[tuple[Any, ...]]):
         params = params if isinstance(params, Mapping) else {}
         if value is params:
             given = ((name, each) for name, each in params.items() if each is not None)
-            self += [("param", index, name, as_text(each, name)) for name, each in given]
+            self += [("param", index, name, function.spell(name, each)) for name, each in given]
             return
         # A parameter called `name` or `input` has that keyword, unless `params` sets it.
         is_param = key in function.params and key not in params
@@ -192,6 +200,12 @@ class Flow(list[tuple[Any, ...]]):
         codes = function.inputs[port]
         if type(value) is not np.ndarray:
             if isinstance(value, str):
+                if not value.startswith("@"):
+                    cure = "its bytes, as text.encode()" if np.dtype("u1") in codes else "an array"
+                    raise InvalidError(
+                        f"port {port} of {function.name} takes no str, and {value!r:.60} is no "
+                        f"link (@STEP, @STEP.PORT or @task); give {cure}"
+                    )
                 return self.append(("link", index, port, value))
             if isinstance(value := self.resolve(value, codes), _native.Buffer):
                 if (own_code := value.form()[0]) not in codes.values():
