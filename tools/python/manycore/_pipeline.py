@@ -218,7 +218,7 @@ class Pipeline:
         if len(shape) != 2 or shape[1] < 2 or not any(f.takes_samples for f in self._functions):
             return
         columns = legend(batches).columns if isinstance(batches, np.ndarray) else None
-        if shape[1] <= _CHANNELS_MAX or columns == "channels":
+        if shape[1] <= min(_CHANNELS_MAX, shape[0] - 1) or columns == "channels":
             raise InvalidError(
                 f"each row of an array of shape {shape} would be a batch, which interleaves its "
                 "channels; give [x] for one batch, or list(x) if its rows are batches"
