@@ -1,12 +1,13 @@
 /* An array's shape and legend, and the few words that carry them in a flow and in a result:
  *
- *     rank, unit, columns and a flag | the dimensions | with the flag, the rate and the spacing */
+ *     rank, unit, columns and flags | the dimensions | as the flags say, rate, spacing and center
+ */
 #ifndef MC_FLOW_FORM_H
 #define MC_FLOW_FORM_H
 
 #include "manycore/types.h"
 
-enum { MC_FORM_WORDS_MAX = 1 + MC_RANK_MAX + 2 };
+enum { MC_FORM_WORDS_MAX = 1 + MC_RANK_MAX + 3 };
 
 struct mc_form {
     uint64_t rank;
@@ -16,7 +17,8 @@ struct mc_form {
 
 static inline bool mc_legend_is_empty(const struct mc_legend *legend)
 {
-    return !(legend->unit | legend->columns) && legend->rate == 0 && legend->spacing == 0;
+    return !(legend->unit | legend->columns) && legend->rate == 0 && legend->spacing == 0 &&
+           legend->center == 0;
 }
 
 int mc_legend_check(const struct mc_legend *legend, struct mc_error *err);

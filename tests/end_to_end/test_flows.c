@@ -416,7 +416,7 @@ TEST(legend_travels_through_a_task_and_follows_each_change)
     const struct mc_legend legends[] = {{.unit = MC_UNIT_DB},
                                         {.rate = 44100},
                                         {.rate = 0.25},
-                                        {48000, 1e-3, MC_UNIT_POWER, MC_COLUMNS_BINS},
+                                        {48000, 1e-3, MC_UNIT_POWER, MC_COLUMNS_BINS, 1e8},
                                         {.rate = 0}};
     for (size_t i = 0; i < sizeof legends / sizeof *legends; i++) {
         assert_ok(mc_buffer_set_legend(input, &legends[i], ERR));

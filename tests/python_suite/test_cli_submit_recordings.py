@@ -42,6 +42,26 @@ def test_sigmf_keeps_its_rate_through_the_steps(run, tmp_path, mode, name):
 
 
 @MODES
+@pytest.mark.parametrize(
+    ("given", "step", "kept"),
+    [
+        ([433.92e6], "window\nsize = 10", 433.92e6),
+        ([1e8, "1e8"], "shift\nby = -250k", 100.25e6),
+        ([1e8], "demod", None),
+        ([1e8, 2e8], "shift\nby = 1k", None),
+    ],
+)
+def test_sigmf_says_the_frequency_that_holds(run, tmp_path, mode, given, step, kept):
+    meta = json.loads((tmp_path / "rec.sigmf-meta").read_text())
+    meta["captures"] = [{"core:sample_start": i, "core:frequency": f} for i, f in enumerate(given)]
+    (tmp_path / "rec.sigmf-meta").write_text(json.dumps(meta))
+    last = f"[step last]\nfunction = signal.{step}\n"
+    run(f"mode = {mode}\ninput = rec.sigmf-meta\noutput = o.sigmf-meta\n{SAME}{last}")
+    (capture,) = json.loads((tmp_path / "o.sigmf-meta").read_text())["captures"]
+    assert capture.get("core:frequency") == kept
+
+
+@MODES
 @pytest.mark.parametrize("bits", [None, 16])
 def test_sound_keeps_its_level(run, tmp_path, mode, bits):
     key = f"bits = {bits}\n" if bits else ""

@@ -30,6 +30,7 @@ struct mc_samples_info {
     uint64_t width;      /* elements in a row (a last dimension, or the channels); 0 if flat */
     struct mc_dims dims; /* of more than MC_RANK_MAX dimensions, only the rows */
     double rate;         /* steps along the first dimension in a second, or 0 */
+    double center;       /* the radio frequency in Hz that lies at 0 Hz, or 0 */
     bool is_recording;   /* its format holds amplitudes */
     bool has_channels;   /* a row is known to be one sample of each channel */
 };
@@ -137,6 +138,9 @@ int mc_sample_writer_open_bytes(const char *path, struct mc_sample_writer **writ
 /* Say what the samples are, before any are written. `bits` is of audio; 0 keeps the type's. */
 void mc_sample_writer_describe(struct mc_sample_writer *writer, struct mc_dims dims, double rate,
                                uint32_t bits);
+
+/* The same for the radio frequency that lies at 0 Hz, which only SigMF keeps. */
+void mc_sample_writer_tune(struct mc_sample_writer *writer, double center);
 
 /* After a failure, the commit fails too. */
 int mc_sample_writer_write(struct mc_sample_writer *writer, const void *data, uint64_t count,

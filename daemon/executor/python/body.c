@@ -111,6 +111,7 @@ static void set_shape(const struct mc_call *call, const struct mc_python_port *p
         memcmp(array->shape, like->shape, array->rank * sizeof *array->shape) == 0) {
         array->legend = like->legend;
         array->legend.unit = MC_UNIT_UNKNOWN;
+        array->legend.center = 0;
     }
 }
 

@@ -57,7 +57,8 @@ void axes_keep_channels(const struct mc_call *call, int64_t steps, int64_t up, i
     out->rank = is_flat ? 1 : in->rank;
     memcpy(out->shape, in->shape, out->rank * sizeof *out->shape);
     out->shape[0] = steps;
-    out->legend = is_flat ? (struct mc_legend){.unit = in->legend.unit} : in->legend;
+    out->legend = is_flat ? (struct mc_legend){.unit = in->legend.unit, .center = in->legend.center}
+                          : in->legend;
     out->legend.rate = in->legend.rate * (double)up / (double)down;
 }
 

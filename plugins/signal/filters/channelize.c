@@ -40,8 +40,8 @@ static int channelize(const struct mc_call *call)
     if ((rc = axes_add_last(call, job.filter.count, channels, channels)) < 0)
         return rc;
     struct mc_legend *legend = &call->ports[PORT_OUT]->legend;
-    *legend =
-        (struct mc_legend){legend->rate, legend->rate, MC_UNIT_AMPLITUDE, MC_COLUMNS_CHANNELS};
+    *legend = (struct mc_legend){legend->rate, legend->rate, MC_UNIT_AMPLITUDE, MC_COLUMNS_CHANNELS,
+                                 .center = 0};
     RUN(branch_sum, call, &job,
         divide_up(job.filter.count, BRANCH_RUN) * job.filter.lanes.by * channels,
         (int64_t)BRANCH_RUN * depth);
@@ -73,10 +73,10 @@ static const struct mc_param *const params[] = {
     NULL,
 };
 
-const struct mc_function channelize_function =
-    FUNCTION("channelize", channelize, MC_FUNCTION_BLOCKING,
-             .help = "Split a band into channels, by a polyphase filter bank", .ports = ports,
-             .params = params, .scratch_bytes = TRANSFORM_SCRATCH(LENGTH),
-             .state_bytes = "8 * (1 + in.channels) * " TAP_COUNT,
-             .host_state_bytes = sizeof(struct filter_state), .state_version = 1,
-             .open = transform_open, .close = transform_close, .blocks = TRANSFORM_NEEDS_PLAN("channels"));
+const struct mc_function channelize_function = FUNCTION(
+    "channelize", channelize, MC_FUNCTION_BLOCKING,
+    .help = "Split a band into channels, by a polyphase filter bank", .ports = ports,
+    .params = params, .scratch_bytes = TRANSFORM_SCRATCH(LENGTH),
+    .state_bytes = "8 * (1 + in.channels) * " TAP_COUNT,
+    .host_state_bytes = sizeof(struct filter_state), .state_version = 1, .open = transform_open,
+    .close = transform_close, .blocks = TRANSFORM_NEEDS_PLAN("channels"));

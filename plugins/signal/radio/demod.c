@@ -27,6 +27,7 @@ static int demod(const struct mc_call *call)
     tape_close(call, &job.in, call->host_state, channels);
     axes_keep_channels(call, axes_steps(call), 1, 1);
     call->ports[PORT_OUT]->legend.unit = MC_UNIT_AMPLITUDE;
+    call->ports[PORT_OUT]->legend.center = 0;
     return 0;
 }
 

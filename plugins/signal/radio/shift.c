@@ -6,7 +6,7 @@
 enum { BY };
 
 /* A double's 53 bits would let the phase drift by a thousandth of a turn in some days. */
-static int read_step(const struct mc_call *call, uint64_t *step_out)
+static int read_step(const struct mc_call *call, uint64_t *step_out, double *hz_out)
 {
     struct frequency by;
     double rate;
@@ -18,6 +18,7 @@ static int read_step(const struct mc_call *call, uint64_t *step_out)
             call, "by = %.10g Hz; use at most %.10g Hz either way, half of this step's input rate",
             by.hz, rate / 2);
     uint64_t step = (uint64_t)roundl(ldexpl((long double)fabs(by.hz) / rate, 64));
+    *hz_out = by.hz;
     *step_out = by.hz < 0 ? -step : step;
     return 0;
 }
@@ -27,13 +28,16 @@ static int shift(const struct mc_call *call)
     uint64_t *phase = call->host_state;
     struct shift_job job = {tape_of(call), divisor_of(axes_channels(call)), *phase, 0,
                             call->ports[PORT_OUT]->data};
-    int rc = read_step(call, &job.step) ?: axes_check_time(call);
+    double hz = 0;
+    int rc = read_step(call, &job.step, &hz) ?: axes_check_time(call);
     if (rc < 0)
         return rc;
     RUN(shift_mix, call, &job, job.in.length, 4);
     *phase += job.step * (uint64_t)axes_steps(call);
     axes_keep_channels(call, axes_steps(call), 1, 1);
-    call->ports[PORT_OUT]->legend.unit = MC_UNIT_AMPLITUDE;
+    struct mc_legend *legend = &call->ports[PORT_OUT]->legend;
+    legend->unit = MC_UNIT_AMPLITUDE;
+    legend->center -= legend->center != 0 ? hz : 0;
     return 0;
 }
 

@@ -13,7 +13,8 @@ static void describe_blocks(const struct mc_call *call, int64_t rows, double row
 {
     struct mc_legend *legend = &call->ports[PORT_OUT]->legend;
     *legend = (struct mc_legend){row_rate / (double)rows, row_rate > 0 ? 1 / row_rate : 0,
-                                 call->ports[PORT_IN]->legend.unit, MC_COLUMNS_SAMPLES};
+                                 call->ports[PORT_IN]->legend.unit, MC_COLUMNS_SAMPLES,
+                                 call->ports[PORT_IN]->legend.center};
 }
 
 /* A flat stream may be cut anywhere, so a block is one frame until it is copied. */
@@ -56,7 +57,8 @@ static int swap_last_axes(const struct mc_call *call, int64_t columns)
     out->rank = has_planes ? in->rank : 2;
     out->shape[out->rank - 2] = columns;
     out->shape[out->rank - 1] = rows;
-    out->legend = (struct mc_legend){.rate = in->legend.rate, .unit = in->legend.unit};
+    out->legend = (struct mc_legend){
+        .rate = in->legend.rate, .unit = in->legend.unit, .center = in->legend.center};
     if (!has_planes) {
         describe_blocks(call, 1, in->legend.rate / (double)(call->params[COLUMNS].integer ?: 1));
         out->legend.rate = 0;

@@ -80,7 +80,7 @@ static int shape_frames(const struct mc_call *call, const struct frames *frames,
     int rc = axes_check_time(call) ?: axes_add_last(call, frames->count, 1, frames->size);
     struct mc_legend *legend = &call->ports[PORT_OUT]->legend;
     *legend = (struct mc_legend){rate / (double)hop, rate > 0 ? 1 / rate : 0, legend->unit,
-                                 MC_COLUMNS_SAMPLES};
+                                 MC_COLUMNS_SAMPLES, in->legend.center};
     return rc;
 }
 

@@ -57,6 +57,7 @@ struct mc_legend {
     double spacing;   /* from one column to the next: seconds for samples, Hz for bins */
     uint32_t unit;    /* enum mc_unit */
     uint32_t columns; /* enum mc_columns */
+    double center;    /* the radio frequency in Hz that lies at 0 Hz */
 };
 
 #define MC_TYPE_CONSTANT(name, text, size) MC_##name,

@@ -323,3 +323,13 @@ def test_a_recording_takes_its_rate_into_a_task_and_out_again(mc, client, tmp_pa
     assert (rate, found.tolist()) == (4000, SOUND[::2, 0].tolist())
     parts = list(client.pipeline(step).stream(mc.read_batches(tmp_path / "a.wav", 4097)))
     assert np.array_equal(np.concatenate(parts), found)
+
+
+def test_a_recordings_frequency_follows_it_into_the_next_file(mc, client, tmp_path):
+    mc.write_samples(path := tmp_path / "a.sigmf-meta", np.ones(8, np.complex64), rate=1e6)
+    meta = json.loads(path.read_text())
+    meta["captures"][0]["core:frequency"] = 1e8
+    path.write_text(json.dumps(meta))
+    tuned = client.submit("signal.shift", mc.read_samples(path)[0], by=1000).result()
+    mc.write_samples(path, tuned)
+    assert json.loads(path.read_text())["captures"][0]["core:frequency"] == 1e8 - 1000

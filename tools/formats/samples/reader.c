@@ -106,6 +106,7 @@ const struct mc_samples_info *mc_sample_reader_info(const struct mc_sample_reade
 struct mc_legend mc_samples_legend(const struct mc_samples_info *info)
 {
     return (struct mc_legend){.rate = info->rate,
+                              .center = info->center,
                               .unit = info->is_recording ? MC_UNIT_AMPLITUDE : MC_UNIT_UNKNOWN,
                               .columns =
                                   info->has_channels ? MC_COLUMNS_CHANNELS : MC_COLUMNS_UNKNOWN};

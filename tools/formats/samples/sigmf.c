@@ -78,6 +78,22 @@ static int read_global(struct recording *recording, const json_t *global)
     return rc;
 }
 
+/* The frequency that all captures have, or 0: they are read as one. */
+static double common_frequency(const json_t *captures)
+{
+    double common = 0;
+    for (size_t i = 0; i < json_array_size(captures); i++) {
+        const json_t *field = json_object_get(json_array_get(captures, i), "core:frequency");
+        double own = json_number_value(field);
+        if (json_is_string(field))
+            mc_value_real("core:frequency", json_string_value(field), -0x1p53, 0x1p53, &own, NULL);
+        if (i && own != common)
+            return 0;
+        common = own;
+    }
+    return common;
+}
+
 /* Parse the job's text, and name the dataset that belongs to the metadata at `path`. */
 static int read_metadata(struct recording *recording, const char *path)
 {
@@ -103,6 +119,7 @@ static int read_metadata(struct recording *recording, const char *path)
                  name);
     else
         mc_sigmf_twin(path, recording->dataset);
+    recording->layout->info.center = common_frequency(json_object_get(recording->json, "captures"));
     return read_global(recording, global);
 }
 

@@ -83,8 +83,11 @@ static char *format_metadata(struct mc_sample_writer *writer)
         json_object_set_new(
             global, "core:extensions",
             json_pack("[{ss ss sb}]", "name", "manycore", "version", "1.0.0", "optional", true));
-    json_t *all =
-        json_pack("{so sO s[]}", "global", global, "captures", captures_of(writer), "annotations");
+    json_t *captures = captures_of(writer);
+    for (size_t i = 0; writer->center != 0 && i < json_array_size(captures); i++)
+        json_object_set_new(json_array_get(captures, i), "core:frequency",
+                            json_real(writer->center));
+    json_t *all = json_pack("{so sO s[]}", "global", global, "captures", captures, "annotations");
     char *text = json_dumps(all, JSON_INDENT(4));
     json_decref(all);
     return text;

@@ -194,6 +194,12 @@ void mc_sample_writer_describe(struct mc_sample_writer *writer, struct mc_dims d
     writer->bits = bits;
 }
 
+void mc_sample_writer_tune(struct mc_sample_writer *writer, double center)
+{
+    if (!writer->has_begun)
+        writer->center = center;
+}
+
 static int status(const struct mc_sample_writer *writer, struct mc_error *err)
 {
     if (writer->failure.code && err)

@@ -102,7 +102,7 @@ PyObject *samples_read(PyObject *Py_UNUSED(module), PyObject *args)
 enum { PEAK_MAX = 50 };
 
 static int save(const char *path, enum mc_type type, const Py_buffer *view, double rate,
-                uint32_t bits, double *peak_out, struct mc_error *err)
+                double center, uint32_t bits, double *peak_out, struct mc_error *err)
 {
     struct mc_sample_writer *writer;
     struct mc_dims dims = {.rank = (uint32_t)view->ndim};
@@ -115,6 +115,7 @@ static int save(const char *path, enum mc_type type, const Py_buffer *view, doub
     if (code)
         return code;
     mc_sample_writer_describe(writer, dims, rate, bits);
+    mc_sample_writer_tune(writer, center);
     mc_sample_writer_write(writer, view->buf, (uint64_t)(view->len / view->itemsize), NULL);
     *peak_out = mc_sample_writer_peak(writer);
     if (*peak_out <= PEAK_MAX)
@@ -137,8 +138,10 @@ PyObject *samples_write(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "yOidi", &path, &array, &type, &rate, &bits) ||
         PyObject_GetBuffer(array, &view, PyBUF_ND) < 0)
         return NULL;
+    const struct buffer *base = buffer_find(array, &view);
+    double center = base ? base->legend.center : 0;
     PyThreadState *thread = PyEval_SaveThread();
-    int code = save(path, type, &view, rate, (uint32_t)bits, &peak, &err);
+    int code = save(path, type, &view, rate, center, (uint32_t)bits, &peak, &err);
     PyEval_RestoreThread(thread);
     PyBuffer_Release(&view);
     return code ? native_raise(code, err.message) : PyFloat_FromDouble(peak);
