@@ -21,7 +21,8 @@ static int lease(struct mc_queue *queue, uint64_t size_bytes, struct mc_error *e
     if (rc < 0)
         return rc;
     rc = json_object_get(reply.json, "number")
-             ? mc_heap_add(queue->arena->heap, mc_json_count(reply.json, "number"), size_bytes, err)
+             ? mc_heap_add(queue->arena->heap, mc_json_count(reply.json, "number"), size_bytes,
+                           mc_json_count(reply.json, "limit"), err)
              : mc_fail(err, MC_ERR_BUSY, "running work holds the device's memory");
     mc_message_free(&reply);
     return rc;

@@ -276,6 +276,28 @@ int mc_draft_synchronize(const struct mc_draft *draft, struct mc_error *err)
     return 0;
 }
 
+/* No less than the daemon sets aside for the task, which may leave more of it in the pool. */
+static uint64_t count_device_bytes(const struct mc_draft *draft)
+{
+    const struct mc_payload *port = mc_draft_port(draft, 0);
+    uint64_t size_bytes = 0;
+    for (uint32_t i = 0; i < draft->letter.space.flow.step_count; i++) {
+        const struct mc_step_plan *step = &draft->steps[i];
+        size_bytes += mc_round_up(step->needs.scratch_bytes, MC_ALIGNMENT) +
+                      mc_round_up(step->needs.state_bytes, MC_ALIGNMENT);
+        for (const struct mc_payload *end = port + step->signature->port_count; port < end; port++)
+            if (!(port->marks & MC_LINKED) &&
+                !(port->marks & MC_ON_DEVICE && step->signature->mapped))
+                size_bytes += mc_round_up(mc_payload_bytes(port), MC_ALIGNMENT);
+    }
+    return size_bytes;
+}
+
+void mc_draft_make_way(const struct mc_draft *draft)
+{
+    mc_heap_make_way(draft->recipe->queue->arena->heap, count_device_bytes(draft));
+}
+
 int mc_draft_need(struct mc_draft *draft, uint32_t port, const struct mc_payload *room,
                   struct mc_error *err)
 {

@@ -81,6 +81,8 @@ static int prepare(struct mc_draft *draft, struct mc_task *task, struct mc_wait 
     int rc = write_draft(draft, task, reserving, err);
     if (rc == 0 && !task->recipe->has_place)
         rc = mc_room_for_submission(queue, wait, err);
+    if (rc == 0 && queue->arena->heap)
+        mc_draft_make_way(draft);
     if (rc == 0 && draft->need_count)
         rc = mc_room_for_buffers(queue, draft->needs, draft->need_count, wait, err);
     return rc;

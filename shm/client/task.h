@@ -87,6 +87,8 @@ int mc_draft_write(struct mc_recipe *recipe, enum mc_submission_kind kind, struc
 
 /* Wait for what the program's own kernels may be doing with the draft's buffers. */
 int mc_draft_synchronize(const struct mc_draft *draft, struct mc_error *err);
+/* Give back the empty extents of the queue, which has a heap, if the task needs their memory. */
+void mc_draft_make_way(const struct mc_draft *draft);
 
 /* Note that a port lacks a buffer for `room`. */
 int mc_draft_need(struct mc_draft *draft, uint32_t port, const struct mc_payload *room,

@@ -27,7 +27,8 @@ static void stop_asking(struct queue *queue, bool keeps)
     mc_list_remove(&queue->asking);
 }
 
-static int check_quota(const struct queue *queue, uint64_t size_bytes, struct mc_error *err)
+static int check_quota(const struct queue *queue, uint64_t size_bytes, uint64_t work_bytes,
+                       struct mc_error *err)
 {
     const struct user *user = queue->client->user;
     const struct core *core = &queue->roster->shell->core;
@@ -35,22 +36,31 @@ static int check_quota(const struct queue *queue, uint64_t size_bytes, struct mc
     const char *bound = most == user->account.max_device_bytes
                             ? "their max_device_memory"
                             : "three quarters of the daemon's device memory";
+    if (size_bytes > most)
+        return mc_fail(err, MC_ERR_TOO_LARGE,
+                       "an array needs %s of device memory, and a user's may take %s, %s",
+                       mc_text_bytes(size_bytes).text, mc_text_bytes(most).text, bound);
     if (queue->extent_bytes + size_bytes > most)
-        return mc_fail(err, size_bytes > most ? MC_ERR_TOO_LARGE : MC_ERR_FULL,
-                       "device arrays need %s beside this queue's %s, and a user's may take %s, %s",
+        return mc_fail(err, MC_ERR_FULL,
+                       "device arrays need %s beside this queue's %s, and a user's may take %s, "
+                       "%s; release some",
                        mc_text_bytes(size_bytes).text, mc_text_bytes(queue->extent_bytes).text,
                        mc_text_bytes(most).text, bound);
     if (user->extent_count >= USER_EXTENTS_MAX ||
         user->account.array_bytes + size_bytes > core_array_quota(core, &user->account, false))
         return mc_fail(err, MC_ERR_AGAIN, "other queues' device arrays leave no room for %s",
                        mc_text_bytes(size_bytes).text);
+    /* Outputs get their memory at submission, so those of a chain's end could starve its start. */
+    if (work_bytes && work_bytes + size_bytes > core_room_beside_arrays(core, &user->account))
+        return mc_fail(err, MC_ERR_AGAIN, "this queue's unfinished tasks need the device's memory");
     return 0;
 }
 
-static int order(struct queue *queue, uint64_t size_bytes, struct mc_error *err)
+static int order(struct queue *queue, uint64_t size_bytes, uint64_t work_bytes,
+                 struct mc_error *err)
 {
     struct user *user = queue->client->user;
-    int rc = check_quota(queue, size_bytes, err);
+    int rc = check_quota(queue, size_bytes, work_bytes, err);
     if (rc < 0 || (rc = extent_create(queue->roster->fleet, &user->account, size_bytes,
                                       &queue->coming, err)) < 0)
         return rc;
@@ -60,7 +70,8 @@ static int order(struct queue *queue, uint64_t size_bytes, struct mc_error *err)
     return 0;
 }
 
-int arrays_request(struct queue *queue, const json_t *request, struct mc_error *err)
+int arrays_request(struct queue *queue, const json_t *request, uint64_t work_bytes,
+                   struct mc_error *err)
 {
     uint64_t size_bytes = mc_json_count(request, "bytes");
     if (queue->awaits_extent || !size_bytes || size_bytes % MC_EXTENT_GRAIN ||
@@ -70,7 +81,7 @@ int arrays_request(struct queue *queue, const json_t *request, struct mc_error *
     if (queue->coming && queue->coming->size_bytes != size_bytes)
         stop_asking(queue, false);
     queue->asked_ns = shell_now(queue->roster->shell);
-    queue->awaits_extent = queue->coming || order(queue, size_bytes, err) == 0;
+    queue->awaits_extent = queue->coming || order(queue, size_bytes, work_bytes, err) == 0;
     if (!queue->awaits_extent)
         queue_reply(queue, mc_json_from_error(err));
     return 0;
@@ -85,6 +96,13 @@ void arrays_abandon(struct queue *queue)
     queue_reply(queue, json_object());
 }
 
+/* What its arrays and one of its tasks may take together, while other queues' arrays stay. */
+static uint64_t limit_of(const struct queue *queue)
+{
+    const struct core *core = &queue->roster->shell->core;
+    return queue->extent_bytes + core_room_beside_arrays(core, &queue->client->user->account);
+}
+
 static void answer(struct queue *queue)
 {
     struct extent *extent = queue->coming;
@@ -92,7 +110,8 @@ static void answer(struct queue *queue)
     if (extent->fd >= 0) {
         extent->holder = queue;
         mc_list_append(&queue->extents, &extent->link);
-        queue_reply(queue, json_pack("{si}", "number", extent->number));
+        queue_reply(queue, json_pack("{si sI}", "number", extent->number, "limit",
+                                     (json_int_t)limit_of(queue)));
         stop_asking(queue, true);
     } else if (failure->code) {
         queue_reply(queue, mc_json_from_error(failure));

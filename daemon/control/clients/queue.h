@@ -94,8 +94,10 @@ void backing_shed_idle(struct roster *roster);
 void backing_free_left(struct roster *roster);
 
 /* arrays.c: the extents that queues lease for their device arrays. */
-/* Answers the queue, now or later. Fails if the request breaks the protocol. */
-int arrays_request(struct queue *queue, const json_t *request, struct mc_error *err);
+/* Answers the queue, now or later. Fails if the request breaks the protocol. A new extent must
+ * leave `work_bytes` of the device for the queue's unfinished tasks. */
+int arrays_request(struct queue *queue, const json_t *request, uint64_t work_bytes,
+                   struct mc_error *err);
 /* The queue waits no longer, but may ask again for the same. */
 void arrays_abandon(struct queue *queue);
 /* Answer those whose extents are made. */

@@ -104,6 +104,10 @@ void core_forget_resident(struct core *core, struct resident *resident);
 /* The most that the account's device arrays may take together, while all users' stay as they are;
  * or with `alone`, if no other user had any. */
 uint64_t core_array_quota(const struct core *core, const struct account *account, bool alone);
+/* The most that a job of the account may need, while all arrays stay. */
+uint64_t core_room_beside_arrays(const struct core *core, const struct account *account);
+/* What the job needs of that to start. */
+uint64_t core_device_need(const struct job *job);
 /* Count more or fewer bytes as its arrays'. They count at once, so that no new job takes them. */
 void core_count_arrays(struct core *core, struct account *account, int64_t change_bytes);
 /* Evict what must go for what is counted. False while jobs hold too much. */

@@ -277,10 +277,22 @@ bool core_clear_for_arrays(struct core *core, const struct account *account)
     return !overdraft(core, account, 0) && !overdraft(core, NULL, 0);
 }
 
+uint64_t core_room_beside_arrays(const struct core *core, const struct account *account)
+{
+    return mc_min(core->device_limit - mc_min(core->device_limit, core->array_bytes),
+                  account->max_device_bytes -
+                      mc_min(account->max_device_bytes, account->array_bytes));
+}
+
+uint64_t core_device_need(const struct job *job)
+{
+    return job->pipeline && job->pipeline->built_in ? 0 : device_total(job);
+}
+
 enum crowding device_crowding(const struct core *core, const struct job *job)
 {
     const struct account *account = job->account;
-    uint64_t needed = job->pipeline && job->pipeline->built_in ? 0 : device_total(job);
+    uint64_t needed = core_device_need(job);
     if (needed &&
         needed + account->array_bytes > mc_min(core->device_limit, account->max_device_bytes))
         return CROWDED_BY_OWN;

@@ -62,6 +62,14 @@ void intake_sleep(struct roster *roster, uint64_t since_ns)
     }
 }
 
+static uint64_t find_greatest_need(const struct queue *queue)
+{
+    uint64_t most_bytes = 0;
+    MC_LIST_EACH (const struct work, work, &queue->jobs, link)
+        most_bytes = mc_max(most_bytes, core_device_need(&work->job));
+    return most_bytes;
+}
+
 static int handle_request(struct queue *queue, const json_t *request, struct mc_error *err)
 {
     const char *op = mc_json_text(request, "op");
@@ -69,8 +77,10 @@ static int handle_request(struct queue *queue, const json_t *request, struct mc_
         return 0;
     if (strcmp(op, "lease") == 0)
         return lease_request(queue, request, err);
-    if (strcmp(op, "extent") == 0)
-        return arrays_request(queue, request, err);
+    if (strcmp(op, "extent") == 0) {
+        intake_catch_up(queue); /* the answer depends on the tasks before it */
+        return queue->closed ? 0 : arrays_request(queue, request, find_greatest_need(queue), err);
+    }
     if (strcmp(op, "abandon") == 0) {
         lease_abandon(queue);
         arrays_abandon(queue);

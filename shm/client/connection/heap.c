@@ -42,9 +42,9 @@ struct mc_heap {
     pthread_t janitor;
     pthread_cond_t changed;
     pthread_mutex_t lock; /* guards the rest, and the extents and pieces but for their buffers */
-    bool is_ending, is_idle;
+    bool is_ending, is_idle, has_returned;
     int gpu; /* -1 on the CPU, and before the first mapping */
-    uint64_t size_bytes;
+    uint64_t size_bytes, limit_bytes;
     struct mc_link extents;
     struct mc_link shelves[MC_EXTENT_SHIFT]; /* by the log of the size */
     /* Released while the program's kernels may still be using them, as frameworks do. */
@@ -161,6 +161,7 @@ static uint64_t return_empty(struct mc_heap *heap, uint64_t by_ns)
         } else if (!extent->taken) {
             forget_extent(heap, extent);
             tell_return(heap, number);
+            heap->has_returned = true;
         }
     }
     return next_ns;
@@ -292,7 +293,8 @@ bool mc_heap_take(struct mc_heap *heap, struct mc_need *need)
     return piece;
 }
 
-int mc_heap_add(struct mc_heap *heap, uint32_t number, uint64_t size_bytes, struct mc_error *err)
+int mc_heap_add(struct mc_heap *heap, uint32_t number, uint64_t size_bytes, uint64_t limit_bytes,
+                struct mc_error *err)
 {
     struct extent *extent = malloc(sizeof *extent);
     struct piece *piece = malloc(sizeof *piece);
@@ -311,6 +313,7 @@ int mc_heap_add(struct mc_heap *heap, uint32_t number, uint64_t size_bytes, stru
     pthread_mutex_lock(&heap->lock);
     mc_list_append(&heap->extents, &extent->link);
     heap->size_bytes += size_bytes;
+    heap->limit_bytes = limit_bytes;
     shelve(heap, piece);
     note_empty(heap, extent);
     pthread_mutex_unlock(&heap->lock);
@@ -320,11 +323,19 @@ int mc_heap_add(struct mc_heap *heap, uint32_t number, uint64_t size_bytes, stru
 bool mc_heap_trim(struct mc_heap *heap)
 {
     pthread_mutex_lock(&heap->lock);
-    uint64_t before = heap->size_bytes;
     return_empty(heap, MC_FOREVER);
-    bool any = heap->size_bytes < before;
+    bool any = heap->has_returned;
+    heap->has_returned = false;
     pthread_mutex_unlock(&heap->lock);
     return any;
+}
+
+void mc_heap_make_way(struct mc_heap *heap, uint64_t task_bytes)
+{
+    pthread_mutex_lock(&heap->lock);
+    if (task_bytes && task_bytes > heap->limit_bytes - mc_min(heap->limit_bytes, heap->size_bytes))
+        return_empty(heap, MC_FOREVER);
+    pthread_mutex_unlock(&heap->lock);
 }
 
 void mc_heap_give_back(struct mc_buffer *buffer)

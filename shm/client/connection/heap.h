@@ -12,10 +12,16 @@ int mc_heap_create(struct mc_arena *arena, struct mc_error *err);
 bool mc_heap_take(struct mc_heap *heap, struct mc_need *need);
 /* The size to ask for. It grows with the heap, so that many small buffers need few extents. */
 uint64_t mc_heap_roomy_bytes(struct mc_heap *heap, uint64_t needed_bytes);
-int mc_heap_add(struct mc_heap *heap, uint32_t number, uint64_t size_bytes, struct mc_error *err);
+/* `limit_bytes` is what the heap and a task may take together, as the daemon says with an extent.
+ */
+int mc_heap_add(struct mc_heap *heap, uint32_t number, uint64_t size_bytes, uint64_t limit_bytes,
+                struct mc_error *err);
 
-/* Return the empty extents now. False if there was none. */
+/* Return the empty extents now. False if none has been returned since the last call. */
 bool mc_heap_trim(struct mc_heap *heap);
+/* Return them if a task of this size has no room beside the heap. Later tasks' outputs would fill
+ * them, and the daemon can hold those back only when they ask for an extent. */
+void mc_heap_make_way(struct mc_heap *heap, uint64_t task_bytes);
 void mc_heap_give_back(struct mc_buffer *buffer);
 /* It has no buffers, or is NULL. */
 void mc_heap_destroy(struct mc_heap *heap);
