@@ -4,6 +4,7 @@ import asyncio
 import concurrent.futures
 import gc
 import re
+import threading
 import time
 
 import numpy as np
@@ -83,6 +84,9 @@ def test_one_of_several_outputs_is_chosen(mc, client):
     by_name, by_place = (client.submit("array.copy", both.output(it)) for it in ("out", 0))
     np.testing.assert_array_equal(by_name.result(), noise(9))
     assert by_place.result().shape == (2,)
+    assert both.output(-1) == both.output("out")
+    with pytest.raises(mc.InvalidError, match="and no 'outt'"):
+        both.output("outt")
 
 
 def test_an_unfinished_input_is_converted_as_an_array_would_be(mc, client):
@@ -191,6 +195,134 @@ def test_a_full_queue_never_blocks_the_loop(mc, daemon):
     with mc.Client(daemon.socket, depth=1) as own:
         asyncio.run(main(own))
     assert time.monotonic() - started < 9, "the hog has ended by itself"
+
+
+@pytest.mark.parametrize("limit", ["[memory]\ndevice_memory", "[users]\nmax_device_memory"])
+@pytest.mark.parametrize("dropped", [0, 6])
+def test_a_chains_outputs_leave_its_first_tasks_their_memory(mc, start_daemon, limit, dropped):
+    expected = np.arange(1 << 20, dtype="u4")
+    with mc.Client(start_daemon(f"{limit} = 32M\n").socket) as own:
+        arrays = [own.empty(1 << 19, "u8", device=True) for _ in range(dropped)]
+        arrays.clear()  # the client keeps their extents for a while
+        link = own.submit("probe.spin", expected, ms=100, outputs="out", keep="device")
+        for _ in range(12):  # each works on 8 MiB of its own
+            link = own.submit("probe.sum", link, keep="device")
+            expected = expected.cumsum(dtype="u4")
+        np.testing.assert_array_equal(np.asarray(link.result()), expected)
+
+
+def test_a_rate_holds_for_its_task_alone_whenever_the_input_comes(mc, client):
+    kept = client.submit("array.copy", noise(8), rate=3, keep="device").result()
+    out = client.empty(8, "c8", device=True)
+    for where in ({}, {"keep": "device"}, {"out": out}):
+        gate = client.submit("probe.spin", kept, ms=30, outputs="out", **where)
+        assert mc.legend(client.submit("array.copy", gate, rate=5).result()).rate == 5
+    client.submit("probe.spin", kept, ms=30, outputs="out", out=out)
+    for given in (out, kept):
+        assert mc.legend(client.submit("array.copy", given, rate=7).result()).rate == 7
+    (batch,) = client.pipeline("signal.power", rate=9).stream([kept])
+    assert mc.legend(batch).rate == 9
+    assert mc.legend(kept).rate == mc.legend(client.submit("array.copy", kept).result()).rate == 3
+
+
+def test_an_out_whose_task_has_failed_gives_no_values(mc, client):
+    out, further = (client.empty(8, "c8", device=True) for _ in "ab")
+    writer = client.submit("probe.spin", noise(8), out=out, **ENDLESS)
+    takers = [client.submit("array.copy", given) for given in (writer, out)]
+    client.cancel(writer.id)
+    writer.exception()
+    takers += [client.submit("array.copy", given, out=further) for given in (out, writer)]
+    unsent = client.empty(8, "c8", device=True)
+    takers[0].exception()
+    client.submit("array.copy", takers[0], out=unsent)
+    takers += [client.submit("array.copy", given) for given in (further, unsent)]
+    for use in (*(taker.result for taker in takers), out.__array__, unsent.__dlpack__):
+        with pytest.raises(mc.Error, match=f"task {writer.id}, which ended as cancelled"):
+            use()
+    client.submit("array.copy", noise(8), out=out)
+    np.testing.assert_array_equal(client.submit("array.copy", out).result(), noise(8))
+
+
+def test_a_future_that_was_cancelled_too_late_still_fails_its_takers(client):
+    first = client.submit("probe.spin", noise(8), ms=200, outputs="out")
+    if not concurrent.futures.Future.cancel(first):  # which the daemon never hears of
+        pytest.skip("the task ended before it could be cancelled")
+    concurrent.futures.wait([first])
+    assert client.submit("array.copy", first).exception().name == "cancelled"
+
+
+def test_an_out_on_the_host_is_filled_once_its_future_is_done(client, wait_for):
+    array = np.zeros(9, "c8")
+    for out in (array, OnlyDLPack(array)):
+        array[:] = 0
+        future = client.submit("array.copy", noise(9), out=out)
+        wait_for(future.done, "the copy")
+        np.testing.assert_array_equal(array, noise(9))
+        assert future.result() is out
+
+
+def test_a_read_only_array_of_another_library_is_an_input_and_no_out(mc, client):
+    x = noise(5)
+    x.flags.writeable = False
+    np.testing.assert_array_equal(client.submit("array.copy", OnlyDLPack(x)).result(), x)
+    with pytest.raises(mc.InvalidError, match="writeable"):
+        client.submit("array.copy", x, out=OnlyDLPack(x))
+
+
+def test_map_with_out_gives_each_result_before_the_next_task(client):
+    rows = np.arange(12, dtype="u4").reshape(4, 3)
+    results = client.map("array.copy", rows, out=client.empty(3, "u4", device=True))
+    assert [np.asarray(each).tolist() for each in results] == rows.tolist()
+
+
+def test_another_librarys_bfloat16_passes_down_a_chain(client):
+    x = np.ones(4, pytest.importorskip("ml_dtypes").bfloat16)
+    gate = client.submit("probe.spin", x, ms=30, outputs="out", keep="device")
+    takers = client.submit("array.copy", gate), client.submit("array.copy", gate.result())
+    assert [taker.result().dtype for taker in takers] == [x.dtype] * 2
+
+
+def test_on_the_cpu_numpy_writes_into_a_device_array(mc, start_daemon):
+    with mc.Client(start_daemon(backend="cpu").socket) as own:
+        kept = own.empty((3, 5), "c8", device=True)
+        lent = np.from_dlpack(kept)
+        lent[:] = -noise(3, 5)
+        np.testing.assert_array_equal(own.submit("array.copy", kept).result(), -noise(3, 5))
+    with pytest.raises(mc.InvalidError, match="client is closed; copy it"):
+        np.asarray(kept)
+
+
+def test_a_wait_for_an_input_holds_up_no_other_coroutine(client):
+    async def main():
+        later = concurrent.futures.Future()
+        held = asyncio.create_task(client.submit_async("array.copy", later))
+        await asyncio.sleep(0)
+        try:
+            other = await asyncio.wait_for(client.submit_async("array.copy", noise(3)), 20)
+        finally:
+            later.set_result(noise(4))
+        np.testing.assert_array_equal(await other, noise(3))
+        np.testing.assert_array_equal(await (await held), noise(4))
+
+    asyncio.run(main())
+
+
+def test_submit_async_asks_for_a_gpu_array_on_the_callers_thread(mc, client):
+    """Its library has our stream wait for the current one, and each thread has its own."""
+    asked = []
+
+    class OnGPU:
+        def __dlpack_device__(self):
+            return (2, 0)
+
+        def __dlpack__(self, stream):
+            asked.append((threading.current_thread(), stream))
+            return noise(3).__dlpack__()
+
+    steps = [mc.Step("no.such", taps=OnGPU())]
+    with pytest.raises(mc.NotFoundError):
+        asyncio.run(client.submit_async(steps, OnGPU(), out=(OnGPU(),)))
+    assert asked == [(threading.current_thread(), 1)] * 3
 
 
 def test_the_manuals_chain_runs(root, python):

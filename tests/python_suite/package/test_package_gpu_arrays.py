@@ -1,5 +1,7 @@
 """Arrays of real CuPy and PyTorch, to the daemon and back. All is skipped without a GPU."""
 
+import asyncio
+
 import numpy as np
 import pytest
 import scipy.sparse
@@ -69,6 +71,14 @@ def test_a_cupy_array_is_still_being_written(client, cupy, slow_fill, wrap):
         slow_fill(x, 3)
         assert not stream.done
         assert np.all(client.submit("array.copy", wrap(x)).result() == 3)
+
+
+def test_submit_async_follows_the_callers_stream(client, cupy, slow_fill):
+    with cupy.cuda.Stream(non_blocking=True) as stream:
+        x = cupy.zeros(COUNT, "f4")
+        slow_fill(x, 3)
+        assert not stream.done
+        assert np.all(asyncio.run(client.submit_async("array.copy", x)).result() == 3)
 
 
 def test_a_tensor_is_still_being_written(client, torch):

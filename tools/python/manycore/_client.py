@@ -19,10 +19,10 @@ from ._arrays import Array, as_array
 from ._device import DeviceArray
 from ._errors import DisconnectedError, Error, InvalidError
 from ._flow import Outputs, Steps, as_options
-from ._future import Future
+from ._future import Future, await_end
 from ._link import Link
 from ._pipeline import Pipeline
-from ._task import send
+from ._task import UnfinishedError, follow_streams, forbid_waits, send
 
 Path: TypeAlias = str | os.PathLike[str]
 Shape: TypeAlias = SupportsIndex | Sequence[int]
@@ -84,7 +84,7 @@ class Client:
     def _forget(self) -> None:
         self._link: Link | None = None
         self._lock = threading.RLock()
-        self._submitter = concurrent.futures.ThreadPoolExecutor(1, "manycore-submit")
+        self._submitter = concurrent.futures.ThreadPoolExecutor(1, "manycore-submit", forbid_waits)
 
     def _connect(self, lost: Link | None = None) -> Link:
         with self._lock:
@@ -133,12 +133,16 @@ class Client:
         """As submit(), but a thread does the waiting for room. Await the future for the result."""
         import asyncio  # here, since it takes longer to import than all of this package
 
-        sent = self._submitter.submit(self.submit, steps, *arrays, **keywords)
-        try:
-            return await asyncio.wrap_future(sent)
-        except asyncio.CancelledError:
-            sent.add_done_callback(_cancel_sent)
-            raise
+        follow_streams((steps, *arrays, *keywords.values()))
+        while True:
+            sent = self._submitter.submit(self.submit, steps, *arrays, **keywords)
+            try:
+                return await asyncio.wrap_future(sent)
+            except asyncio.CancelledError:
+                sent.add_done_callback(_cancel_sent)
+                raise
+            except UnfinishedError as unfinished:
+                await await_end(unfinished.args[0])
 
     def map(
         self, steps: Steps, /, *iterables: Iterable[Any], depth: int = 64, **keywords: Any
@@ -158,7 +162,9 @@ class Client:
                         if error.name != "full" or not futures:
                             raise
                     yield _next_result(futures)
-                if len(futures) >= depth:
+                if futures[-1]._out:  # the next task would overwrite it
+                    yield _next_result(futures)
+                elif len(futures) >= depth:
                     # Only the next result ends the caller's hold on this one, and so on the pool.
                     is_held = depth == 1 and keywords.get("keep") != "device"
                     yield deepcopy(_next_result(futures)) if is_held else _next_result(futures)
@@ -251,7 +257,7 @@ class Client:
         return self._connect().connection.is_private()
 
     def close(self) -> None:
-        """Cancel what is unfinished and hang up. Arrays stay valid."""
+        """Cancel what is unfinished and hang up. Arrays on the host stay valid."""
         with self._lock:
             self._closed = True
             link, self._link = self._link, None

@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from . import _native
-from ._arrays import CODES, Array, DType, own_dtype
+from ._arrays import CODES, Array, DType, bf16, own_dtype
 from ._errors import InvalidError
 from ._foreign import CPU, CUDA, DLPACK_TYPES, View
 from ._future import Future
 from ._link import Link
+
+# NumPy takes a capsule as writeable only if it has DLPack 1.0's flags, which ours lack.
+_NUMPY_LENDS_WRITEABLE = np.lib.NumpyVersion(np.__version__) >= "2.1.0"
 
 
 class DeviceArray:
@@ -73,6 +76,8 @@ class DeviceArray:
     def _settled(self) -> _native.Buffer:
         while (ticket := self._writer) and not self._link.queue.wait(ticket, None):
             continue
+        if ticket and (heir := ticket.heir()):
+            heir.outputs()  # raises its cause
         return self._buffer
 
     def _legend(self) -> tuple[float, float, int, int]:
@@ -84,6 +89,11 @@ class DeviceArray:
             raise ValueError("a device array reaches the host only as a copy")
         code = CODES[own_dtype(self.dtype)]
         orders = [("add", 0, "array.copy"), ("bind", 0, "in", self._buffer, code)]
+        if not self._link.close.alive:
+            raise InvalidError(
+                "this device array's client is closed; copy it to the host before that"
+            )
+        self._settled()
         ticket = self._link.submit(orders, ("out",))
         array: Array = Future(self._link, ticket, {code: self.dtype}).result().reshape(self.shape)
         return array if dtype is None else array.astype(dtype, copy=False)
@@ -111,7 +121,11 @@ class DeviceArray:
             return np.asarray(self).__dlpack__(max_version=max_version)
         if copy or dl_device not in (None, self.__dlpack_device__()):
             raise BufferError("a device array is shared where it lies, or copied to the host")
-        return self._settled().lend(*numbers, self.ndim)
+        address, gpu = self._settled().map()
+        if gpu < 0 and max_version and _NUMPY_LENDS_WRITEABLE and own_dtype(self.dtype) != bf16:
+            view = View(self._buffer, address, self.dtype, self.shape, (), 0)
+            return view.on_host().__dlpack__(max_version=max_version)
+        return self._buffer.lend(*numbers, self.ndim)
 
     @property
     def __cuda_array_interface__(self) -> dict[str, Any]:

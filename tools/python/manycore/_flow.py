@@ -129,10 +129,6 @@ class Flow(list[tuple[Any, ...]]):
             raise InvalidError(f"rate = {self.rate!r:.40}; use a number of Hz above 0")
         for at, order in enumerate(self):
             if order[:3] == ("bind", 0, *first.ports[:1]):
-                if isinstance(order[3], _native.Buffer) and not order[3].form()[1]:
-                    raise InvalidError(
-                        "an unfinished input brings its own rate; give that to its task"
-                    )
                 self[at] = (*order, float(self.rate))
                 return
         raise InvalidError(f"{first.name} is given no input to have that rate")
@@ -195,6 +191,11 @@ class Flow(list[tuple[Any, ...]]):
         """What stands for an input that is no NumPy array: an array-like, or a Buffer to bind."""
         return value
 
+    def adopt(self, dtype: DType) -> None:
+        """If it is another library's bfloat16, the outputs are to have it too."""
+        if (own := own_dtype(dtype)) is not dtype:
+            self.dtypes = DTYPES | {CODES[own]: dtype}
+
     def supply(self, index: int, function: Function, port: str, value: Any) -> None:
         """Give an input a link, or an array in a type that it takes."""
         codes = function.inputs[port]
@@ -218,8 +219,7 @@ class Flow(list[tuple[Any, ...]]):
             value = np.frombuffer(value, "u1") if isinstance(value, bytes) else as_array(value)
         code = codes.get(value.dtype)
         if code is None or not value.flags.c_contiguous:
-            if (own := own_dtype(value.dtype)) is not value.dtype:
-                self.dtypes = DTYPES | {CODES[own]: value.dtype}
+            self.adopt(value.dtype)
             if (array := convert(value, codes)) is None:
                 raise InvalidError(
                     f"port {port} of {function.name} cannot hold these {value.dtype} values; "

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -49,11 +50,16 @@ class View:
     def __array_interface__(self) -> dict[str, Any]:
         return {
             "version": 3,
-            "data": (self.address, True),
+            "data": (self.address, False),
             "typestr": f"|V{self.dtype.itemsize}",
             "shape": self.shape,
             "strides": self.strides or None,
         }
+
+    def on_host(self) -> Array:
+        return (
+            np.asarray(self).view(self.dtype) if self.address else np.empty(self.shape, self.dtype)
+        )
 
 
 def is_on_gpu(value: Any) -> bool:
@@ -103,5 +109,9 @@ def speaks_only_dlpack(value: Any) -> bool:
 
 
 def from_host_dlpack(value: Any) -> Array:
-    view = _through_dlpack(value, None)
-    return np.asarray(view).view(view.dtype) if view.address else np.empty(view.shape, view.dtype)
+    """NumPy knows what may be written to, and reads what may not. It lacks only bfloat16."""
+    with contextlib.suppress(BufferError, RuntimeError):
+        return np.from_dlpack(value)
+    array = _through_dlpack(value, None).on_host()
+    array.flags.writeable = False
+    return array

@@ -61,6 +61,11 @@ class Future(concurrent.futures.Future[Any]):
         self._dtypes = dtypes
         self._ticket = ticket
 
+    @property
+    def _fills(self) -> bool:
+        """Whether `out` is filled by this process, and not by the task."""
+        return bool(self._out) and getattr(self._out[0], "_link", None) is not self._link
+
     def _watch(self) -> Future:
         """Any number of threads may be in here at once."""
         self._link.start_pump()
@@ -99,7 +104,11 @@ class Future(concurrent.futures.Future[Any]):
         return super().exception(timeout)
 
     def done(self) -> bool:
-        return super().done() if self._watched else self._link.queue.wait(self._ticket, 0)
+        if not self._watched:
+            if not (has_ended := self._link.queue.wait(self._ticket, 0)) or not self._fills:
+                return has_ended
+            self._watch()  # which fills `out`
+        return super().done()
 
     def cancel(self) -> bool:
         """Cancel the task, even if it is running. False if its result is here already."""
@@ -114,20 +123,8 @@ class Future(concurrent.futures.Future[Any]):
         """Cancelling the coroutine cancels the task. Nothing here waits on the loop's thread."""
         import asyncio  # here, since it takes longer to import than all of this package
 
-        loop = asyncio.get_running_loop()
-        ended = loop.create_future()
-
-        def end() -> None:
-            if not ended.done():
-                ended.set_result(None)
-
-        def wake(_: object) -> None:
-            with contextlib.suppress(RuntimeError):  # the loop is closed
-                loop.call_soon_threadsafe(end)
-
-        self.add_done_callback(wake)
         try:
-            yield from ended
+            yield from await_end(self).__await__()
         except asyncio.CancelledError:
             self._cancel_aside()
             raise
@@ -144,9 +141,14 @@ class Future(concurrent.futures.Future[Any]):
         names = self._ticket.names
         if (which is None and len(names) == 1) or (not names and self._ticket.heir()):
             return Output(self, 0)
-        if which in names or (isinstance(which, int) and 0 <= which < len(names)):
-            return Output(self, names.index(which) if isinstance(which, str) else which or 0)
-        raise InvalidError(f"task {self.id} has the outputs {names}; choose one with output()")
+        if isinstance(which, str) and which in names:
+            return Output(self, names.index(which))
+        if isinstance(which, int) and -len(names) <= which < len(names):
+            return Output(self, which % len(names))
+        if not names:
+            raise InvalidError(f"task {self.id} gives no output; ask for one with outputs=")
+        but = "" if which is None else f", and no {which!r:.60}"
+        raise InvalidError(f"task {self.id} has the outputs {names}{but}; choose one with output()")
 
     @property
     def id(self) -> int:
@@ -157,6 +159,25 @@ class Future(concurrent.futures.Future[Any]):
         """Wait for the task to end, well or badly, and say how it ran."""
         self.exception(timeout)
         return info_of(self._ticket)
+
+
+async def await_end(future: concurrent.futures.Future[Any]) -> None:
+    """However it ends. Cancelling this leaves it alone."""
+    import asyncio
+
+    loop = asyncio.get_running_loop()
+    ended = loop.create_future()
+
+    def end() -> None:
+        if not ended.done():
+            ended.set_result(None)
+
+    def wake(_: object) -> None:
+        with contextlib.suppress(RuntimeError):  # the loop is closed
+            loop.call_soon_threadsafe(end)
+
+    future.add_done_callback(wake)
+    await ended
 
 
 class Output(NamedTuple):

@@ -125,8 +125,8 @@ class Ticket:
     def outputs(self) -> tuple[Buffer, ...]:
         """Raises the task's failure."""
 
-    def heir(self) -> Ticket | None:
-        """If it has failed, the ticket of a task that was to take its output."""
+    def heir(self, is_cancelled: bool = False, /) -> Ticket | None:
+        """If it has failed or is cancelled, the ticket of a task that was to take its output."""
 
 @final
 class Queue:

@@ -47,6 +47,8 @@ struct order {
     struct mc_buffer *pooled; /* borrowed: what holds the array already, if anything */
     const struct buffer *own; /* borrowed: a device array or a promise, in place of a `view` */
     struct mc_buffer *copy;   /* kept from try to try, so that the array is copied once */
+    bool has_lent_rate;       /* `own` has the legend's rate for now, in place of `own_rate` */
+    double own_rate;
 };
 
 /* The arguments of an action, each of which uses a few of them. */
@@ -92,5 +94,7 @@ channel_action flow_build;
 /* Copy an order's array into a buffer of its length; or see to it that it is `pooled`. */
 int order_fill(const struct order *order, struct mc_buffer *buffer, struct mc_error *err);
 int order_place(struct order *order, struct mc_queue *queue, struct mc_error *err);
+/* After a submission or a push: a rate that was given for it does not stay with a device array. */
+void flow_restore_rates(struct call *call);
 
 #endif

@@ -73,12 +73,24 @@ int order_fill(const struct order *order, struct mc_buffer *buffer, struct mc_er
 }
 
 /* A task that had it as its `out` may have left it with another shape. A promise has none yet. */
-static int place_own(const struct order *order, struct mc_error *err)
+static int place_own(struct order *order, struct mc_error *err)
 {
     const struct buffer *own = order->own;
     int code = own->rank ? mc_buffer_set_shape(own->pooled, own->rank, own->shape, err) : 0;
-    return code || !order->legend.rate ? code
-                                       : mc_buffer_set_rate(own->pooled, order->legend.rate, err);
+    if (code || !order->legend.rate)
+        return code;
+    order->has_lent_rate = true;
+    order->own_rate = mc_buffer_rate(own->pooled);
+    return mc_buffer_set_rate(own->pooled, order->legend.rate, err);
+}
+
+void flow_restore_rates(struct call *call)
+{
+    for (struct order *order = call->orders; order < call->end; order++) {
+        if (order->has_lent_rate)
+            mc_buffer_set_rate(order->pooled, order->own_rate, NULL);
+        order->has_lent_rate = false;
+    }
 }
 
 int order_place(struct order *order, struct mc_queue *queue, struct mc_error *err)

@@ -31,8 +31,10 @@ static int deliver(struct channel *channel, struct call *call, struct mc_error *
     if (code)
         return code;
     channel->id = mc_pipeline_id(channel->pipeline);
-    return order_place(batch, channel->queue, err)
+    code = order_place(batch, channel->queue, err)
                ?: mc_pipeline_push(channel->pipeline, batch->pooled, call->time_ns, SLICE_NS, err);
+    flow_restore_rates(call);
+    return code;
 }
 
 static PyObject *push(PyObject *self, PyObject *args)

@@ -45,6 +45,7 @@ static int send_task(struct channel *channel, struct call *call, struct mc_error
     if (channel->step_count)
         mc_task_destroy(steps[0]);
     channel->step_count = 0;
+    flow_restore_rates(call);
     return make_room(channel, code);
 }
 

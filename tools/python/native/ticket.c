@@ -76,13 +76,19 @@ static PyObject *outputs(PyObject *self, PyObject *Py_UNUSED(unused))
     return tuple;
 }
 
-static PyObject *heir(PyObject *self, PyObject *Py_UNUSED(unused))
+static PyObject *heir(PyObject *self, PyObject *args)
 {
     const struct ticket *ticket = (struct ticket *)self;
-    if (!ticket->done || !ticket->status)
-        return Py_NewRef(Py_None);
+    int is_cancelled = false;
+    if (!PyArg_ParseTuple(args, "|p", &is_cancelled))
+        return NULL;
     struct mc_error cause;
-    mc_error_inherit(&cause, ticket->id, ticket->status, ticket->message ?: "");
+    if (ticket->done && ticket->status)
+        mc_error_inherit(&cause, ticket->id, ticket->status, ticket->message ?: "");
+    else if (is_cancelled)
+        mc_error_inherit(&cause, ticket->id, MC_ERR_CANCELLED, "cancelled");
+    else
+        return Py_NewRef(Py_None);
     PyObject *none = PyTuple_New(0);
     struct ticket *next = none ? ticket_create(NULL, none) : NULL;
     Py_XDECREF(none);
@@ -110,7 +116,7 @@ static PyMemberDef members[] = {MEMBER(names, T_OBJECT),
                                 {0}};
 
 static PyMethodDef methods[] = {
-    {"outputs", outputs, METH_NOARGS, NULL}, {"heir", heir, METH_NOARGS, NULL}, {0}};
+    {"outputs", outputs, METH_NOARGS, NULL}, {"heir", heir, METH_VARARGS, NULL}, {0}};
 
 static PyType_Slot slots[] = {
     {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {Py_tp_members, members}, {0}};
