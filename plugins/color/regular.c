@@ -180,13 +180,17 @@ struct color_regularity color_try_regular_at_two(struct color_run *run)
 {
     struct color_regularity found = {0};
     int64_t total_weight = run->total_weight, peak_weight = run->peak_weight;
+    struct color_arena before = run->job.scratch;
     run->reach.rule = COLOR_WITHIN_TWO;
+    run->reach.weights = color_allocate(run, run->vertices, sizeof *run->reach.weights);
     if (run->has_few_diagonals && color_tally(run, STEP_weigh, &run->reach, run->vertices) == 0) {
         run->total_weight = (int64_t)run->wave.sum;
         run->peak_weight = (int64_t)run->wave.peak;
         found = color_try_regular(run, false);
     }
     run->reach.rule = COLOR_ADJACENT;
+    run->reach.weights = NULL;
+    run->job.scratch = before;
     run->total_weight = total_weight;
     run->peak_weight = peak_weight;
     return found;

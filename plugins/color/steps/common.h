@@ -78,6 +78,9 @@ COLOR_STEP void color_visit_beyond(const struct color_visit *visit, struct color
 {
     int64_t begin = color_offset(side, visit->vertex), end = color_offset(side, visit->vertex + 1);
     int shift = 0;
+#ifndef __CUDACC__
+    assert(reach->weights); /* which only a team of several reads */
+#endif
     while (color_team_size(team) >> shift > 1 &&
            (end - begin) * COLOR_UNROLL << shift < reach->weights[visit->vertex])
         shift++;
