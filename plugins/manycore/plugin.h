@@ -235,7 +235,8 @@ struct mc_function {
     uint32_t reserved; /* 0; in place of padding, so that `size` tells of any later field */
 
     /* Optional, with MC_FUNCTION_BLOCKING: a formula that is 0 for the calls that only enqueue.
-     * Such a task may share the launcher thread, which saves waking its slot's. */
+     * Such a task may share the launcher thread, which saves waking its slot's, and so may `open`.
+     */
     const char *blocks;
 };
 

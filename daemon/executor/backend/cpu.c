@@ -13,11 +13,19 @@
 #include <sys/mman.h>
 
 #define HUGE_PAGE_BYTES (2 * MC_MIB)
+/* From here on, malloc() gives fresh pages, whose faults take longer than most work on them. */
+#define LARGE_BYTES (32 * MC_MIB)
 
 struct cpu_device {
     struct mc_device base;
     uint64_t marks_ns[MC_SLOTS_MAX][2];
+    void *_Atomic spare; /* the large block that was released last, or NULL */
 };
+
+static void *swap_spare(struct mc_device *device, void *data)
+{
+    return atomic_exchange(&((struct cpu_device *)device)->spare, data);
+}
 
 static void read_model(char name[MC_DEVICE_NAME_MAX])
 {
@@ -55,7 +63,7 @@ static void *allocate_pinned(struct mc_device *device, uint64_t size_bytes)
 {
     (void)device;
     void *data;
-    bool huge = size_bytes >= 16 * HUGE_PAGE_BYTES;
+    bool huge = size_bytes >= LARGE_BYTES;
     if (posix_memalign(&data, huge ? HUGE_PAGE_BYTES : MC_ALIGNMENT, size_bytes) != 0)
         return NULL;
     if (huge)
@@ -71,17 +79,22 @@ static void release_pinned(struct mc_device *device, void *data)
 
 static void *allocate(struct mc_stream *stream, uint64_t size_bytes)
 {
+    void *spare = size_bytes >= LARGE_BYTES ? swap_spare(stream->device, NULL) : NULL;
+    uint64_t spare_bytes = malloc_usable_size(spare);
+    if (spare && spare_bytes >= size_bytes && spare_bytes / 2 <= size_bytes)
+        return spare;
+    free(spare);
     return allocate_pinned(stream->device, size_bytes);
 }
 
 static void release(struct mc_stream *stream, void *data)
 {
-    release_pinned(stream->device, data);
+    free(malloc_usable_size(data) >= LARGE_BYTES ? swap_spare(stream->device, data) : data);
 }
 
 static void trim(struct mc_device *device)
 {
-    (void)device;
+    free(swap_spare(device, NULL));
     malloc_trim(0);
 }
 

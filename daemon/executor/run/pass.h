@@ -94,10 +94,12 @@ void mc_pass_call(struct mc_pass *const *passes, uint32_t count, uint32_t step,
                   struct mc_slot *slot, struct mc_stream *stream);
 
 /* Whether the next call on this slot must run on its own thread. */
-static inline bool mc_routine_blocks(const struct mc_routine *routine, const struct mc_slot *slot, bool only_enqueues)
+static inline bool mc_routine_blocks(const struct mc_routine *routine, const struct mc_slot *slot,
+                                     bool only_enqueues)
 {
-    return !slot->backend->asynchronous || (routine->signature->blocking && !only_enqueues) ||
-           (routine->table.open && !routine->opened[slot->stream->index]);
+    bool opens = routine->table.open && !routine->opened[slot->stream->index];
+    return !slot->backend->asynchronous ||
+           ((routine->signature->blocking || opens) && !only_enqueues);
 }
 
 void mc_pass_download(struct mc_pass *pass, struct mc_stream *stream);
