@@ -14,7 +14,7 @@ static struct {
     pthread_mutex_t lock;
     char *rest; /* the lines that are still to come, or NULL */
     char host[64];
-} script = {PTHREAD_MUTEX_INITIALIZER};
+} script = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
 static enum MHD_Result reply(struct MHD_Connection *connection, char *line)
 {
