@@ -6,6 +6,7 @@ import os
 import pwd
 import re
 import shlex
+import signal
 import subprocess
 from itertools import pairwise
 
@@ -137,6 +138,30 @@ def test_top_outlives_the_daemon(start_daemon, terminal):
     daemon.process.kill()
     daemon.process.wait()
     terminal.shows("The daemon is gone")
+    terminal.tmux("send-keys", "q")
+    terminal.shows("exit 0")
+
+
+def test_top_shows_all_gpus_and_none_holds_up_another(start_daemon, terminal, spin, short_path):
+    first, second = (start_daemon(f"[daemon]\nslots = {n}\n", backend="cpu") for n in (4, 6))
+    (short_path / "0.sock").symlink_to(first.socket)
+    (short_path / "3.sock").symlink_to(second.socket)
+    terminal.run(first.cli, "top", "--interval", "50ms", "--socket", str(short_path / "3.sock"))
+    assert len(slots_on(terminal.shows(r"\A GPU 0 multi .*>GPU 3 multi .*\n mode multi"))) == 6
+    with spin(first, mode="single"):
+        terminal.shows(r"\A GPU 0 single .* [1-9]\d* waiting *>GPU 3 multi ")
+        terminal.tmux("send-keys", "Tab")
+        assert len(slots_on(terminal.shows(r"\A>GPU 0 .*\n mode single"))) == 4
+    first.process.send_signal(signal.SIGSTOP)
+    try:
+        terminal.tmux("send-keys", "Left")
+        with spin(second, mode="single"):
+            terminal.shows(r">GPU 3 single .*\n mode single")
+    finally:
+        first.process.kill()
+        first.process.wait()
+    terminal.tmux("send-keys", "Right")
+    terminal.shows(r"\A>GPU 0 no answer .*\nThe daemon is gone")
     terminal.tmux("send-keys", "q")
     terminal.shows("exit 0")
 

@@ -65,7 +65,7 @@ void top_screen_begin(int *rows_out, int *columns_out)
     getmaxyx(stdscr, *rows_out, *columns_out);
 }
 
-bool top_screen_show(uint64_t until_ns)
+enum top_wish top_screen_show(uint64_t until_ns)
 {
     refresh();
     for (uint64_t now_ns; (now_ns = mc_clock_ns()) < until_ns;) {
@@ -73,11 +73,15 @@ bool top_screen_show(uint64_t until_ns)
         int key = getch();
         /* A terminal that has hung up gives ERR at once, for ever. */
         if (key == 'q' || key == 'Q' || (key == ERR && !isatty(STDIN_FILENO)))
-            return false;
+            return TOP_QUIT;
+        if (key == '\t' || key == KEY_RIGHT)
+            return TOP_NEXT_GPU;
+        if (key == KEY_BTAB || key == KEY_LEFT)
+            return TOP_PREVIOUS_GPU;
         if (key == KEY_RESIZE)
             break;
     }
-    return true;
+    return TOP_STAY;
 }
 
 static void put(struct top_pen *pen, wchar_t letter)

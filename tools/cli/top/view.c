@@ -3,6 +3,7 @@
 #include "shm/base/numbers.h"
 #include "shm/base/terms.h"
 #include "tools/cli/base/print.h"
+#include "tools/cli/top/gpus.h"
 #include "tools/cli/top/screen.h"
 
 #include <math.h>
@@ -312,10 +313,17 @@ static void draw_events(struct page *page, const json_t *events)
     }
 }
 
-void top_view_draw(const json_t *before, const json_t *status)
+static struct page begin_page(const struct top_gpus *gpus)
 {
     struct page page = {0};
     top_screen_begin(&page.end_row, &page.width);
+    page.row = gpus ? top_gpus_draw(gpus, page.width) : 0;
+    return page;
+}
+
+void top_view_draw(const struct top_gpus *gpus, const json_t *before, const json_t *status)
+{
+    struct page page = begin_page(gpus);
     draw_title(next_line(&page), status);
     draw_rates(next_line(&page), before, status);
     draw_queues(next_line(&page), status);
@@ -331,10 +339,11 @@ void top_view_draw(const json_t *before, const json_t *status)
     draw_events(&page, events);
 }
 
-void top_view_draw_trouble(const char *message)
+void top_view_draw_trouble(const struct top_gpus *gpus, const char *message)
 {
-    struct page page = {0};
-    top_screen_begin(&page.end_row, &page.width);
+    struct page page = begin_page(gpus);
+    if (!message)
+        return;
     struct top_pen title = next_line(&page), cause = next_line(&page);
     top_print(&title, TOP_RED, 0, "The daemon is gone. Waiting for it to return; q quits.");
     top_print(&cause, TOP_PLAIN, 0, "%s", message);
