@@ -31,7 +31,12 @@ size_t test_count_tasks(void);
 /* The task is listed, and this field of it contains the words. */
 bool test_task_says(uint64_t id, const char *field, const char *words);
 
-#define await_running(id) await(test_task_says(id, "state", "running"))
+/* `id` is worked out once, so it may be a launch. */
+#define await_running(id)                                                                          \
+    do {                                                                                           \
+        uint64_t awaited_id = (id);                                                                \
+        await(test_task_says(awaited_id, "state", "running"));                                     \
+    } while (0)
 /* One live executor and one spare, so that a handover can follow at once. */
 #define await_spare() await(test_count_executors("spare") == 1 && test_count_executors(NULL) == 2)
 
