@@ -1,16 +1,18 @@
 /* What a client can do to the control unit: packets on both sockets, ring entries, and stray writes
  * to the shared page. The input is a list of deeds, each a kind, a length of two bytes, and data.
- * No executor runs, so whatever is accepted waits until the client goes. */
+ * No executor runs. Extents are made here, and a task waits until a deed ends it. */
 #include "daemon/control/clients/queue.h"
 #include "daemon/control/daemon.h"
 #include "daemon/control/work/work.h"
 #include "shm/wire/channel.h"
 #include "tests/fuzz/support.h"
 
+#include <stdio.h>
+#include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { REQUEST, QUEUE_REQUEST, RECORD, POKE, DEED_KINDS };
+enum { REQUEST, QUEUE_REQUEST, RECORD, POKE, SUCCESS, DEED_KINDS };
 
 struct peer {
     int socket, queue_socket;
@@ -36,7 +38,7 @@ static void start_daemon(void)
     REQUIRE(mc_settings_read(NULL, &manycored.shell.settings, NULL) == 0);
     manycored.shell.settings.log_level = 0;
     manycored.shell.settings.pool_memory = MC_POOL_CHUNK_BYTES;
-    manycored.shell.settings.device_memory = MC_MIB;
+    manycored.shell.settings.device_memory = 8 * MC_EXTENT_GRAIN;
     REQUIRE(daemon_open(&manycored, NULL) == 0);
     REQUIRE(catalog_learn(&manycored.fleet.catalog, &library, json_loads(plugin, 0, NULL), NULL) ==
             0);
@@ -53,9 +55,26 @@ static void check_tasks(const struct queue *queue)
             const struct mc_payload *port = &mc_flow_ports(work->flow)[i];
             if (!mc_payload_is_in_pool(port) || (work->job.pipeline && !(port->marks & MC_FIXED)))
                 continue;
-            REQUIRE(port->length <= pool_bytes && port->offset <= pool_bytes &&
-                    mc_payload_bytes(port) <= pool_bytes - port->offset);
+            uint64_t offset = port->offset, size_bytes = pool_bytes;
+            if (port->marks & MC_ON_DEVICE) {
+                REQUIRE(work->extents && work->extents[i] &&
+                        work->extents[i]->number == mc_extent_number(offset));
+                offset = mc_extent_offset(offset);
+                size_bytes = work->extents[i]->size_bytes;
+            }
+            REQUIRE(port->length <= size_bytes && offset <= size_bytes &&
+                    mc_payload_bytes(port) <= size_bytes - offset);
         }
+    }
+}
+
+/* The control unit only keeps an extent's descriptor and hands it on, so any will do. */
+static void make_extents(struct fleet *fleet)
+{
+    MC_LIST_EACH (struct extent, extent, &fleet->unmade, unmade) {
+        REQUIRE((extent->fd = eventfd(0, EFD_CLOEXEC)) >= 0);
+        fleet->made_bytes += extent->size_bytes;
+        mc_list_remove(&extent->unmade);
     }
 }
 
@@ -70,7 +89,10 @@ static void serve(void)
         manycored.roster.retry_leases_ns = 0;
         leases_retry(&manycored.roster);
     } while (manycored.shell.errand_count);
+    waits_wake(&manycored.roster);
     core_step(&manycored.shell.core);
+    arrays_tend(&manycored.roster);
+    make_extents(&manycored.fleet); /* the answer comes a turn later, so a deed may come between */
     results_publish(&manycored.roster);
     MC_LIST_EACH (const struct queue, queue, &manycored.roster.queues, link)
         check_tasks(queue);
@@ -100,7 +122,8 @@ static void say_only(int socket, const void *text, size_t size)
 
 static struct peer connect_peer(void)
 {
-    static const char hello[] = "{\"op\":\"hello\",\"protocol\":2}";
+    char hello[64];
+    snprintf(hello, sizeof hello, "{\"op\":\"hello\",\"protocol\":%d}", MC_PROTOCOL);
     static const char queue[] = "{\"op\":\"queue\",\"depth\":8}";
     static const char lease[] = "{\"op\":\"lease\",\"nodes\":[2,1]}";
     int sockets[2];
@@ -118,6 +141,19 @@ static struct peer connect_peer(void)
     return peer;
 }
 
+/* The oldest task ends, and those that wait for it take these forms for its outputs'. */
+static void succeed(const uint64_t *forms, uint32_t words)
+{
+    struct queue *queue = MC_LIST_FIRST(&manycored.roster.queues, struct queue, link);
+    struct work *work = queue ? MC_LIST_FIRST(&queue->jobs, struct work, link) : NULL;
+    if (!work || work->waiter || work->job.pipeline)
+        return;
+    struct mc_outcome outcome = {.cookie = work->cookie, .shape_words = words};
+    waits_note_end(queue, work, &outcome, forms, "");
+    core_cancel(&manycored.shell.core, &work->job, MC_ERR_CANCELLED);
+    waits_note_end(queue, NULL, &outcome, forms, ""); /* for those that come later */
+}
+
 static void act(struct peer *peer, uint8_t kind, const uint8_t *data, size_t size)
 {
     uint64_t record[256];
@@ -128,6 +164,8 @@ static void act(struct peer *peer, uint8_t kind, const uint8_t *data, size_t siz
         memcpy(record, data, size);
         mc_ring_push(&peer->ring, &(struct iovec){record, size}, 1);
         mc_ring_publish(&peer->ring);
+    } else if (kind == SUCCESS && size <= sizeof record) {
+        succeed(memcpy(record, data, size), size / sizeof *record);
     } else if (kind == POKE && size > sizeof offset) {
         memcpy(&offset, data, sizeof offset);
         offset %= sizeof(struct mc_queue_page);
@@ -145,6 +183,11 @@ static void check_nothing_is_left(void)
     REQUIRE(!user->connections && !user->load && !user->pool.leased);
     REQUIRE(!manycored.roster.awake_count && !manycored.roster.queue_count &&
             !manycored.shell.core.device_bytes);
+    REQUIRE(!user->extent_count && !user->account.array_bytes && !user->ended_bytes);
+    REQUIRE(!manycored.shell.core.array_bytes && !manycored.fleet.made_bytes &&
+            mc_list_is_empty(&manycored.fleet.unmade) &&
+            mc_list_is_empty(&manycored.roster.asking) &&
+            mc_list_is_empty(&manycored.roster.woken));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)

@@ -81,9 +81,9 @@ def deed(kind, data):
     return struct.pack("<BH", kind, len(data)) + data
 
 
-def record(kind, number, steps, annex=()):
+def record(kind, number, steps, annex=(), cookie=0):
     """Each step is its ports and its one parameter."""
-    head = struct.pack("<IIIIQBBBBIQQQ", 0, kind, number, 0, 0, 1, 1, 0, 0, 0, 0, 0, 0)
+    head = struct.pack("<IIIIQBBBBIQQQ", 0, kind, number, cookie, 0, 1, 1, 0, 0, 0, 0, 0, 0)
     count = len(steps)
     flow = struct.pack("<BBBB4x", count, 3 * count, count, len(annex))
     flow += b"".join(struct.pack("<IBBBB", 0, 3 * i, 3, i, 1) for i in range(count))
@@ -100,7 +100,36 @@ CUBE = [(0, 4096, 16, 0, 1, 0, 0, 1), OUT, (0,) * 8]
 ONE, TWO = [(PORTS, 1)], [(PORTS, 1), (LINKED, 3)]
 OPEN = deed(1, b'{"op":"open","checkpoints":[0,4096]}')
 OPERATIONS = ("status", "tasks", "plugins", "trace", "describe", "cancel", "load", "forget")
+EXTENT = deed(1, b'{"op":"extent","bytes":2097152}')
+LEASED = EXTENT + deed(0, b'{"op":"ping"}')
+RETURN = deed(0, b'{"op":"return","number":0}')
+ON_DEVICE, AWAITED = 32, 64
+KEPT = [
+    ([(0, 4096, 0, 0, 1, ON_DEVICE, 0, 0), (4096, 2048, 0, 0, 5, ON_DEVICE, 0, 0), (0,) * 8], 1)
+]
+
+
+def taker(number, maker, marks=ON_DEVICE):
+    """Its input is at most 4,096 bytes that task `maker` makes. Cookies are the tasks' numbers."""
+    ports = [(0, 4096, 0, 0, 1, AWAITED | marks, 0, 1), OUT, (0,) * 8]
+    promise = (1, 4096, *[maker << 32 | maker] * 14)  # so the maker follows a form of any size
+    return record(1, number, [(ports, 1)], promise, number)
+
+
+def success(*form):
+    return deed(4, struct.pack(f"<{len(form)}Q", *form))
+
+
+MAKER = LEASED + record(1, 1, KEPT, cookie=1)
 DEEDS = [
+    MAKER + taker(2, 1) + taker(3, 2) + success(2, 8, 16) + success(1, 4097),
+    MAKER + taker(2, 1, 0) + taker(3, 2) + record(2, 1, []) + taker(4, 1),
+    MAKER + taker(2, 1) + taker(3, 2) + record(2, 2, []) + RETURN + success(1, 5),
+    MAKER + success(8, *[2] * 8) + taker(2, 1) + taker(3, 9),
+    MAKER + deed(0, b'{"op":"export","number":0}') + RETURN + record(1, 2, KEPT),
+    LEASED + record(3, 0, KEPT) + OPEN + record(4, 0, KEPT) + RETURN,
+    LEASED * 7 + EXTENT + deed(1, b'{"op":"close"}'),
+    EXTENT + deed(1, b'{"op":"abandon"}') + deed(1, b'{"op":"extent","bytes":4194304}'),
     record(1, 1, ONE) + record(1, 2, TWO) + record(2, 1, []),
     record(1, 1, [(CUBE, 1)], (3, 16, 16, 16)),
     record(3, 0, TWO) + OPEN + record(4, 0, TWO),
