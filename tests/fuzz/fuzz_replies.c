@@ -5,6 +5,7 @@
 #include "tests/fuzz/support.h"
 
 #include <arpa/inet.h>
+#include <jansson.h>
 #include <microhttpd.h>
 #include <pthread.h>
 
@@ -64,10 +65,20 @@ static void start_gateway(void)
              MHD_get_daemon_info(server, MHD_DAEMON_INFO_BIND_PORT)->port);
 }
 
-static void check_result(struct mc_result *result)
+/* libFuzzer's alarm cuts waits short. */
+static void check_next_result(struct mc_queue *queue, struct mc_pipeline *pipeline)
 {
+    struct mc_result *result;
+    int rc;
+    do
+        rc = pipeline ? mc_pipeline_pull(pipeline, MC_FOREVER, &result, NULL)
+                      : mc_queue_wait(queue, MC_FOREVER, &result, NULL);
+    while (rc == MC_ERR_AGAIN);
+    REQUIRE(rc == 0);
     const struct mc_buffer *output = mc_result_output(result, NULL);
-    REQUIRE(mc_result_status(result) <= 0 && *mc_result_report(result) == '{');
+    json_t *report = json_loads(mc_result_report(result), 0, NULL);
+    REQUIRE(mc_result_status(result) <= 0 && json_is_object(report));
+    json_decref(report);
     if (output) {
         uint64_t shape[MC_RANK_MAX], length = 1;
         for (uint32_t i = mc_buffer_shape(output, shape); i--;)
@@ -82,14 +93,11 @@ static int run_task(struct mc_client *client, const char *const *options, struct
 {
     struct mc_queue *queue;
     struct mc_task *task = NULL;
-    struct mc_result *result;
     REQUIRE(mc_queue_open(client, options, &queue, err) == 0);
     int rc = mc_task_create(queue, "f.f", &task, err)
                  ?: mc_task_declare(task, "in", MC_U32, LENGTH, err);
-    if (!rc && !(rc = mc_task_reserve(task, 0, err) ?: mc_task_submit(task, NULL, 0, NULL, err))) {
-        REQUIRE(mc_queue_wait(queue, MC_FOREVER, &result, err) == 0);
-        check_result(result);
-    }
+    if (!rc && !(rc = mc_task_reserve(task, 0, err) ?: mc_task_submit(task, NULL, 0, NULL, err)))
+        check_next_result(queue, NULL);
     mc_task_destroy(task);
     mc_queue_close(queue);
     return rc;
@@ -107,15 +115,13 @@ static int push(struct mc_pipeline *pipeline, struct mc_error *err)
 static int run_pipeline(struct mc_client *client, const char *const *options, struct mc_error *err)
 {
     struct mc_pipeline *pipeline;
-    struct mc_result *result;
     REQUIRE(mc_pipeline_create(client, options, &pipeline, err) == 0);
     int rc = mc_pipeline_add(pipeline, "f.f", NULL, err)
                  ?: mc_pipeline_open(pipeline, MC_U32, LENGTH, err);
     for (int i = 0; !rc && i <= BATCHES; i++) {
         if ((rc = i < BATCHES ? push(pipeline, err) : mc_pipeline_finish(pipeline, 0, err)))
             break;
-        REQUIRE(mc_pipeline_pull(pipeline, MC_FOREVER, &result, err) == 0);
-        check_result(result);
+        check_next_result(NULL, pipeline);
     }
     mc_pipeline_close(pipeline);
     return rc;
@@ -138,11 +144,55 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct mc_client *client;
     struct mc_error err = {0};
     set_script(text);
-    REQUIRE(mc_client_open((const char *[]){script.host, "token=", "reconnect=never", NULL}, &client, &err) == 0);
-    int rc = (*data % 2 ? run_pipeline : run_task)(client, (const char *[]){"max_memory=1M", NULL}, &err);
+    REQUIRE(mc_client_open((const char *[]){script.host, "token=", "reconnect=never", NULL},
+                           &client, &err) == 0);
+    int rc = (*data % 2 ? run_pipeline : run_task)(client, (const char *[]){"max_memory=1M", NULL},
+                                                   &err);
     REQUIRE(!rc || (rc < 0 && err.code == rc));
     mc_client_close(client);
     set_script(NULL);
     free(text);
     return 0;
+}
+
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t max_size);
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed);
+
+/* Most changes of bytes only spoil the JSON, so every other one gives a field another value. */
+size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t max_size, unsigned seed)
+{
+    static const char *const values[] = {"0",
+                                         "-1",
+                                         "3",
+                                         "1e-300",
+                                         "1e308",
+                                         "4294967296",
+                                         "9223372036854775807",
+                                         "null",
+                                         "true",
+                                         "[]",
+                                         "{}",
+                                         "[0]",
+                                         "[2,1,1,1,1,1,1,1,1]",
+                                         "[4611686018427387906]",
+                                         "[4294967296,4294967296]",
+                                         "\"\"",
+                                         "\"ok\"",
+                                         "\"again\"",
+                                         "\"end\"",
+                                         "\"shutdown\"",
+                                         "\"cancelled\"",
+                                         "\"u8\"",
+                                         "\"text\"",
+                                         "\"in*in/p\""};
+    const char *value = values[rand_r(&seed) % MC_COUNT(values)];
+    size_t from = size ? rand_r(&seed) % size : 0, length = strlen(value);
+    uint8_t *start = memchr(data + from, ':', size - from), *end = data + size;
+    if (!start || rand_r(&seed) % 2 || size + length > max_size)
+        return LLVMFuzzerMutate(data, size, max_size);
+    uint8_t *stop = ++start;
+    for (int depth = 0; stop < end && (depth || (*stop != ',' && *stop != '}')); stop++)
+        depth += (*stop == '[' || *stop == '{') - (*stop == ']' || *stop == '}');
+    memmove(start + length, stop, end - stop);
+    return (uint8_t *)mempcpy(start, value, length) + (end - stop) - data;
 }

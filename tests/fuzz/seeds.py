@@ -160,6 +160,10 @@ BATCH = [b"204", ARRAY]
 REPLIES = [
     b"0" + b"\n".join([FUNCTION, DONE, ARRAY]),
     b"0" + b"\n".join([FUNCTION, FULL, b"502", OPENED, GONE, OPENED, DONE, ARRAY]),
+    *(
+        b"0" + b"\n".join([FUNCTION, DONE.replace(b'{"a":[0.1]}', report), ARRAY])
+        for report in (b"[]", b'{"a":[%s0]}' % (b"0.1," * 850))
+    ),
     b"1" + b"\n".join([FUNCTION, OPENED, *BATCH * 2, STATE, b"204", b"202", ARRAY, STATE, *BATCH]),
     b"1" + b"\n".join([FUNCTION, OPENED, *BATCH * 2, STATE, GONE, OPENED, *BATCH * 3]),
 ]

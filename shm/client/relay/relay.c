@@ -234,6 +234,9 @@ int mc_relay_open(struct mc_client *client, const char *const *options, uint64_t
     /* An offset is little more than an address, and the limit is that of a daemon's pool. */
     client->pool = (unsigned char *)MC_ALIGNMENT; /* NOLINT(performance-no-int-to-ptr) */
     client->pool_bytes = (uint64_t)sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE) / 4;
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+    client->pool_bytes = 16 * MC_MIB; /* libFuzzer takes a vast array for a fault */
+#endif
     int rc = choose_carrier(relay, options, err);
     return rc ?: relay->carrier->begin(relay, options, err ?: &(struct mc_error){0});
 }

@@ -219,3 +219,15 @@ def test_a_long_pipeline_goes_on_from_a_recent_state(mc, serve, start_daemon):
         count_replayed(300)
     assert np.array_equal(out, batches.cumsum(dtype=np.uint32))
     assert max(replayed) < 150
+
+
+def test_a_state_that_could_not_be_sent_back_ends_its_pipeline_early(mc, serve, daemon):
+    batches = np.ones((400, 2), np.uint32)
+    with serve(daemon, "[gateway]\nmax_body = 16\n") as gateway:
+        with mc.Client(host=gateway.url) as client:
+            assert list(client.pipeline("probe.sum").stream(batches))[-1][-1] == batches.size
+        with (
+            mc.Client(host=gateway.url, reconnect=60) as client,
+            pytest.raises(mc.Error, match="raise max_body"),
+        ):
+            list(client.pipeline("probe.sum").stream(batches))

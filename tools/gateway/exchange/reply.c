@@ -5,6 +5,7 @@
 #include "shm/base/value.h"
 #include "shm/client/relay/dialect.h"
 
+#include <float.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
@@ -105,12 +106,35 @@ static struct MHD_Response *join_pieces(const struct gw_reply *reply, uint64_t *
     return response;
 }
 
+static bool has_short_numbers(json_t *json)
+{
+    bool is_short = true;
+    if (json_is_real(json)) {
+        char text[32];
+        snprintf(text, sizeof text, "%.*g", DBL_DIG, json_real_value(json));
+        is_short = strtod(text, NULL) == json_real_value(json);
+    }
+    for (size_t i = 0; is_short && i < json_array_size(json); i++)
+        is_short = has_short_numbers(json_array_get(json, i));
+    for (void *at = json_object_iter(json); is_short && at; at = json_object_iter_next(json, at))
+        is_short = has_short_numbers(json_object_iter_value(at));
+    return is_short;
+}
+
+/* Every number must read back exactly. That takes 17 digits, which would turn
+ * 0.1 into 0.10000000000000001, so 15 are written if they do for all. */
+static char *write_json(json_t *json)
+{
+    int digits = has_short_numbers(json) ? DBL_DIG : DBL_DECIMAL_DIG;
+    return json_dumps(json, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(digits));
+}
+
 static struct MHD_Response *create_body(struct gw_reply *reply, uint64_t *size_out)
 {
     *size_out = 0;
     if (reply->type)
         return join_pieces(reply, size_out);
-    if (reply->json && !(reply->text = mc_dialect_dump(reply->json, JSON_ENSURE_ASCII)))
+    if (reply->json && !(reply->text = write_json(reply->json)))
         return NULL;
     *size_out = reply->text ? strlen(reply->text) : gw_array_bytes(reply->array);
     if (reply->json)
@@ -128,7 +152,7 @@ enum MHD_Result gw_reply_send(struct gw_exchange *exchange, uint64_t *size_out)
     char json_bytes[24];
     snprintf(json_bytes, sizeof json_bytes, "%" PRIu64, reply->json_bytes);
     unsigned status = reply->status;
-    char *result = reply->result ? mc_dialect_dump(reply->result, JSON_ENSURE_ASCII) : NULL;
+    char *result = reply->result ? write_json(reply->result) : NULL;
     const char *const headers[][2] = {
         {"Content-Type", reply->type    ? reply->type
                          : reply->json  ? "application/json"

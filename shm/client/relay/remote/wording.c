@@ -4,6 +4,7 @@
 #include "shm/client/relay/dialect.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 struct query {
     struct mc_transfer *transfer;
@@ -99,7 +100,8 @@ int mc_wording_read_output(const struct mc_reply *reply, struct mc_parcel *parce
     for (uint32_t i = 0; i < mc_min(form.rank, MC_RANK_MAX); i++)
         form.shape[i] = (uint64_t)json_integer_value(json_array_get(shape, i));
     mc_value_choice("", mc_json_text(header, "unit"), MC_UNIT_CHOICES, &form.legend.unit, NULL);
-    mc_value_choice("", mc_json_text(header, "columns"), MC_COLUMNS_CHOICES, &form.legend.columns, NULL);
+    mc_value_choice("", mc_json_text(header, "columns"), MC_COLUMNS_CHOICES, &form.legend.columns,
+                    NULL);
     uint64_t length = mc_shape_length(form.rank, form.shape);
     if (!type || length == UINT64_MAX || reply->size_bytes != length * mc_type_size(type) ||
         mc_legend_check(&form.legend, NULL))
@@ -119,9 +121,9 @@ void mc_wording_report(struct mc_lane *lane, struct mc_parcel *parcel, const jso
                                  .wait_ns = span_of(ending, "wait_ms"),
                                  .run_ns = span_of(ending, "run_ms"),
                                  .attempts = mc_json_count(ending, "attempts")};
-    char *report =
-        mc_dialect_dump(json_object_get(ending, "report"), 0);
+    const json_t *fields = json_object_get(ending, "report");
+    char *report = json_is_object(fields) ? json_dumps(fields, JSON_COMPACT) : NULL;
     mc_text_copy(outcome.version, sizeof outcome.version, mc_json_text(ending, "version"));
-    mc_lane_report(lane, parcel, outcome, mc_json_text(ending, "message"), report ?: "");
+    mc_lane_report(lane, parcel, outcome, mc_json_text(ending, "message"), report && strlen(report) <= MC_REPORT_MAX ? report : "");
     free(report);
 }
