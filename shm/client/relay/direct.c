@@ -2,7 +2,6 @@
 #include "shm/client/relay/lane.h"
 
 #include "shm/client/connection/options.h"
-#include "shm/client/task.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -196,44 +195,41 @@ static struct mc_buffer *find_twin(const struct packing *packing, uint32_t port)
     return NULL;
 }
 
-static int give_form(const struct packing *packing, uint32_t port, struct mc_error *err)
-{
-    const struct mc_form *form = &packing->parcel->forms[port];
-    return mc_buffer_set_shape(packing->fresh[port], form->rank, form->shape, err)
-               ?: mc_buffer_set_legend(packing->fresh[port], &form->legend, err);
-}
-
 static int create_buffer(struct packing *packing, uint32_t port, struct mc_error *err)
 {
     const struct ride *ride = packing->lane->ride;
     const struct mc_payload *payload = mc_parcel_port(packing->parcel, port);
+    const struct mc_form *form = &packing->parcel->forms[port];
+    struct mc_buffer **fresh = &packing->fresh[port];
     int rc = mc_buffer_create(ride->queue, payload->type, payload->length, packing->timeout_ns,
-                              &packing->fresh[port], err);
-    return rc ?: give_form(packing, port, err);
+                              fresh, err);
+    return rc ?: mc_buffer_set_shape(*fresh, form->rank, form->shape, err) ?: mc_buffer_set_legend(*fresh, &form->legend, err);
 }
 
-/* A task's inputs and outputs are reserved together, since a queue that holds some of them is
- * refused the rest while others wait for the pool. */
-static int declare_input(struct packing *packing, struct mc_task *step, const struct mc_word *word,
-                         struct mc_error *err)
+/* A queue that holds a task's inputs may be refused its outputs while others wait for the pool. So
+ * an input that its length says all about is only declared, and reserved together with those. */
+static int pack_input(struct packing *packing, const struct mc_word *word, struct mc_error *err)
 {
+    const struct ride *ride = packing->lane->ride;
     const struct mc_payload *payload = mc_parcel_port(packing->parcel, word->port);
-    int rc = mc_task_declare(step, word->name, payload->type, payload->length, err);
-    if (!rc)
-        step->ports[mc_signature_find_port(step->entry->signature, word->name, NULL)]
-            .declared_form = &packing->parcel->forms[word->port];
-    return rc;
+    const struct mc_form *form = &packing->parcel->forms[word->port];
+    struct mc_task *step = ride->steps[word->step];
+    struct mc_buffer *twin = find_twin(packing, word->port);
+    if (!twin && !ride->pipeline && form->rank == 1 && mc_legend_is_empty(&form->legend))
+        return mc_task_declare(step, word->name, payload->type, payload->length, err);
+    int rc = twin ? 0 : create_buffer(packing, word->port, err);
+    return rc ?: mc_task_bind(step, word->name, twin ?: packing->fresh[word->port], err);
 }
 
 static int take_reserved(void *context, const struct mc_word *word, struct mc_error *err)
 {
     struct packing *packing = context;
     const struct ride *ride = packing->lane->ride;
-    if (find_twin(packing, word->port))
-        return 0;
-    packing->fresh[word->port] =
-        mc_buffer_acquire(mc_task_buffer(ride->steps[word->step], word->name));
-    return give_form(packing, word->port, err);
+    (void)err;
+    if (!packing->fresh[word->port] && !find_twin(packing, word->port))
+        packing->fresh[word->port] =
+            mc_buffer_acquire(mc_task_buffer(ride->steps[word->step], word->name));
+    return 0;
 }
 
 static int pack(void *context, const struct mc_word *word, struct mc_error *err)
@@ -260,12 +256,7 @@ static int pack(void *context, const struct mc_word *word, struct mc_error *err)
     case MC_WORD_INPUT:
         break;
     }
-    struct mc_buffer *twin = find_twin(packing, word->port);
-    if (!ride->pipeline)
-        return twin ? mc_task_bind(*step, word->name, twin, err)
-                    : declare_input(packing, *step, word, err);
-    return create_buffer(packing, word->port, err)
-               ?: mc_task_bind(*step, word->name, packing->fresh[word->port], err);
+    return pack_input(packing, word, err);
 }
 
 /* Last, when nothing can be short of room any more. */
@@ -304,8 +295,8 @@ static int send_task(struct packing *packing, struct mc_error *err)
     ride->steps[0] = NULL;
     int rc =
         assemble(packing, ~0U, err) ?: mc_task_reserve(ride->steps[0], packing->timeout_ns, err);
-    if (!rc &&
-        !(rc = mc_parcel_spell(packing->parcel, MC_WORD_INPUT, take_reserved, packing, err))) {
+    if (!rc) {
+        mc_parcel_spell(packing->parcel, MC_WORD_INPUT, take_reserved, packing, NULL);
         fill(packing);
         rc = mc_task_submit(ride->steps[0], packing->parcel, packing->timeout_ns, &id, err);
     }
