@@ -14,7 +14,7 @@ struct ledger {
     _Atomic uint64_t ended[STATUSES]; /* by status, negated */
     _Atomic uint64_t retried;         /* ran more than once, and gave the right bytes */
     _Atomic uint64_t chained;         /* took another task's output, and succeeded */
-    _Atomic uint64_t relayed; /* succeeded for a client with reconnect */
+    _Atomic uint64_t relayed;         /* succeeded for a client with reconnect */
     _Atomic uint64_t crashes_dealt;   /* by probe.crash */
     _Atomic bool wind_down;
 };

@@ -147,7 +147,8 @@ TEST(step_that_keeps_crashing_is_refused_in_any_company)
         test_pull(pipeline, MC_ERR_CRASHED);
         mc_pipeline_close(pipeline);
     }
-    assert_fails(open_misbehaving("probe.wait", EXITS, &pipeline), MC_ERR_QUARANTINED, "quirks.misbehave");
+    assert_fails(open_misbehaving("probe.wait", EXITS, &pipeline), MC_ERR_QUARANTINED,
+                 "quirks.misbehave");
     mc_pipeline_close(pipeline);
     /* Any of the steps may have been innocent, so each may still run alone. */
     struct mc_queue *queue = test_open_queue(OPTIONS("tenant=piper"));
@@ -170,7 +171,8 @@ static int64_t crashes_of(const char *function)
 TEST(segfault_in_a_pipeline_counts_only_against_its_step)
 {
     struct mc_pipeline *pipeline;
-    assert_ok(mc_client_load_plugin(test_client, test_built("tests/executor/quirks.so").text, NULL, ERR));
+    assert_ok(
+        mc_client_load_plugin(test_client, test_built("tests/executor/quirks.so").text, NULL, ERR));
     int64_t innocent = crashes_of("probe.wait"), guilty = crashes_of("quirks.misbehave");
     assert_ok(open_misbehaving("probe.wait", SEGFAULTS, &pipeline));
     assert_ok(mc_pipeline_finish(pipeline, TEST_PATIENCE_NS, ERR));

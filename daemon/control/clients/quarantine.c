@@ -68,7 +68,8 @@ void quarantine_strike(const struct queue *queue, const char *name, bool in_comp
     core->epoch++;
     uint32_t harms = 0;
     if (is_proven) {
-        mc_log(MC_LOG_WARNING, "%s%s crashed for %s", in_company ? "a flow with " : "", name, user->name);
+        mc_log(MC_LOG_WARNING, "%s%s crashed for %s", in_company ? "a flow with " : "", name,
+               user->name);
         harms = settle_doubts(user, name, in_company);
     }
     uint32_t passes = PASSES;

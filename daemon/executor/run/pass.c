@@ -51,7 +51,8 @@ static void plan(struct mc_pass *pass)
     pass->plan.has_links = false;
     for (uint32_t i = 0; i < pass->flow->port_count; i++)
         pass->plan.has_links |= mc_flow_ports(pass->flow)[i].marks & MC_LINKED;
-    if (pass->flow->step_count > 1 || first->scratch || first->pinned || first->state || first->blocks)
+    if (pass->flow->step_count > 1 || first->scratch || first->pinned || first->state ||
+        first->blocks)
         pass->ending.status = mc_flow_plan(pass->flow, &pass->plan, &pass->ending.error);
     mc_flow_lay_out(pass->flow, mc_pass_kind(pass) == MC_COMMAND_BUILD, &pass->plan,
                     pass->ports_at);

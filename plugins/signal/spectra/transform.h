@@ -12,7 +12,8 @@ enum { TRANSFORM_CHUNK = 1048576 };
  * work area, which is eight times that for the worst sizes. */
 #define TRANSFORM_SCRATCH(length) "8 * 9 * min(2 * (" length "), 1048576) + 65536"
 /* 0 for the sizes that transform_in_blocks_cuda() takes: the powers of two from 64 to 4096. */
-#define TRANSFORM_NEEDS_PLAN(size) "1 - (" size " > 63) * (floor(4096 / " size ") * " size " == 4096)"
+#define TRANSFORM_NEEDS_PLAN(size)                                                                 \
+    "1 - (" size " > 63) * (floor(4096 / " size ") * " size " == 4096)"
 
 /* The order of a spectrum: the output's, or an inverse's input's. */
 enum bins { BINS_ALL, BINS_CENTERED, BINS_ONESIDED };

@@ -53,4 +53,5 @@ static void end(struct mc_relay *relay)
     free(route);
 }
 
-const struct mc_carrier mc_gateway_carrier = {begin, end, ask, mc_ride_open, mc_ride_close, mc_ride_send, mc_ride_cancel, mc_ride_turn};
+const struct mc_carrier mc_gateway_carrier = {
+    begin, end, ask, mc_ride_open, mc_ride_close, mc_ride_send, mc_ride_cancel, mc_ride_turn};

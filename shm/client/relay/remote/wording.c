@@ -124,6 +124,7 @@ void mc_wording_report(struct mc_lane *lane, struct mc_parcel *parcel, const jso
     const json_t *fields = json_object_get(ending, "report");
     char *report = json_is_object(fields) ? json_dumps(fields, JSON_COMPACT) : NULL;
     mc_text_copy(outcome.version, sizeof outcome.version, mc_json_text(ending, "version"));
-    mc_lane_report(lane, parcel, outcome, mc_json_text(ending, "message"), report && strlen(report) <= MC_REPORT_MAX ? report : "");
+    mc_lane_report(lane, parcel, outcome, mc_json_text(ending, "message"),
+                   report && strlen(report) <= MC_REPORT_MAX ? report : "");
     free(report);
 }

@@ -2,8 +2,8 @@
 #ifndef MC_CLIENT_WORDING_H
 #define MC_CLIENT_WORDING_H
 
-#include "shm/client/relay/remote/http.h"
 #include "shm/client/relay/lane.h"
+#include "shm/client/relay/remote/http.h"
 
 /* Append the query, and list the body's parts: of a task or an opening, or of a batch. */
 void mc_wording_add_parcel(struct mc_transfer *transfer, const struct mc_lane *lane,
