@@ -13,14 +13,15 @@ enum { DEFAULT_DEPTH = 16 };
 enum overrun { BLOCK, DROP_OLDEST, FAIL };
 
 struct mc_pipeline {
-    struct mc_recipe recipe;
+    struct mc_recipe recipe; /* first, so that a step leads to its pipeline */
     struct mc_feed feed;
     uint32_t overrun;
     bool is_finished;
     uint64_t pushes, position;
+    uint64_t gap;        /* steps that the source has lost before the next batch */
     struct mc_form form; /* of the opening, and then of the latest batch */
     struct mc_buffer *checkpoints[2];
-    struct mc_state_head *restored; /* followed by the state; or NULL */
+    struct mc_state_head *restored; /* followed by the state; NULL once it is open */
     size_t restored_bytes;
     uint64_t first_sequence; /* what the steps call the first batch */
     struct mc_draft opening;
@@ -301,10 +302,61 @@ int mc_pipeline_open_shaped(struct mc_pipeline *pipeline, enum mc_type type, uin
             mc_buffer_drop(&areas[i].buffer);
         pipeline->checkpoints[i] = areas[i].buffer;
     }
-    if (rc == 0)
-        pipeline->recipe.kind = MC_RECIPE_OPEN_PIPELINE;
-    if (rc == 0 && pipeline->overrun == DROP_OLDEST)
+    if (rc < 0)
+        return rc;
+    free(pipeline->restored);
+    pipeline->restored = NULL;
+    pipeline->recipe.kind = MC_RECIPE_OPEN_PIPELINE;
+    if (pipeline->overrun == DROP_OLDEST)
         limit_backlog(pipeline);
+    return 0;
+}
+
+static uint64_t run_bytes(uint64_t size_bytes)
+{
+    return mc_nodes_for(mc_max(size_bytes, 1)) * MC_NODE_BYTES;
+}
+
+/* At most: as if no two buffers shared a node. */
+static uint64_t footprint_of(const struct mc_recipe *recipe, uint32_t results)
+{
+    bool is_task = recipe->kind == MC_RECIPE_TASK;
+    const struct mc_draft *draft =
+        is_task ? &recipe->draft : &((const struct mc_pipeline *)recipe)->opening;
+    if (!draft->is_current)
+        return 0;
+    uint64_t state_bytes = is_task ? 0 : draft->plan.checkpoint_bytes;
+    uint64_t total = state_bytes ? 2 * run_bytes(state_bytes) : 0;
+    for (uint32_t i = 0; i < draft->letter.space.flow.port_count; i++) {
+        const struct mc_payload *port = mc_draft_port(draft, i);
+        uint64_t size_bytes = mc_payload_is_in_pool(port) ? run_bytes(mc_payload_bytes(port)) : 0;
+        /* An input may be given a free run that is a quarter too long. */
+        total += port->marks & MC_WRITTEN ? size_bytes * (1 + (uint64_t)results)
+                                          : size_bytes + size_bytes / 4;
+    }
+    return total;
+}
+
+/* Only the daemon knows a queue's limit. It refuses one buffer beyond that as too large, whatever
+ * the queue or others hold. */
+bool mc_task_could_fit(struct mc_task *task, uint32_t results, uint64_t more_bytes)
+{
+    struct mc_buffer *whole = NULL;
+    uint64_t total;
+    if (__builtin_add_overflow(footprint_of(task->recipe, results), more_bytes, &total))
+        return false;
+    int rc = mc_buffer_create(task->recipe->queue, MC_U8, total, 0, &whole, NULL);
+    mc_buffer_release(whole);
+    return rc != MC_ERR_TOO_LARGE;
+}
+
+int mc_pipeline_set_gap(struct mc_pipeline *pipeline, uint64_t steps, struct mc_error *err)
+{
+    int rc = check_stage(pipeline, true, err);
+    if (rc == 0 && steps && pipeline->overrun != BLOCK)
+        rc = mc_fail(err, MC_ERR_INVALID, "only a pipeline with overrun = block is told of a gap");
+    if (rc == 0)
+        pipeline->gap = steps;
     return rc;
 }
 
@@ -362,7 +414,12 @@ static void enqueue(struct mc_pipeline *pipeline, struct mc_draft *draft, struct
         mc_draft_port(draft, *port)->offset = result->buffers[*port]->offset;
     result->id = mc_pipeline_id(pipeline);
     result->dropped = result->missing = 0;
-    result->position = pipeline->position;
+    if (pipeline->gap) {
+        pipeline->feed.missing = pipeline->gap;
+        pipeline->feed.period = 1; /* so that it is not widened */
+    }
+    result->position = pipeline->position += pipeline->gap;
+    pipeline->gap = 0;
     pipeline->position += result->steps = batch && batch->length ? pipeline->form.shape[0] : 0;
     draft->letter.head.cookie = result->cookie;
     result->sequence = pipeline->pushes++;
@@ -377,13 +434,18 @@ static int append(struct mc_pipeline *pipeline, struct mc_draft *draft, struct m
 {
     const struct mc_draft *opening = &pipeline->opening;
     struct mc_queue *queue = pipeline->recipe.queue;
+    int rc = 0;
+    /* The feed gives its gap to the first batch that waits. */
+    while (rc == 0 && pipeline->gap && !mc_list_is_empty(&pipeline->feed.waiting))
+        rc = mc_queue_await(queue, wait, err);
+    if (rc < 0)
+        return rc;
     struct mc_result *result = mc_result_next(queue, pipeline->recipe.outline->port_count);
     if (!result || !mc_result_reserve_bytes(result, mc_letter_bytes(&draft->letter).iov_len) ||
         !mc_feed_reserve(queue))
         return mc_fail_memory(err);
     memcpy(draft->needs, opening->needs, opening->need_count * sizeof *draft->needs);
-    int rc = mc_room_for_buffers(queue, draft->needs, opening->need_count, wait, err);
-    if (rc < 0)
+    if ((rc = mc_room_for_buffers(queue, draft->needs, opening->need_count, wait, err)) < 0)
         return rc;
     for (uint32_t i = 0; i < opening->need_count; i++)
         result->buffers[opening->need_ports[i]] = draft->needs[i].buffer;

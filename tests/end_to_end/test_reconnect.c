@@ -1,8 +1,10 @@
 /* The option reconnect, and the pipeline's state that it rests on. */
 #include "tests/support/stream.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { LENGTH = 1000 };
 
@@ -99,6 +101,29 @@ TEST(what_cannot_outlast_a_daemon_is_refused)
     assert_fails(mc_client_open(OPTIONS("reconnect=5"), &client, ERR), MC_ERR_INVALID, "reconnect");
 }
 
+static void load_signal(void)
+{
+    assert_ok(mc_client_load_plugin(test_client, test_built("plugins/signal.so").text, NULL, ERR));
+}
+
+TEST(resident_buffer_is_sent_with_its_latest_legend)
+{
+    load_signal();
+    connect_with("reconnect=60s");
+    struct mc_buffer *input;
+    assert_ok(mc_buffer_create(test_queue, MC_F32, LENGTH, 0, &input, ERR));
+    memset(mc_buffer_data(input), 0, LENGTH * sizeof(float));
+    mc_buffer_make_resident(input);
+    for (int center = 1; center <= 2; center++) {
+        assert_ok(mc_buffer_set_legend(input, &(struct mc_legend){.center = center}, ERR));
+        test_launch_on(test_queue, "signal.window", "size=10", mc_buffer_acquire(input));
+        struct mc_result *result = test_result(test_queue, 0);
+        require(mc_buffer_legend(mc_result_output(result, NULL)).center == center);
+        mc_result_release(result);
+    }
+    mc_buffer_release(input);
+}
+
 static int open_restored(const char *function, const void *saved, size_t size_bytes,
                          struct mc_pipeline **pipeline)
 {
@@ -131,6 +156,49 @@ TEST(saved_state_continues_only_in_like_steps)
     test_stream_finish(&stream);
 }
 
+static struct mc_pipeline *create_with_large_state(void)
+{
+    struct mc_pipeline *pipeline;
+    struct mc_task *step;
+    assert_ok(mc_pipeline_create(test_client, NULL, &pipeline, ERR));
+    assert_ok(mc_pipeline_add(pipeline, "signal.cfar", &step, ERR));
+    test_configure(step, "train_rows=1000");
+    return pipeline;
+}
+
+static size_t heap_bytes(void)
+{
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
+TEST(opening_frees_the_restored_state)
+{
+    const uint64_t shape[] = {1, 64};
+    load_signal();
+    struct mc_pipeline *pipeline = create_with_large_state();
+    struct mc_buffer *batch;
+    void *saved = NULL;
+    size_t size_bytes;
+    assert_ok(mc_pipeline_open_shaped(pipeline, MC_F32, 2, shape, ERR));
+    assert_ok(mc_buffer_create(mc_pipeline_queue(pipeline), MC_F32, 64, MC_FOREVER, &batch, ERR));
+    assert_ok(mc_buffer_set_shape(batch, 2, shape, ERR));
+    memset(mc_buffer_data(batch), 0, 64 * sizeof(float));
+    assert_ok(mc_pipeline_push(pipeline, batch, 0, MC_FOREVER, ERR));
+    mc_buffer_release(batch);
+    mc_result_release(test_pull(pipeline, 0));
+    await(mc_pipeline_save(pipeline, &saved, &size_bytes, &(uint64_t){0}, ERR) == 0);
+    mc_pipeline_close(pipeline);
+    pipeline = create_with_large_state();
+    size_t before_bytes = heap_bytes();
+    assert_ok(mc_pipeline_restore(pipeline, saved, size_bytes, ERR));
+    assert_ok(mc_pipeline_open_shaped(pipeline, MC_F32, 2, shape, ERR));
+    size_t after_bytes = heap_bytes();
+    free(saved);
+    mc_pipeline_close(pipeline);
+    require(size_bytes > 1000000 && after_bytes < before_bytes + size_bytes / 2);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -139,7 +207,9 @@ int main(void)
         DAEMON_TEST(work_ends_when_no_daemon_comes_back),
         DAEMON_TEST(task_is_cancelled_while_the_daemon_is_away),
         DAEMON_TEST(what_cannot_outlast_a_daemon_is_refused),
+        DAEMON_TEST(resident_buffer_is_sent_with_its_latest_legend),
         DAEMON_TEST(saved_state_continues_only_in_like_steps),
+        DAEMON_TEST(opening_frees_the_restored_state),
     };
     return cmocka_run_group_tests(tests, test_daemon_start_default, test_daemon_stop);
 }

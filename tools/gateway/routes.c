@@ -3,7 +3,7 @@
 #include "tools/gateway/server.h"
 #include "tools/gateway/v1/v1.h"
 
-#define LEGEND "rate|unit|columns|spacing|"
+#define LEGEND "rate|unit|columns|spacing|center|"
 #define TERMS "priority|timeout|restart|preempt|"
 #define FLOW "function|name|param.NAME|input|input.NAME|output|" TERMS
 #define CALL "param.NAME|" TERMS LEGEND "mode|slots"
@@ -64,9 +64,9 @@ const struct gw_route gw_routes[] = {
     {"GET", "v1/pipelines/{key}", GW_PIPELINE, gw_result_state,
      ABOUT("How a pipeline stands", NULL, "200:Pipeline")},
     {"PUT", "v1/pipelines/{key}/batches/{number}", GW_PIPELINE, gw_batch_push, gw_batch_begin,
-     LEGEND "width|shape|time_ns|step|param.NAME|wait",
+     LEGEND "width|shape|time_ns|missing|step|param.NAME|wait",
      ABOUT("Push a batch", "Elements", "204:Nothing")},
-    {"POST", "v1/pipelines/{key}/finish", GW_PIPELINE, gw_batch_finish, .keys = "wait",
+    {"POST", "v1/pipelines/{key}/finish", GW_PIPELINE, gw_batch_finish, .keys = "missing|wait",
      ABOUT("End the batches; one more result follows", NULL, "204:Nothing")},
     {"GET", "v1/pipelines/{key}/results/{number}", GW_PIPELINE, gw_result_output,
      .keys = "output|wait",

@@ -228,6 +228,11 @@ MC_EXPORT int mc_task_plan(struct mc_task *task, struct mc_error *err);
 /* Reserve fresh buffers for the declared inputs, the largest outputs, and a place in the queue: all
  * or none. Fill the inputs through mc_task_buffer(); the next submission takes all of it. */
 MC_EXPORT int mc_task_reserve(struct mc_task *task, uint64_t timeout_ns, struct mc_error *err);
+/* After MC_ERR_FULL with nothing under way: true if other queues are the cause, since this one may
+ * hold the task's arrays as last planned, the outputs of so many earlier `results`, and
+ * `more_bytes`. For a pipeline's step, that is the largest batch and the checkpoints. In doubt it
+ * is false. */
+MC_EXPORT bool mc_task_could_fit(struct mc_task *task, uint32_t results, uint64_t more_bytes);
 /* The buffer at a port, borrowed, or NULL. */
 MC_EXPORT struct mc_buffer *mc_task_buffer(const struct mc_task *task, const char *port);
 /* After 0, exactly one result follows, carrying `tag`. `id_out` may be NULL. */
@@ -284,6 +289,10 @@ MC_EXPORT uint64_t mc_pipeline_id(const struct mc_pipeline *pipeline);
  * give new data a new buffer. A `time_ns` of 0 means now, on CLOCK_MONOTONIC. */
 MC_EXPORT int mc_pipeline_push(struct mc_pipeline *pipeline, struct mc_buffer *batch,
                                uint64_t time_ns, uint64_t timeout_ns, struct mc_error *err);
+/* The source has lost so many steps along the first axis, just before the next batch that is pushed
+ * or the last one. A second call replaces the first. It needs overrun=block, and is not widened. */
+MC_EXPORT int mc_pipeline_set_gap(struct mc_pipeline *pipeline, uint64_t steps,
+                                  struct mc_error *err);
 /* The next batch's result, in order. MC_ERR_AGAIN at once if none is unfinished; MC_ERR_END after
  * the last. When one batch fails, so do all after it, and so does the next push. */
 MC_EXPORT int mc_pipeline_pull(struct mc_pipeline *pipeline, uint64_t timeout_ns,

@@ -40,6 +40,7 @@ struct packing {
     uint64_t timeout_ns;
     struct mc_buffer *fresh[MC_FLOW_PORTS_MAX]; /* by port; not yet filled */
     uint32_t batch_port;
+    uint64_t asked_bytes; /* of the pool, for inputs that no plan has counted yet */
 };
 
 /* The current client, with a reference, after `stale` (or NULL) has been given up. */
@@ -189,7 +190,8 @@ static struct mc_buffer *find_twin(const struct packing *packing, uint32_t port)
         if (mc_buffer_data(twin->own) == data && its.rank == form->rank &&
             memcmp(its.shape, form->shape, its.rank * sizeof *its.shape) == 0 &&
             its.legend.rate == form->legend.rate && its.legend.spacing == form->legend.spacing &&
-            its.legend.unit == form->legend.unit && its.legend.columns == form->legend.columns)
+            its.legend.center == form->legend.center && its.legend.unit == form->legend.unit &&
+            its.legend.columns == form->legend.columns)
             return twin->copy;
     }
     return NULL;
@@ -201,6 +203,7 @@ static int create_buffer(struct packing *packing, uint32_t port, struct mc_error
     const struct mc_payload *payload = mc_parcel_port(packing->parcel, port);
     const struct mc_form *form = &packing->parcel->forms[port];
     struct mc_buffer **fresh = &packing->fresh[port];
+    packing->asked_bytes += mc_nodes_for(mc_max(mc_payload_bytes(payload), 1)) * MC_NODE_BYTES;
     int rc = mc_buffer_create(ride->queue, payload->type, payload->length, packing->timeout_ns,
                               fresh, err);
     return rc ?: mc_buffer_set_shape(*fresh, form->rank, form->shape, err) ?: mc_buffer_set_legend(*fresh, &form->legend, err);
@@ -284,8 +287,10 @@ static void fill(struct packing *packing)
 
 static int assemble(struct packing *packing, unsigned kinds, struct mc_error *err)
 {
-    return mc_parcel_spell(packing->parcel, MC_WORD_STEP, pack, packing, err)
-               ?: mc_parcel_spell(packing->parcel, kinds & ~MC_WORD_STEP, pack, packing, err);
+    int rc = mc_parcel_spell(packing->parcel, MC_WORD_STEP, pack, packing, err)
+                 ?: mc_parcel_spell(packing->parcel, kinds & ~MC_WORD_STEP, pack, packing, err);
+    packing->asked_bytes = rc ? packing->asked_bytes : 0;
+    return rc;
 }
 
 static int send_task(struct packing *packing, struct mc_error *err)
@@ -301,7 +306,6 @@ static int send_task(struct packing *packing, struct mc_error *err)
         rc = mc_task_submit(ride->steps[0], packing->parcel, packing->timeout_ns, &id, err);
     }
     packing->parcel->daemon_id = id;
-    mc_task_destroy(ride->steps[0]);
     return rc;
 }
 
@@ -331,6 +335,7 @@ static int send_batch(struct packing *packing, struct mc_error *err)
     const struct ride *ride = packing->lane->ride;
     const struct mc_parcel *parcel = packing->parcel;
     int rc = mc_parcel_spell(parcel, MC_WORD_PARAM | MC_WORD_BATCH, pack, packing, err);
+    rc = rc ?: mc_pipeline_set_gap(ride->pipeline, parcel->head.missing, err);
     if (rc || parcel->head.terms.flags & MC_LAST_BATCH)
         return rc ?: mc_pipeline_finish(ride->pipeline, packing->timeout_ns, err);
     if ((rc = create_buffer(packing, packing->batch_port, err)))
@@ -340,18 +345,26 @@ static int send_batch(struct packing *packing, struct mc_error *err)
                             parcel->head.time_ns, packing->timeout_ns, err);
 }
 
-/* What the queue keeps between parcels is in the way: for good, or only while others wait for the
- * pool. Time tells which. */
-static int give_way(struct mc_lane *lane, struct mc_parcel *parcel, struct mc_error *err)
+/* What the queue holds is in the way: for good, or only while others wait for the pool. The sizes
+ * tell which, but they are rounded up, so time has the first word. */
+static int give_way(const struct packing *packing, struct mc_error *err)
 {
+    struct mc_lane *lane = packing->lane;
+    struct mc_parcel *parcel = packing->parcel;
+    struct ride *ride = lane->ride;
     uint64_t now_ns = mc_clock_ns();
     parcel->full_ns = parcel->full_ns ?: now_ns;
-    drop_twins(lane->ride, true);
-    if (now_ns - parcel->full_ns >= FULL_PATIENCE_NS)
+    drop_twins(ride, true);
+    lane->is_spoiled = mc_parcel_is(parcel, MC_SUBMIT_OPENING);
+    if (now_ns - parcel->full_ns < FULL_PATIENCE_NS)
+        return MC_ERR_AGAIN;
+    if (!mc_task_could_fit(ride->steps[0], 0, lane->is_open ? 0 : packing->asked_bytes))
         return mc_fail(
             err, MC_ERR_TOO_LARGE,
             "the pool has no room for its inputs and outputs together; raise max_memory");
-    lane->is_spoiled = mc_parcel_is(parcel, MC_SUBMIT_OPENING);
+    parcel->full_ns = 0;
+    /* Its checkpoints may lie where it or another needs one long run, so it is opened anew. */
+    lane->is_ailing = lane->is_open && lane->may_replay;
     return MC_ERR_AGAIN;
 }
 
@@ -366,8 +379,11 @@ static int send_parcel(struct mc_lane *lane, struct mc_parcel *parcel, struct mc
     for (uint32_t i = 0; i < parcel->flow->port_count; i++)
         mc_buffer_release(packing.fresh[i]);
     if (rc == MC_ERR_FULL && is_alone)
-        return give_way(lane, parcel, err);
-    parcel->full_ns = 0;
+        rc = give_way(&packing, err);
+    else
+        parcel->full_ns = 0;
+    if (mc_parcel_is(parcel, MC_SUBMIT_TASK))
+        mc_task_destroy(((struct ride *)lane->ride)->steps[0]);
     return rc == MC_ERR_FULL ? MC_ERR_AGAIN : rc;
 }
 

@@ -170,7 +170,7 @@ int gw_call_add_input(struct gw_exchange *exchange, const json_t *port,
         if (!(rc = gw_exchange_add_part(exchange, &row)))
             rc = mc_buffer_set_legend(exchange->parts[exchange->part_count - 1], &legend,
                                       &exchange->err);
-    return gw_exchange_full_for_ever(exchange, rc);
+    return rc;
 }
 
 void gw_call_take_rows(struct gw_exchange *exchange, void *rows[GW_ROWS_MAX])

@@ -123,8 +123,10 @@ int gw_exchange_choose_priority(struct gw_exchange *exchange, const char **name_
 int gw_exchange_parse(struct gw_exchange *exchange, int rc, char *text, json_t **json_out);
 int gw_exchange_describe(struct gw_exchange *exchange, const char *function, json_t **json_out);
 
-/* A work has its queue to itself, so with nothing of it under way, MC_ERR_FULL is for ever. */
-int gw_exchange_full_for_ever(struct gw_exchange *exchange, int rc);
+/* A work has its queue to itself. So with nothing of it under way, MC_ERR_FULL means that others
+ * wait for the pool, or else it becomes MC_ERR_TOO_LARGE. `more` is what the work needs beside its
+ * plan and its latest result. */
+int gw_exchange_judge_full(struct gw_exchange *exchange, int rc, struct gw_cost more);
 
 /* Bring the tenants' shares up to date with the size of the pool. */
 int gw_exchange_measure_pool(struct gw_exchange *exchange);

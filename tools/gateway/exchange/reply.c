@@ -73,10 +73,11 @@ static json_t *known_word(const char *choices, uint32_t index)
 json_t *gw_reply_legend(const struct mc_buffer *buffer)
 {
     struct mc_legend legend = mc_buffer_legend(buffer);
-    return json_pack("{so* so* so* so*}", "rate", legend.rate ? json_real(legend.rate) : NULL,
+    return json_pack("{so* so* so* so* so*}", "rate", legend.rate ? json_real(legend.rate) : NULL,
                      "unit", known_word(MC_UNIT_CHOICES, legend.unit), "columns",
                      known_word(MC_COLUMNS_CHOICES, legend.columns), "spacing",
-                     legend.spacing ? json_real(legend.spacing) : NULL);
+                     legend.spacing ? json_real(legend.spacing) : NULL, "center",
+                     legend.center ? json_real(legend.center) : NULL);
 }
 
 int gw_reply_add(struct gw_exchange *exchange, const void *bytes, size_t size_bytes)

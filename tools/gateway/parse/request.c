@@ -171,6 +171,8 @@ static int take_term(struct gw_request *request, const char *key, char *value, s
         return read_number(key, value, 0, INT32_MAX, &request->width, err);
     if (is(key, "time_ns"))
         return read_number(key, value, 0, INT64_MAX, &request->time_ns, err);
+    if (is(key, "missing"))
+        return read_number(key, value, 0, INT64_MAX, &request->missing, err);
     if (is(key, "state"))
         return read_number(key, value, 1, INT64_MAX, &request->state_bytes, err);
     if (is(key, "step"))
@@ -179,6 +181,8 @@ static int take_term(struct gw_request *request, const char *key, char *value, s
         return mc_value_real(key, value, 0, DBL_MAX,
                              is(key, "rate") ? &request->legend.rate : &request->legend.spacing,
                              err);
+    if (is(key, "center"))
+        return mc_value_real(key, value, -DBL_MAX, DBL_MAX, &request->legend.center, err);
     if (is(key, "unit"))
         return mc_value_choice(key, value, MC_UNIT_CHOICES, &request->legend.unit, err);
     if (is(key, "columns"))

@@ -65,7 +65,7 @@ struct gw_request {
     struct mc_legend legend; /* of the body's first array */
     uint32_t field_count, input_count, step_count;
     uint64_t step; /* which one the next fields are for */
-    uint64_t wait_ns, time_ns, width, max_memory;
+    uint64_t wait_ns, time_ns, missing, width, max_memory;
     uint32_t priority; /* MC_PRIORITY_COUNT if none is given */
 
     char text[GW_TARGET_MAX];

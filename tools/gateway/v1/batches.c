@@ -29,7 +29,9 @@ static int take_room(struct gw_exchange *exchange)
     if (request->number < work->pushed)
         return 0;
     int rc = check_turn(exchange) ?: gw_exchange_try_part(exchange, &request->batch, LEASE_WAIT_NS);
-    return work->answered == work->pushed ? gw_exchange_full_for_ever(exchange, rc) : rc;
+    return work->answered == work->pushed
+               ? gw_exchange_judge_full(exchange, rc, (struct gw_cost){0})
+               : rc;
 }
 
 int gw_batch_begin(struct gw_exchange *exchange)
@@ -56,7 +58,7 @@ int gw_batch_begin(struct gw_exchange *exchange)
 static int as_waitable(struct gw_exchange *exchange, int rc)
 {
     if (exchange->work->answered == exchange->work->pushed)
-        return gw_exchange_full_for_ever(exchange, rc);
+        return gw_exchange_judge_full(exchange, rc, (struct gw_cost){0});
     return rc == MC_ERR_FULL || rc == MC_ERR_AGAIN
                ? mc_fail(&exchange->err, MC_ERR_AGAIN, "the pipeline is full; take a result first")
                : rc;
@@ -66,7 +68,8 @@ static int as_waitable(struct gw_exchange *exchange, int rc)
 static uint64_t digest_of(const struct gw_exchange *exchange)
 {
     const struct gw_request *request = &exchange->request;
-    const uint64_t facts[] = {exchange->creation.body_digest, request->time_ns, request->width};
+    const uint64_t facts[] = {exchange->creation.body_digest, request->time_ns, request->missing,
+                              request->width};
     uint64_t digest = XXH64(request->batch.shape, request->batch.rank * sizeof(uint64_t),
                             XXH64(facts, sizeof facts, 0));
     for (const struct gw_field *at = request->fields; at < request->fields + request->field_count;
@@ -84,7 +87,8 @@ static int push(struct gw_exchange *exchange)
         *remembered == digest)
         return 0;
     int rc = check_turn(exchange);
-    if (rc || (rc = gw_flow_configure(exchange)))
+    if (rc || (rc = gw_flow_configure(exchange)) ||
+        (rc = mc_pipeline_set_gap(work->pipeline, exchange->request.missing, &exchange->err)))
         return rc;
     rc = mc_pipeline_push(work->pipeline, exchange->parts[0], exchange->request.time_ns, 0,
                           &exchange->err);
@@ -101,7 +105,7 @@ int gw_batch_push(struct gw_exchange *exchange)
 static int finish(struct gw_exchange *exchange)
 {
     struct gw_work *work = exchange->work;
-    int rc = work->finished ? 0 : mc_pipeline_finish(work->pipeline, LEASE_WAIT_NS, &exchange->err);
+    int rc = work->finished ? 0 : mc_pipeline_set_gap(work->pipeline, exchange->request.missing, &exchange->err) ?: mc_pipeline_finish(work->pipeline, LEASE_WAIT_NS, &exchange->err);
     work->finished = !rc;
     return as_waitable(exchange, rc);
 }

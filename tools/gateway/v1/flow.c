@@ -122,7 +122,7 @@ int gw_flow_configure(struct gw_exchange *exchange)
     for (uint32_t i = 0; !rc && i < exchange->request.field_count; i++)
         if ((rc = apply(exchange, &fields[i])) && fields[i].kind != GW_TERM)
             blame(exchange, fields[i].step, rc);
-    return gw_exchange_full_for_ever(exchange, rc);
+    return rc;
 }
 
 /* A task is charged what it takes, and a pipeline what it sets aside. */

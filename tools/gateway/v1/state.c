@@ -34,7 +34,10 @@ static int renew_copy(struct gw_exchange *exchange, size_t size_bytes)
     mc_buffer_release(work->state);
     work->state = NULL;
     int rc = mc_buffer_create(work->queue, MC_U8, size_bytes, GW_SLICE_NS, &work->state, err);
-    if (rc == MC_ERR_FULL && work->answered == work->pushed)
+    struct gw_cost copy = {0};
+    gw_cost_add(&copy, size_bytes, 1);
+    if (rc == MC_ERR_FULL && work->answered == work->pushed &&
+        gw_exchange_judge_full(exchange, rc, copy) == MC_ERR_TOO_LARGE)
         return mc_fail(err, MC_ERR_TOO_LARGE,
                        "a copy of the pipeline's state takes %s more; raise its max_memory",
                        mc_text_bytes(size_bytes).text);
@@ -74,9 +77,7 @@ int gw_state_save(struct gw_exchange *exchange)
 int gw_state_expect(struct gw_exchange *exchange)
 {
     struct gw_array state = {MC_U8, .length = exchange->request.state_bytes};
-    return state.length
-               ? gw_exchange_full_for_ever(exchange, gw_exchange_add_part(exchange, &state))
-               : 0;
+    return state.length ? gw_exchange_add_part(exchange, &state) : 0;
 }
 
 /* Its part goes at once, since the opening needs room for the checkpoints. */

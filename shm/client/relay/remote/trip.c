@@ -191,11 +191,11 @@ static void push(const struct mc_lane *lane, struct trip *trip)
     bool is_last = batch->head.terms.flags & MC_LAST_BATCH;
     go_on(trip, PUSHING, is_last ? "POST" : "PUT");
     if (is_last) {
-        mc_transfer_append(&trip->transfer, "/finish");
+        mc_transfer_append(&trip->transfer, "/finish?missing=%" PRIu64, batch->head.missing);
         return;
     }
-    mc_transfer_append(&trip->transfer, "/batches/%" PRIu64 "?time_ns=%" PRIu64, ride->pushed,
-                       mc_min(batch->head.time_ns, INT64_MAX));
+    mc_transfer_append(&trip->transfer, "/batches/%" PRIu64 "?time_ns=%" PRIu64 "&missing=%" PRIu64,
+                       ride->pushed, mc_min(batch->head.time_ns, INT64_MAX), batch->head.missing);
     mc_wording_add_parcel(&trip->transfer, lane, batch);
 }
 

@@ -42,6 +42,7 @@ static void add_array(const struct query *query, uint32_t port, bool is_in_body)
         return;
     add_real(transfer, "rate", form->legend.rate);
     add_real(transfer, "spacing", form->legend.spacing);
+    add_real(transfer, "center", form->legend.center);
     add_choice(transfer, "unit", MC_UNIT_CHOICES, form->legend.unit);
     add_choice(transfer, "columns", MC_COLUMNS_CHOICES, form->legend.columns);
 }
@@ -95,8 +96,9 @@ int mc_wording_read_output(const struct mc_reply *reply, struct mc_parcel *parce
 {
     const json_t *header = reply->result, *shape = json_object_get(header, "shape");
     enum mc_type type = mc_type_from_name(mc_json_text(header, "type"));
-    struct mc_form form = {json_array_size(shape),
-                           .legend = {.rate = real_of(header, "rate"), real_of(header, "spacing")}};
+    struct mc_form form = {json_array_size(shape), .legend = {.rate = real_of(header, "rate"),
+                                                              real_of(header, "spacing"),
+                                                              .center = real_of(header, "center")}};
     for (uint32_t i = 0; i < mc_min(form.rank, MC_RANK_MAX); i++)
         form.shape[i] = (uint64_t)json_integer_value(json_array_get(shape, i));
     mc_value_choice("", mc_json_text(header, "unit"), MC_UNIT_CHOICES, &form.legend.unit, NULL);

@@ -1,0 +1,160 @@
+"""With the options host and reconnect, a program gets the results that it gets without them."""
+
+import contextlib
+import json
+import subprocess
+import sys
+import time
+
+import numpy as np
+import pytest
+from gateways import COPY, TOKENS
+
+MIB = 1 << 20
+# The package would give up where the library waits.
+CROWD = """
+import sys
+from ctypes import CDLL, byref, c_char_p, c_uint64, c_void_p
+lib, client, queue, buffer = CDLL(sys.argv[1]), c_void_p(), c_void_p(), c_void_p()
+assert not lib.mc_client_open((c_char_p * 2)(sys.argv[2].encode()), byref(client), None)
+for size in (20 << 20, 50 << 20):
+    assert not lib.mc_queue_open(client, None, byref(queue), None)
+    u8, forever = lib.mc_type_from_name(b"u8"), c_uint64(2**64 - 1)
+    assert not lib.mc_buffer_create(queue, u8, c_uint64(size), forever, byref(buffer), None)
+"""
+
+
+@pytest.fixture(params=["host", "reconnect"])
+def relayed(request, mc, daemon, gateway, folder):
+    far = {"host": gateway.url, "token": TOKENS["alice"], "cacert": folder / "gateway.crt"}
+    near = {"socket": daemon.socket, "reconnect": 60}
+    with mc.Client(**(far if request.param == "host" else near)) as client:
+        yield client
+
+
+def test_the_times_of_detections_include_the_gaps(mc, relayed):
+    """Each sample is its own time. Batches are dropped while none is pulled."""
+    steps = [
+        mc.Step("signal.window", size=96, hop=48, shape="boxcar"),
+        mc.Step("signal.detect", threshold=90_000),
+    ]
+    times, found = np.arange(96_000, dtype=np.float32), []
+    with relayed.pipeline(steps, depth=4, overrun="drop-oldest", rate=1) as pipeline:
+        for number, batch in enumerate(np.split(times, 96)):
+            pipeline.push(batch)
+            if number == 40 or number >= 80:
+                found += [each.data for each in iter(pipeline.pull, None)]
+        pipeline.finish()
+        found.append(pipeline.pull().data)
+        assert len(pipeline.gaps) >= 2
+    whole = relayed.submit(steps, times, rate=1).result()
+    assert len(whole) > 1000
+    assert np.array_equal(np.concatenate(found), whole)
+
+
+def test_a_gap_goes_with_its_own_batch_and_counts_once(gateway):
+    """Twelve batches are more than the daemon takes at a time."""
+    target = "/v1/pipelines?type=u8&function=probe.copy"
+    url = gateway.ask("POST", target)["url"]
+    gaps = [0, 5] * 6
+    for number, gap in enumerate(gaps):
+        for _ in range(2):
+            gateway.ask("PUT", f"{url}/batches/{number}?missing={gap}&wait=60s", b"ab")
+    gateway.ask("PUT", f"{url}/batches/11?missing=6", b"ab", status=409)
+    gateway.ask("POST", f"{url}/finish?missing=7&wait=60s")
+    results = [gateway.array(f"{url}/results/{number}?wait=60s")[1] for number in range(13)]
+    gateway.ask("DELETE", url)
+    assert [it["missing"] for it in results] == [*gaps, 7]
+    assert results[-1]["position"] == 24 + 37
+    url = gateway.ask("POST", target + "&overrun=drop-oldest")["url"]
+    assert "block" in gateway.ask("PUT", url + "/batches/0?missing=1", b"a", status=400)["message"]
+    gateway.ask("DELETE", url)
+
+
+@pytest.mark.parametrize("mode", ["multi", "stream"])
+def test_a_recording_keeps_its_radio_frequency(gateway, manycore, tmp_path, mode):
+    captures = [{"core:sample_start": 0, "core:frequency": 1e9 / 3}]
+    about = {"core:datatype": "cf32_le", "core:sample_rate": 1000, "core:version": "1.0.0"}
+    meta = {"global": about, "captures": captures, "annotations": []}
+    (tmp_path / "in.sigmf-meta").write_text(json.dumps(meta))
+    np.ones(64, np.complex64).tofile(tmp_path / "in.sigmf-data")
+    task = f"[params]\nsize = 8\n[task]\nfunction = signal.window\nmode = {mode}\n"
+    found = []
+    for name, options in (("near", []), ("far", gateway.options())):
+        (tmp_path / "task.conf").write_text(
+            f"{task}input = in.sigmf-meta\noutput = {name}.sigmf-meta\n"
+        )
+        manycore(*options, "submit", tmp_path / "task.conf")
+        written = json.loads((tmp_path / f"{name}.sigmf-meta").read_text())
+        found.append(written["captures"][0].get("core:frequency"))
+    assert found == [1e9 / 3] * 2
+
+
+@contextlib.contextmanager
+def crowded(build, daemon, gateway, wait_for):
+    """Of 60 MiB, one queue holds 20 and another waits for 50. Meanwhile a queue that holds
+    something gets nothing beyond its even part, so the gateway refuses a task."""
+
+    def refusal():
+        with gateway.connect() as connection:
+            connection.request("POST", COPY, bytes(12 * MIB))
+            answer = connection.getresponse()
+            url = json.loads(answer.read()).get("url")
+        if url:
+            gateway.ask("DELETE", url, tenant=None)
+        return not url and answer.status
+
+    def lessees():
+        return [it["pid"] for pool in daemon.status()["pools"] for it in pool["lists"]]
+
+    command = [sys.executable, "-c", CROWD, build / "lib/libmanycore.so", f"socket={daemon.socket}"]
+    with subprocess.Popen(command) as process:
+        try:
+            yield wait_for(refusal, "the pool to be crowded")
+        finally:
+            process.kill()
+    wait_for(lambda: process.pid not in lessees(), "its queues to close")
+
+
+def test_the_gateway_tells_a_crowded_pool_from_a_small_one(build, serve, start_daemon, wait_for):
+    daemon = start_daemon(config="[users]\nmax_memory = 64M\n", backend="cpu")
+    with serve(daemon) as gateway:
+
+        def ask(method, target, size=0, status=None):
+            return gateway.ask(method, target, bytes(size), None, status)
+
+        pipeline = f"/v1/pipelines?type=u8&batch={12 * MIB}&function=probe.copy&max_memory="
+        wide, narrow = (ask("POST", pipeline + most)["url"] for most in ("50M", "20M"))
+        with crowded(build, daemon, gateway, wait_for) as status:
+            assert status == 429
+            ask("PUT", wide + "/batches/0", 12 * MIB, 429)
+            ask("PUT", narrow + "/batches/0", 12 * MIB, 413)
+        ask("PUT", wide + "/batches/0", 12 * MIB, 204)
+        for url in (wide, narrow):
+            ask("DELETE", url)
+        ask("POST", COPY, 31 * MIB, 413)
+
+
+def test_reconnect_waits_in_a_crowded_pool_for_what_would_fit(
+    mc, build, serve, start_daemon, wait_for
+):
+    daemon = start_daemon(config="[users]\nmax_memory = 64M\n", backend="cpu")
+    data = np.arange(3 * MIB, dtype=np.uint32)
+    with (
+        serve(daemon) as gateway,
+        mc.Client(daemon.socket, reconnect=60) as client,
+        mc.Client(daemon.socket, reconnect=60, max_memory="4M") as narrow,
+        client.pipeline("probe.sum") as pipeline,
+    ):
+        pipeline.push(data)
+        sums = [pipeline.pull().data.copy()]
+        with crowded(build, daemon, gateway, wait_for):
+            future = client.submit("probe.copy", data, rate=1)
+            pipeline.push(data)
+            hopeless = narrow.submit("probe.copy", data[: 3 * MIB // 4], rate=1)
+            with pytest.raises(mc.Error, match="together"):
+                hopeless.result()
+            time.sleep(0.3)  # the others are judged after as long a time
+        assert np.array_equal(future.result(), data)
+        sums.append(pipeline.pull().data)
+        assert np.array_equal(np.concatenate(sums), np.tile(data, 2).cumsum(dtype=np.uint32))
