@@ -126,7 +126,9 @@ static int send_draft(struct mc_draft *draft, const struct mc_result *result, st
     draft->letter.head.number = queue->last_number + 1 < MC_ID_STRIDE ? queue->last_number + 1 : 1;
     draft->letter.head.cookie = result->cookie;
     struct iovec whole = mc_letter_bytes(&draft->letter);
-    return draft->failure ? 0 : mc_draft_synchronize(draft, err) ?: mc_bell_send(queue, &whole, 1, wait, err);
+    if (draft->failure)
+        return 0;
+    return mc_draft_synchronize(draft, err) ?: mc_bell_send(queue, &whole, 1, wait, err);
 }
 
 static void promise(const struct mc_draft *draft, uint32_t port, struct mc_result *result)

@@ -52,8 +52,9 @@ static int plan_axes(const struct mc_call *call, struct detect_job *job)
         job->sizes[job->axes++] = divisor_of(rows);
     if (width)
         job->sizes[job->axes++] = divisor_of(width);
-    return read_list(call, "origin", call->params[ORIGIN].text, job->axes, job->origin)
-               ?: read_list(call, "scale", call->params[SCALE].text, job->axes, job->scale) ?: call->params[PLACES].integer ? measure_axes(call, job) : 0;
+    int rc = read_list(call, "origin", call->params[ORIGIN].text, job->axes, job->origin)
+                 ?: read_list(call, "scale", call->params[SCALE].text, job->axes, job->scale);
+    return rc == 0 && call->params[PLACES].integer ? measure_axes(call, job) : rc;
 }
 
 static int detect(const struct mc_call *call)

@@ -206,7 +206,9 @@ static int create_buffer(struct packing *packing, uint32_t port, struct mc_error
     packing->asked_bytes += mc_nodes_for(mc_max(mc_payload_bytes(payload), 1)) * MC_NODE_BYTES;
     int rc = mc_buffer_create(ride->queue, payload->type, payload->length, packing->timeout_ns,
                               fresh, err);
-    return rc ?: mc_buffer_set_shape(*fresh, form->rank, form->shape, err) ?: mc_buffer_set_legend(*fresh, &form->legend, err);
+    if (rc == 0)
+        rc = mc_buffer_set_shape(*fresh, form->rank, form->shape, err);
+    return rc ?: mc_buffer_set_legend(*fresh, &form->legend, err);
 }
 
 /* A queue that holds a task's inputs may be refused its outputs while others wait for the pool. So

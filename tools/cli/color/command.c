@@ -41,7 +41,11 @@ static void *connect_and_ask(void *arg)
     struct connection *connection = arg;
     struct mc_error *err = &connection->cli.err;
     enum cli_reach reach = connection->cli.help ? CLI_ANY_DAEMON : CLI_OR_PRIVATE;
-    connection->rc = cli_peer_open(&connection->cli, reach, &connection->peer) ?: cli_peer_describe(connection->peer, CLI_COLOR_FUNCTION, &connection->function, err) ?: cli_peer_ask(connection->peer, CLI_STATUS, NULL, &connection->status, err);
+    int rc = cli_peer_open(&connection->cli, reach, &connection->peer);
+    if (rc == 0)
+        rc = cli_peer_describe(connection->peer, CLI_COLOR_FUNCTION, &connection->function, err);
+    connection->rc =
+        rc ?: cli_peer_ask(connection->peer, CLI_STATUS, NULL, &connection->status, err);
     atomic_store(&connection->done, true);
     return NULL;
 }

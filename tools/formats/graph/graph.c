@@ -20,7 +20,10 @@ int mc_graph_options_check(const struct mc_graph_options *options, struct mc_err
 {
     uint32_t choice;
     struct mc_span columns[2];
-    return mc_value_choice("--format", options->format ?: "auto", MC_GRAPH_FORMATS, &choice, err) ?: mc_value_choice("--header", options->header ?: "auto", MC_GRAPH_HEADERS, &choice, err) ?: mc_layout_split_fields(options->fields ?: "1,2", columns, err);
+    int rc = mc_value_choice("--format", options->format ?: "auto", MC_GRAPH_FORMATS, &choice, err);
+    if (rc == 0)
+        rc = mc_value_choice("--header", options->header ?: "auto", MC_GRAPH_HEADERS, &choice, err);
+    return rc ?: mc_layout_split_fields(options->fields ?: "1,2", columns, err);
 }
 
 static enum mc_format format_of_name(const char *name)

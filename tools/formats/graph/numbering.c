@@ -233,7 +233,10 @@ static int replace_slots(void *context, size_t index)
 static int number_by_table(struct numbering *work)
 {
     size_t pieces = work->edges->piece_count;
-    return fill_table(work) ?: prepare_ranks(work) ?: sort_keys(work) ?: mc_job_run(work->job, pieces, rank_slots, work) ?: mc_job_run(work->job, pieces, replace_slots, work);
+    int rc = fill_table(work) ?: prepare_ranks(work) ?: sort_keys(work);
+    if (rc == 0)
+        rc = mc_job_run(work->job, pieces, rank_slots, work);
+    return rc ?: mc_job_run(work->job, pieces, replace_slots, work);
 }
 
 /* Copy the names out of the file's text, and put each one's place where its key was. */

@@ -105,7 +105,10 @@ int gw_batch_push(struct gw_exchange *exchange)
 static int finish(struct gw_exchange *exchange)
 {
     struct gw_work *work = exchange->work;
-    int rc = work->finished ? 0 : mc_pipeline_set_gap(work->pipeline, exchange->request.missing, &exchange->err) ?: mc_pipeline_finish(work->pipeline, LEASE_WAIT_NS, &exchange->err);
+    int rc = 0;
+    if (!work->finished)
+        rc = mc_pipeline_set_gap(work->pipeline, exchange->request.missing, &exchange->err)
+                 ?: mc_pipeline_finish(work->pipeline, LEASE_WAIT_NS, &exchange->err);
     work->finished = !rc;
     return as_waitable(exchange, rc);
 }

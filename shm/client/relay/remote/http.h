@@ -59,14 +59,14 @@ struct mc_transfer {
     char cause[CURL_ERROR_SIZE];
 };
 
-#define MC_CURL_CALLS(X)                                                                           \
-    X(global_init)                                                                                 \
-    X(easy_init)                                                                                   \
-    X(easy_cleanup)                                                                                \
-    X(easy_reset)                                                                                  \
-    X(easy_setopt) X(easy_getinfo) X(easy_perform) X(easy_strerror) X(slist_append)                \
-        X(slist_free_all) X(multi_init) X(multi_cleanup) X(multi_setopt) X(multi_add_handle)       \
-            X(multi_remove_handle) X(multi_perform) X(multi_poll) X(multi_info_read)
+/* clang-format off */
+#define MC_CURL_CALLS(X) \
+    X(global_init) X(easy_init) X(easy_cleanup) X(easy_reset) \
+    X(easy_setopt) X(easy_getinfo) X(easy_perform) X(easy_strerror) \
+    X(slist_append) X(slist_free_all) X(multi_init) X(multi_cleanup) \
+    X(multi_setopt) X(multi_add_handle) X(multi_remove_handle) X(multi_perform) \
+    X(multi_poll) X(multi_info_read)
+/* clang-format on */
 
 extern struct mc_curl {
 /* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` makes a declaration */
