@@ -25,6 +25,12 @@ PATIENCE_S = 120
 SANITIZER_REPORT = re.compile(r"runtime error: |(ERROR|WARNING): \w+Sanitizer")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "package_path" in item.fixturenames or item.path.parent.name == "package":
+            item.add_marker("package")
+
+
 def poll(probe, what):
     """Call `probe` until it gives something true, and return that."""
     deadline = time.monotonic() + PATIENCE_S

@@ -191,11 +191,10 @@ step_asan() {
     local tree=$build/asan
     build_asan
     # Python takes a sanitized module only with the runtime preloaded, and frees little at exit.
-    local package=tests/python_suite/package
     LD_PRELOAD="$(gcc -print-file-name=libasan.so) libstdc++.so.6" \
         ASAN_OPTIONS=$ASAN_OPTIONS:detect_leaks=0 MANYCORE_BUILD=$tree MANYCORE_TEST_BACKEND=cpu \
-        python_tool pytest -q "$package"
-    run_suite "$tree" cpu --ignore "$package"
+        python_tool pytest -q tests/python_suite -m package
+    run_suite "$tree" cpu -m 'not package'
 }
 
 for step; do

@@ -116,6 +116,7 @@ def crowded(build, daemon, gateway, wait_for):
     wait_for(lambda: process.pid not in lessees(), "its queues to close")
 
 
+@pytest.mark.usefixtures("package_path")
 def test_the_gateway_tells_a_crowded_pool_from_a_small_one(build, serve, start_daemon, wait_for):
     daemon = start_daemon(config="[users]\nmax_memory = 64M\n", backend="cpu")
     with serve(daemon) as gateway:
