@@ -10,8 +10,6 @@ constexpr int MAX_SPREAD_BITS = 3;
 constexpr int MIN_SPREAD_BITS = 2;
 constexpr uint64_t MAX_SPREAD_BYTES = 16 << 20;
 
-} // namespace
-
 /* Stores to a cache line that others poll are slow and go one at a time. That sets the pace on a
  * small graph, so its entries lie as far apart as the scratch allows. */
 void spread_entries(Work &work, color_arena *scratch)
@@ -24,9 +22,6 @@ void spread_entries(Work &work, color_arena *scratch)
     work.spread_bits = bits;
     work.entries = take<int32_t>(scratch, uint64_t(work.graph.vertices) << bits);
 }
-
-namespace
-{
 
 void record_done(const color_job *job)
 {

@@ -58,7 +58,6 @@ Sort plan_sort(const color_job *job, const fast_walk &walk, color_arena *scratch
  * gives up, or null if it does not suit the graph. The sort fills in the order and the schedule,
  * and makes every entry pending. */
 const volatile uint32_t *launch_direct(const color_job *job, Work work, color_arena scratch);
-void spread_entries(Work &work, color_arena *scratch);
 void launch_sort(const color_job *job, const Work &work, const Sort &sort);
 void launch_heavy(const color_job *job, const Work &work);
 void launch_light(const color_job *job, const Work &work);
