@@ -9,6 +9,7 @@ import pytest
 import scipy.fft
 import scipy.io.wavfile
 import scipy.signal
+from signal_references import frames
 
 TYPES = ["f32", "i16", "i8", "cf32", "ci16", "ci8"]
 WHOLE = None  # in place of a batch size: one plain task
@@ -70,16 +71,6 @@ def assert_close(found, expected, tolerance=4e-6):
     assert np.abs(found - expected).max(initial=0) <= tolerance * np.abs(expected).max(initial=0)
 
 
-def frames_of(values, size, hop, partial="pad"):
-    starts = list(range(0, len(values) - size + 1, hop))
-    following = starts[-1] + hop if starts else 0
-    covered = starts[-1] + size if starts else 0
-    if partial == "pad" and max(following, covered) < len(values):
-        starts.append(following)
-    padded = np.concatenate([values, np.zeros(size)])
-    return np.array([padded[at : at + size] for at in starts], padded.dtype).reshape(-1, size)
-
-
 def cfar_margins(power, train, guard, pfa):
     """Each cell's power over its threshold, along the last axis."""
     side = np.ones(train)
@@ -108,9 +99,9 @@ def assert_detections(found, margins):
         (
             "window",
             {"size": 64},
-            lambda x: frames_of(x, 64, 64) * scipy.signal.get_window("hann", 64),
+            lambda x: frames(x, 64, 64) * scipy.signal.get_window("hann", 64),
         ),
-        ("fft", {"size": 64}, lambda x: scipy.fft.fft(frames_of(x, 64, 64))),
+        ("fft", {"size": 64}, lambda x: scipy.fft.fft(frames(x, 64, 64))),
         (
             "fir",
             {"decimate": 3},
@@ -141,7 +132,7 @@ def test_each_type_is_read(run, kind, function, params, reference):
 def test_window_cuts_and_tapers(run, shape, size, hop, partial, count, batch):
     data, values = make_samples("cf32", count)
     params = {"shape": shape, "size": size, "hop": hop, "partial": partial}
-    expected = frames_of(values, size, hop, partial) * scipy.signal.get_window(shape, size)
+    expected = frames(values, size, hop, partial) * scipy.signal.get_window(shape, size)
     assert_close(run([("window", params)], data, "cf32", batch), expected)
 
 
@@ -163,7 +154,7 @@ def test_window_cuts_and_tapers(run, shape, size, hop, partial, count, batch):
 )
 def test_fft_matches_for_any_size_and_batch(run, size, count, batch):
     data, values = make_samples("cf32", count)
-    expected = scipy.fft.fft(frames_of(values, size, size))
+    expected = scipy.fft.fft(frames(values, size, size))
     assert_close(run([("fft", {"size": size})], data, "cf32", batch), expected)
 
 
@@ -194,7 +185,7 @@ def test_fft_of_a_large_prime_factor_is_not_quadratic(run, kind, size, params, r
 def test_fft_orders_its_bins(run, size, params, reference):
     data, values = make_samples("f32", 1000)
     found = run([("fft", {"size": size, "partial": "drop", **params})], data, "f32", 300)
-    assert_close(found, reference(frames_of(values, size, size, "drop")))
+    assert_close(found, reference(frames(values, size, size, "drop")))
 
 
 @pytest.mark.parametrize(
@@ -333,7 +324,7 @@ def test_state_survives_a_pause_and_a_swap(start_daemon, build, wait_for, tmp_pa
 
     assert daemon.status()["handovers"] >= 1
     filtered = scipy.signal.lfilter(taps, 1, values)[::3]
-    expected = scipy.fft.fft(frames_of(filtered, 128, 50) * scipy.signal.get_window("hann", 128))
+    expected = scipy.fft.fft(frames(filtered, 128, 50) * scipy.signal.get_window("hann", 128))
     assert_close(np.load(tmp_path / "out.npy"), expected)
 
 

@@ -8,6 +8,7 @@ import time
 
 import numpy as np
 import pytest
+from gaps import assert_times_include_the_gaps
 from gateways import COPY, TOKENS
 
 MIB = 1 << 20
@@ -33,23 +34,11 @@ def relayed(request, mc, daemon, gateway, folder):
 
 
 def test_the_times_of_detections_include_the_gaps(mc, relayed):
-    """Each sample is its own time. Batches are dropped while none is pulled."""
     steps = [
         mc.Step("signal.window", size=96, hop=48, shape="boxcar"),
         mc.Step("signal.detect", threshold=90_000),
     ]
-    times, found = np.arange(96_000, dtype=np.float32), []
-    with relayed.pipeline(steps, depth=4, overrun="drop-oldest", rate=1) as pipeline:
-        for number, batch in enumerate(np.split(times, 96)):
-            pipeline.push(batch)
-            if number == 40 or number >= 80:
-                found += [each.data for each in iter(pipeline.pull, None)]
-        pipeline.finish()
-        found.append(pipeline.pull().data)
-        assert len(pipeline.gaps) >= 2
-    whole = relayed.submit(steps, times, rate=1).result()
-    assert len(whole) > 1000
-    assert np.array_equal(np.concatenate(found), whole)
+    assert_times_include_the_gaps(relayed, steps)
 
 
 def test_a_gap_goes_with_its_own_batch_and_counts_once(gateway):

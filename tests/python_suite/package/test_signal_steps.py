@@ -5,6 +5,7 @@ import pytest
 import scipy.fft
 import scipy.signal
 import signal_references as reference
+from gaps import assert_times_include_the_gaps
 
 REAL, COMPLEX = np.ones(600, np.float32), np.ones(600, np.complex64)
 ROWS, TAPS, SECTION = REAL.reshape(20, 30), np.ones(3), [[1.0, 0, 0, 1, 0.5, 0]]
@@ -207,21 +208,9 @@ def test_hertz_need_a_rate(mc, run, step):
     ],
 )
 def test_the_times_of_detections_include_the_gaps(mc, client, steps):
-    """Each sample is its own time. Batches are dropped while none is pulled."""
     steps = [*steps, ("detect", {"threshold": 90_000})]
     made = [mc.Step(f"signal.{name}", **keys) for name, keys in steps]
-    times, found = np.arange(96_000, dtype=np.float32), []
-    with client.pipeline(made, depth=4, overrun="drop-oldest", rate=1) as pipeline:
-        for number, batch in enumerate(np.split(times, 96)):
-            pipeline.push(batch)
-            if number == 40 or number >= 80:
-                found += [each.data for each in iter(pipeline.pull, None)]
-        pipeline.finish()
-        found.append(pipeline.pull().data)
-        assert len(pipeline.gaps) >= 2
-    whole = client.submit(made, times, rate=1).result()
-    assert len(whole) > 1000
-    assert np.array_equal(np.concatenate(found), whole)
+    assert_times_include_the_gaps(client, made)
 
 
 @pytest.mark.parametrize("origin", ["1, 2", (1, 2), [1.0, np.int32(2)]])
