@@ -270,6 +270,34 @@ def test_each_plugin_imports_the_modules_beside_it_at_any_time(mc, start_daemon,
         assert all(future.result().tolist() == [n] * 3 for n, future in futures)
 
 
+def test_each_way_to_import_finds_the_plugins_own_module(mc, start_daemon, tmp_path):
+    ways = [
+        "importlib.import_module('_helper').N",
+        "import_module(name='.part', package='_kit').N",
+        "__import__('_helper').N",
+        "importlib.__import__('_helper').N",
+        "importlib.reload(_helper).N",
+        "pkgutil.resolve_name('_helper:N')",
+        "pickle._loads(b'c_helper\\nN\\n.')",
+        "int(open(importlib.util.find_spec('_helper').origin).read()[4:])",
+        "int(importlib.resources.files('_kit').joinpath('part.py').read_text()[4:])",
+    ]
+    head = (
+        "import importlib.resources, pickle, pkgutil, _helper\nfrom importlib import import_module"
+    )
+    with mc.Client(start_daemon(SETTINGS).socket) as own:
+        for number in 1, 2:
+            (kit := tmp_path / str(number) / "_kit").mkdir(parents=True)
+            for module in "../_helper", "__init__", "part":
+                (kit / f"{module}.py").write_text(f"N = {number}\n")
+            file = kit.with_name(f"sums{number}.py")
+            file.write_text(adder(f"eval({ways}[int(x[0])]) - x", head))
+            own.load_plugin(file)
+        for index, way in enumerate(ways):
+            found = [own.submit(f"sums{n}.add", [index]).result()[0] for n in (1, 2, 1)]
+            assert found == [1, 2, 1], way
+
+
 @pytest.mark.parametrize(
     ("python", "message"), [("/no/python", "cannot start /no/python"), ("/bin/false", "3.11 or")]
 )

@@ -8,12 +8,14 @@ from __future__ import annotations
 
 import builtins
 import contextlib
+import functools
+import importlib.util
 import os
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from importlib.machinery import PathFinder, all_suffixes
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 _names: dict[str, set[str]] = {}  # of each folder's modules and packages
@@ -21,7 +23,6 @@ _contested: set[str] = set()  # those that several folders have
 _owners: dict[str, str] = {}  # the folder whose module is in place, by name
 _away: dict[tuple[str, str], dict[str, ModuleType]] = {}  # by folder and name, with submodules
 _lock = threading.RLock()  # for the last two, and the order of sys.path
-_plain_import = builtins.__import__
 
 
 @contextlib.contextmanager
@@ -80,19 +81,46 @@ def _folder_of(scope: Mapping[str, Any]) -> str:
     return folder
 
 
-def _import(
-    name: str,
-    globals: Mapping[str, Any] | None = None,
-    locals: Mapping[str, Any] | None = None,
-    fromlist: Sequence[str] | None = (),
-    level: int = 0,
-) -> ModuleType:
+def _find_asker(top: str) -> str | None:
+    """The folder of the nearest caller that has such a module. A library may import for it."""
+    frame: FrameType | None = sys._getframe()
+    while frame:
+        if top in _names.get(folder := _folder_of(frame.f_globals), ()):
+            return folder
+        frame = frame.f_back
+    return None
+
+
+def _guard(plain: Callable[..., Any], full_name: Callable[..., str]) -> Callable[..., Any]:
     """For the imports within functions, which come after other plugins have loaded."""
-    scope = globals or {}
-    top = ((scope.get("__package__") or "") if level else name).partition(".")[0]
-    if top not in _contested or (folder := _folder_of(scope)) not in _names:
-        return _plain_import(name, globals, locals, fromlist, level)
-    with _lock:
-        if _owners[top] != folder:
-            _put_in_place(folder)
-        return _plain_import(name, globals, locals, fromlist, level)
+
+    @functools.wraps(plain)
+    def guarded(*arguments: Any, **keywords: Any) -> Any:
+        top = full_name(*arguments, **keywords).partition(".")[0]
+        if top not in _contested or not (folder := _find_asker(top)):
+            return plain(*arguments, **keywords)
+        with _lock:
+            if _owners[top] != folder:
+                _put_in_place(folder)
+            return plain(*arguments, **keywords)
+
+    return guarded
+
+
+def _name_in_statement(
+    name: str, globals: Any = None, locals: Any = None, fromlist: Any = (), level: int = 0
+) -> str:
+    return ((globals or {}).get("__package__") or "") if level else name
+
+
+def _name_in_call(name: str, package: str | None = None) -> str:
+    return (package or "") if name.startswith(".") else name
+
+
+# Statements are guarded only once a name is contested. These are from the start, since a plugin
+# that loads before then may keep one, by `from importlib import import_module`.
+_import = _guard(builtins.__import__, _name_in_statement)
+importlib.__import__ = _guard(importlib.__import__, _name_in_statement)
+importlib.import_module = _guard(importlib.import_module, _name_in_call)
+importlib.reload = _guard(importlib.reload, lambda module: module.__name__)
+importlib.util.find_spec = _guard(importlib.util.find_spec, _name_in_call)
