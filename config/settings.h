@@ -32,7 +32,7 @@ struct mc_limit_rule;
 
 struct mc_settings {
     /* [daemon] */
-    char socket[PATH_MAX];    /* empty: the runtime folder */
+    char socket[PATH_MAX];    /* empty: the listener chooses */
     char socket_group[64];    /* empty: only the daemon's user may connect */
     char admin_group[64];     /* empty: none */
     char plugins[PATH_MAX];   /* empty: the installation's folder */

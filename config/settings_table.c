@@ -11,7 +11,7 @@
 
 const struct mc_key mc_settings_keys[] = {
     {"daemon", "socket", SETTING(socket), MC_TAKES_PATH, "",
-     .help = "Where clients connect. Empty: in the runtime folder."},
+     .help = "Where clients connect. Empty: MANYCORE_SOCKET, or in the runtime folder."},
     {"daemon", "socket_group", SETTING(socket_group), MC_TAKES_NAME, "",
      .help = "The group that may connect. Empty: only the daemon's user."},
     {"daemon", "admin_group", SETTING(admin_group), MC_TAKES_NAME, "",

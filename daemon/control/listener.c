@@ -9,6 +9,8 @@
 
 #include <fcntl.h>
 #include <grp.h>
+#include <libgen.h>
+#include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <systemd/sd-daemon.h>
@@ -88,6 +90,31 @@ static int bind_path(struct listener *listener, const char *path, gid_t group, s
                : mc_fail_errno(err, "cannot listen on %.900s", path);
 }
 
+static bool is_anothers(const char *path)
+{
+    char copy[PATH_MAX];
+    struct stat found;
+    mc_text_copy(copy, sizeof copy, path);
+    return (lstat(path, &found) == 0 && found.st_uid != geteuid()) ||
+           (eaccess(dirname(copy), W_OK) < 0 && (errno == EACCES || errno == EROFS));
+}
+
+/* Where this environment's clients will look, unless it leads them to a service of the system. */
+static int choose_path(char path[PATH_MAX], struct mc_error *err)
+{
+    const char *inherited = secure_getenv("MANYCORE_SOCKET") ?: "";
+    if (*inherited && !is_anothers(inherited)) {
+        mc_text_copy(path, PATH_MAX, inherited);
+        return 0;
+    }
+    if (*inherited)
+        mc_log(MC_LOG_WARNING,
+               "MANYCORE_SOCKET is %s, which is not this user's to serve; unset it for the clients "
+               "of this daemon",
+               inherited);
+    return mc_address_of_user(true, path, err);
+}
+
 static int open_own(struct listener *listener, const struct mc_settings *settings,
                     struct mc_error *err)
 {
@@ -96,7 +123,7 @@ static int open_own(struct listener *listener, const struct mc_settings *setting
     mc_text_copy(path, sizeof path, settings->socket);
     int rc = listener_find_group("socket_group", settings->socket_group, &group, err);
     if (rc == 0 && !path[0])
-        rc = mc_address_of_user(true, path, err);
+        rc = choose_path(path, err);
     return rc < 0 ? rc : bind_path(listener, path, group, err);
 }
 

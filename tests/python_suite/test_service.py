@@ -228,3 +228,25 @@ def test_a_file_in_the_sockets_place_is_kept(launch, short_path):
     assert daemon.wait(PATIENCE_S) == 1
     assert str(path) in daemon.stderr.read()
     assert path.read_text() == "precious"
+
+
+@pytest.mark.parametrize("winner", ["flag", "setting", "variable", "empty", "another's"])
+def test_it_listens_where_its_clients_look(launch, manager, short_path, winner):
+    (folder := short_path / "chosen").mkdir()
+    variable = "" if winner == "empty" else str(folder / "variable")
+    manager.env |= {"XDG_RUNTIME_DIR": str(short_path), "MANYCORE_SOCKET": variable}
+    (config := short_path / "conf").write_text("[daemon]\nsocket = chosen/setting\n")
+    arguments = ["--config", config] if winner in ("flag", "setting") else []
+    arguments += ["--socket", folder / "flag"] if winner == "flag" else []
+    if winner == "another's" and os.geteuid() == 0:
+        (folder / "variable").touch()
+        os.chown(variable, 1, 1)
+    elif winner == "another's":
+        folder.chmod(0o555)
+    process = launch(*arguments)
+    manager.hears("READY=1")
+    sockets = {path for path in short_path.rglob("*") if path.is_socket() and path.name != "notify"}
+    is_default = winner in ("empty", "another's")
+    assert sockets == {short_path / "manycore.sock" if is_default else folder / winner}
+    process.terminate()
+    assert ("not this user's" in process.communicate()[1]) == (winner == "another's")
