@@ -3,6 +3,8 @@
 import json
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,13 +12,15 @@ import pytest
 CUDA_BASELINES = {
     *("roundtrip", "roundtrip-4k", "large-task", "hyperq", "small-tasks", "clients", "clients-mps"),
     *("stream", "stream-copy", "stream-small", "stream-latency", "flow", "swap", "reserved"),
+    "arrivals",
 }
 OWN_BASELINES = {"switch", "sliding", "watching", "scale-clients", "scale-queued"}
-NO_BASELINE = {"idle", "occupancy", "stop", "kill"}
+OWN_BASELINES |= {"small-tasks-python", "cpu-trip"}
+NO_BASELINE = {"idle", "occupancy", "stop", "kill", "cold"}
 # In the order that needs the fewest daemons.
 ROWS = sorted(
     CUDA_BASELINES | OWN_BASELINES | NO_BASELINE,
-    key=lambda row: (row in ("sliding", "reserved"), row),
+    key=lambda row: (row in ("sliding", "reserved", "cpu-trip", "cold"), row),
 )
 
 
@@ -24,20 +28,27 @@ ROWS = sorted(
 def rows(manycore_alone, backend):
     # On a GPU the rows start dozens of contexts, and each can take seconds.
     command = ("bench", "--smoke", "--json", "--backend", backend, *ROWS)
-    done = manycore_alone(*command, status=None, timeout=600)
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}  # which has NumPy
+    done = manycore_alone(*command, status=None, timeout=600, env=env)
     return {row["id"]: row for row in map(json.loads, done.stdout.splitlines())}
 
 
 @pytest.mark.parametrize("name", ROWS)
 def test_row_runs_beside_its_baseline(rows, name):
     row = rows[name]
-    if name in ("clients-mps", "flow") and row["status"] == "skipped":
+    if name in ("clients-mps", "flow", "cold", "arrivals") and row["status"] == "skipped":
         pytest.skip(row["reason"])
     assert row["status"] == "ok", row["reason"]
     assert row["ours"] is not None
     assert row["met"] is None, "a smoke run judges nothing"
     has_baseline = name in OWN_BASELINES or (name in CUDA_BASELINES and row["backend"] == "cuda")
     assert (row["baseline"] is not None, row["ratio"] is not None) == (has_baseline, has_baseline)
+
+
+def test_small_tasks_are_shipped_functions(rows):
+    cases = {each["case"]: each["ours"] for each in rows["small-tasks"]["details"]}
+    assert list(cases) == ["signal.power", "signal.fir", "signal.fft"]
+    assert rows["small-tasks"]["ours"] == pytest.approx(np.prod([*cases.values()]) ** (1 / 3), 1e-4)
 
 
 def test_fixed_eighths_hold_one_task(rows):

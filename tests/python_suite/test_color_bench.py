@@ -28,7 +28,7 @@ print("runtime:", 0.003 if order == "SMALLEST_LAST" else 0.005)
 """
 RULE_ROWS = ["d2", "star", "acyclic"]
 ROWS = ["two-stage", "fast", "fewest-colors", "memory", "serial-sweep", "growth", "huge", "cpu"]
-ROWS += RULE_ROWS
+ROWS += [*RULE_ROWS, "trip-small"]
 
 
 def script(path, text):

@@ -44,16 +44,16 @@ def time_round_trips(client: manycore.Client, name: str, arrays: Any, count: int
         out: Any = client.submit(name, *arrays).result()
         times.append((time.perf_counter_ns() - start) / 1000)
         if arrays:
-            if out.tobytes() != arrays[0].tobytes():
-                raise SystemExit("an output differs from its input")
+            if not abs(out - 20).max() < 0.001:
+                raise SystemExit("an output is wrong")
             out[0] += 1  # so that it cannot pass again without being written again
     return times
 
 
 def round_trips(client: manycore.Client, options: argparse.Namespace) -> None:
     """C's figures come from `manycore bench`, between two turns of Python's."""
-    data = np.arange(1024, dtype=np.uint32)
-    rows = {"roundtrip": ("probe.empty", []), "roundtrip-4k": ("probe.copy", [data])}
+    data = np.full(512, 10j, np.complex64)  # 20 dB
+    rows = {"roundtrip": ("probe.empty", []), "roundtrip-4k": ("signal.power", [data])}
     count = 20 if options.smoke else 10_000
     times = {row: time_round_trips(client, *rows[row], count)[count // 10 :] for row in rows}
     command = [f"{PREFIX}/bin/manycore", "bench", "--json", "--backend", options.backend, *rows]

@@ -13,7 +13,7 @@
 /* The longest wait for anything that should be quick. */
 #define PATIENCE_NS (15 * MC_SECOND)
 
-/* A line for each file. Each order_NAME() is described where it is defined, and gives the answer,
+/* By file. Each order_NAME() is described where it is defined, and gives the answer,
  * or NULL if there is nothing to say. */
 /* clang-format off */
 #define WORKER_ORDERS(X) \
@@ -26,6 +26,7 @@
     X(color) X(ring)                                           /* color/served.c */
 #define WORKER_CUDA_ORDERS(X) \
     X(device) X(direct) X(load_in_place) X(mps)                /* runtime/direct.c */ \
+    X(await_gpu) X(bare_copies)                                /* the same */ \
     X(rival)                                                   /* color/baselines.c */
 /* clang-format on */
 

@@ -2,11 +2,11 @@
 
 import math
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from bench import Bench, Row
-from contest import MIB
+from contest import MIB, geometric_mean
 from graphs import Graph, best_of, field_of
 from processes import RowError, skip
 from report import add_detail
@@ -22,11 +22,6 @@ REGULAR_MESHES = ("grid", "stencil", "path")
 
 def of(colorer: str, key: str = "ms") -> FigureOf:
     return lambda graph: graph.scores[colorer].get(key, math.nan)
-
-
-def geometric_mean(values: Iterable[float]) -> float:
-    factors = list(values)
-    return math.prod(float(factor ** (1 / len(factors))) for factor in factors)
 
 
 def measured(bench: Bench, *colorers: str, with_files: bool = False) -> list[Graph]:
@@ -132,6 +127,16 @@ def acyclic(bench: Bench) -> None:
 def trip(bench: Bench) -> None:
     graphs = measured(bench, "fast", "first_fit")
     compare(bench, graphs, of("fast", "trip_ms"), of("first_fit"), least=3)
+
+
+@Row("color-trip-small", "ms", "bare copies and color_ms", ">= 0.7", LIMIT_S)
+def trip_small(bench: Bench) -> None:
+    def least_ms(graph: Graph) -> float:
+        return of("copies")(graph) + of("fast")(graph)
+
+    field = field_of(bench)
+    graphs = measured_on(bench, field.files or field.generate(bench.size(6, 11)), "fast", "copies")
+    compare(bench, graphs, of("fast", "trip_ms"), least_ms)
 
 
 @Row("color-fewest-colors", "colors", BEST_RIVAL, ">= 1 on each", LIMIT_S)

@@ -2,29 +2,32 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from bench import Bench, Record
+from bench import Bench, Record, Result
 from processes import Worker
+from report import add_detail
 
 KIB, MIB = 1 << 10, 1 << 20
 NOTICE_NS = 2_000_000  # for every process of a side to get its order before the turn starts
+WARM_UP_MS = 100
 
 Figure = Literal["median_us", "p99_us", "tasks_per_s", "us_per_task", "gb_per_s"]
 
 
 @dataclass(frozen=True)
 class Work:
-    """probe.spin if it has `ms`, else probe.copy if it has `bytes`, else probe.empty."""
+    """Its `signal` job, else probe.spin if it has `ms`, else probe.copy if it has `bytes`, else
+    probe.empty."""
 
     ms: float = 0
     bytes: int = 0  # in, and as many out; a multiple of 256
     waves: int = 0  # so many times `ms` on the whole GPU; 0 for one block
     steps: int = 0  # of a pipeline; 0 for plain tasks
-    spectra: bool = False  # the three steps are window, FFT and power, with half the bytes out
+    signal: str = ""  # power, fir, fft or, in three steps, spectra; see runtime/spectra.h
     depth: int = 1  # tasks or batches in flight
     apart: bool = False  # each of them has a connection of its own
     period_ms: float = 0  # one starts at each tick; 0 for as soon as there is room
@@ -41,13 +44,19 @@ def percentile(values: Sequence[float], percent: float) -> float:
     return sorted(values)[max(rank, 1) - 1] if values else math.nan
 
 
+def geometric_mean(values: Iterable[float]) -> float:
+    factors = list(values)
+    return math.prod(float(factor ** (1 / len(factors))) for factor in factors)
+
+
 class Loop:
     """Work that some workers all do at once. `way` is "served" or "greedy" for the daemon, or else
     one of runtime/direct.c's."""
 
     def __init__(self, workers: list[Worker], work: Work, way: str = "served", **more: str) -> None:
         self.workers, self.work = workers, work
-        do = way if way in ("served", "greedy") else "direct"
+        self.is_direct = way not in ("served", "greedy")
+        do = "direct" if self.is_direct else way
         for worker in workers:
             worker.send(do, way=way, **asdict(work), **more)
         self._numbers = self.receive()
@@ -116,16 +125,23 @@ def baselines(bench: Bench, worker: Worker, work: Work, *ways: str) -> list[Side
     return [Side(Loop([worker], work, way), way) for way in ways if bench.on_gpu]
 
 
+def await_gpu(bench: Bench, worker: Worker) -> None:
+    """A baseline gets the GPU to itself, so it waits for the daemon's kernels to leave."""
+    if bench.on_gpu and not worker.call("await_gpu", ms=bench.size(2000, 100)):
+        bench.result.extra["note"] = "another context kept the GPU busy beside the baseline"
+
+
 def compete(bench: Bench, sides: Sequence[Side], figure: Figure, turns: int, ms: int) -> None:
     """Take turns of `ms` after one to warm up, and fill in the result. The first side is ours and
     the second the baseline."""
     for turn in range(1 + bench.size(turns, 1)):
         for side in sides:
             timed = turn > 0 and figure in ("median_us", "p99_us")
+            span_ms = bench.size(ms if turn else min(ms, WARM_UP_MS), 5)
+            if side.loop.is_direct:
+                await_gpu(bench, side.loop.workers[0])
             with side.around():
-                done, rate = side.loop.turn(
-                    bench.size(ms, 5), side.meanwhile, warm_up=turn == 0, timed=timed
-                )
+                done, rate = side.loop.turn(span_ms, side.meanwhile, warm_up=turn == 0, timed=timed)
             side.done += done
             side.rates += [rate * side.group] if turn else []
     result = bench.result
@@ -136,3 +152,34 @@ def compete(bench: Bench, sides: Sequence[Side], figure: Figure, turns: int, ms:
     for side in sides[2:]:
         theirs = result.extra[f"baseline_{side.name}"] = side.figures(figure)[0]
         result.extra[f"ratio_{side.name}"] = bench.row.ratio(result.ours, theirs)
+
+
+@contextmanager
+def case(bench: Bench, name: str) -> Iterator[Result]:
+    """What is measured within becomes one of the row's details."""
+    whole, part = bench.result, Result()
+    bench.result = part
+    try:
+        yield part
+    finally:
+        bench.result = whole
+    if "note" in part.extra:
+        whole.extra["note"] = part.extra["note"]
+    ratio = bench.row.ratio(part.ours, part.baseline)
+    add_detail(bench, case=name, ours=part.ours, baseline=part.baseline, ratio=ratio, **part.extra)
+
+
+def sum_up(bench: Bench, least: float) -> None:
+    """The row's figures are the geometric means of its cases', as far as all cases have them."""
+    result = bench.result
+    cases = result.extra["details"]
+    shared = [key for key in cases[0] if all(key in each for each in cases)]
+    means = {
+        key: geometric_mean(each[key] for each in cases)
+        for key in shared
+        if key.startswith(("ours", "baseline", "ratio")) and "spread" not in key
+    }
+    result.ours, result.baseline = means.pop("ours"), means.pop("baseline")
+    lowest = math.nan if math.isnan(means.pop("ratio")) else min(each["ratio"] for each in cases)
+    result.extra |= means | {"least_ratio": lowest}
+    result.missed = lowest < least

@@ -1,14 +1,17 @@
 """What the daemon costs as it switches modes, rests, is watched, or has much to keep track of."""
 
+import os
 import resource
+import subprocess
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
+from pathlib import Path
 
 from bench import Bench, Row
-from contest import MIB, Loop, Side, Work, compete
-from processes import RowError, skip
+from contest import MIB, Loop, Side, Work, compete, percentile
+from processes import RowError, skip, started
 from report import add_detail
 from speed import SMALL_TASKS
 
@@ -56,6 +59,31 @@ def idle(bench: Bench) -> None:
     start, before = time.monotonic(), cpu_seconds(pids)
     time.sleep(bench.size(2.5, 0.01))
     bench.result.ours = 100 * (cpu_seconds(pids) - before) / (time.monotonic() - start)
+
+
+@Row("cold", "ms", None, "<= 100 ms")
+def cold(bench: Bench) -> None:
+    bench.stop_daemon()
+    ring, colors = bench.folder / "ring.txt", bench.folder / "ring-colors.txt"
+    ring.write_text("".join(f"{vertex} {(vertex + 1) % 10}\n" for vertex in range(10)))
+    command: list[str | Path] = [bench.find("bin/manycore"), "color", ring, "--output", colors]
+    command += [] if bench.on_gpu else ["--backend", "cpu"]
+    env = os.environ | {"MANYCORE_SOCKET": "", "XDG_RUNTIME_DIR": str(bench.folder)}
+    times_ms = []
+    for _ in range(bench.size(3, 1)):
+        colors.unlink(missing_ok=True)
+        start = time.perf_counter()
+        with started(command, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE) as job:
+            notes = job.communicate()[1].decode(errors="replace").strip()
+        times_ms.append(1000 * (time.perf_counter() - start))
+        if job.returncode:
+            raise RowError(notes)
+        if "private daemon" not in notes:
+            raise skip("the system's daemon is running")
+        found = {int(a): b for a, b in map(str.split, colors.read_text().splitlines())}
+        if len(found) != 10 or any(found[each] == found[(each + 1) % 10] for each in range(10)):
+            raise RowError("the colouring is wrong")
+    bench.result.ours = percentile(times_ms, 50)
 
 
 @Row("occupancy", "points", None, "<= 5 points off")

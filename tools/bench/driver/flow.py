@@ -10,7 +10,14 @@ from pathlib import Path
 from typing import Any
 
 FRAME, WARM_UPS = 1024, 2
-Run = Callable[[], Any]  # gives the power in dB, in host memory
+Run = Callable[[], Any]  # gives its result
+
+
+def timed(run: Run) -> tuple[float, Any]:
+    """Milliseconds, and the result."""
+    start = time.perf_counter()
+    out = run()
+    return 1000 * (time.perf_counter() - start), out
 
 
 def power_kernel() -> Any:
@@ -52,9 +59,7 @@ def measure(socket: str, count: int, turns: int) -> dict[str, float]:
     baseline = in_cupy(samples, taper)
 
     def time_ms(name: str, run: Run) -> float:
-        start = time.perf_counter()
-        out = run()
-        took_ms = 1000 * (time.perf_counter() - start)
+        took_ms, out = timed(run)
         # As amplitudes, of about 25: in dB, rounding makes much of the few bins that are near 0.
         found = np.exp(out * np.float32(np.log(10) / 20))
         if found.shape != expected.shape or not np.abs(found - expected).max() < 0.01:

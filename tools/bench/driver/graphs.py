@@ -13,7 +13,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from bench import Bench, Record
-from contest import MIB
+from contest import MIB, await_gpu
 from processes import RowError, output_of, started
 
 Score = dict[str, float]  # ms, colors and, for ours, more; empty where a colourer cannot run
@@ -156,6 +156,9 @@ class Field:
             return dict(self._worker.call(colorer, graph=graph.graph))
         if not self._bench.on_gpu:
             return {}
+        await_gpu(self._bench, self._worker)
+        if colorer == "copies":
+            return dict(self._worker.call("bare_copies", graph=graph.graph))
         return dict(self._worker.call("rival", graph=graph.graph, cusparse=colorer == "cusparse"))
 
     def save(self, graph: Graph) -> Path:

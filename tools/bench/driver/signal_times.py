@@ -3,15 +3,12 @@ process of its own, so that the driver needs none of these packages."""
 
 import statistics
 import sys
-import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from flow import print_answer
+from flow import Run, print_answer, timed
 
-Run = Callable[[], Any]
 RUNS, PARTS = 3, 16
 helpers = ThreadPoolExecutor()
 
@@ -30,12 +27,6 @@ def check(name: str, out: Any, expected: Any, tolerance: float) -> None:
     parts = (np.array_split(each.reshape(-1), PARTS) for each in (found, expected))
     if found.size != expected.size or not all(helpers.map(is_right, *parts)):
         raise ValueError(f"the result of {name} is wrong")
-
-
-def timed(run: Run) -> tuple[float, Any]:
-    start = time.perf_counter()
-    out = run()
-    return 1000 * (time.perf_counter() - start), out
 
 
 def medians_ms(name: str, run: Run, expected: Any, turns: int, runs: int) -> list[float]:

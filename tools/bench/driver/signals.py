@@ -1,8 +1,7 @@
 """Rows of whole signal jobs. signal_cases.py has the jobs, and signal_times.py times them."""
 
-from statistics import geometric_mean
-
 from bench import Bench, Row
+from contest import geometric_mean
 from processes import skip
 from report import add_detail
 

@@ -6,13 +6,15 @@ import subprocess
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from math import nan
 
-from bench import Bench, Row
-from contest import KIB, MIB, Loop, Side, Work, baselines, compete
-from processes import RowError, await_end, skip, started
+from bench import Bench, Record, Row
+from contest import KIB, MIB, Loop, Side, Work, baselines, case, compete, sum_up
+from processes import RowError, Worker, await_end, skip, started
 
 MPS_CONTROL = "nvidia-cuda-mps-control"
 SMALL_TASKS = Work(bytes=4 * KIB, depth=256)
+POWER_TASK = Work(bytes=4 * KIB, signal="power")
 HYPERQ_TASK = Work(ms=0.1, bytes=4 * KIB)
 
 
@@ -20,6 +22,17 @@ def in_one_process(bench: Bench, work: Work, *ways: str) -> list[Side]:
     bench.use_daemon()
     worker = bench.worker()
     return [Side(Loop([worker], work)), *baselines(bench, worker, work, *ways)]
+
+
+def batched(bench: Bench, worker: Worker, work: Work, group: int) -> list[Side]:
+    """Frames owe nothing to each other, so several tasks to a launch are one larger task."""
+    larger = replace(work, bytes=group * work.bytes, depth=work.depth // group)
+    sides = baselines(bench, worker, larger, "mapped")
+    return [replace(side, name="batched", group=group) for side in sides]
+
+
+def in_python(bench: Bench, *arguments: object) -> Record:
+    return bench.script("calls.py", bench.options.prefix, bench.socket, *arguments)
 
 
 @Row("roundtrip", "us", "launch and sync, in process", "ratio >= 2; p99 >= 1.5")
@@ -31,10 +44,27 @@ def roundtrip(bench: Bench) -> None:
         bench.result.missed = extra["ratio_p99"] < 1.5
 
 
-@Row("roundtrip-4k", "us", "copy, launch, copy and sync, in process", "ratio >= 1.3")
+@Row("roundtrip-4k", "us", "copy, launch, copy and sync, in process", "ratio >= 2")
 def roundtrip_4k(bench: Bench) -> None:
-    sides = in_one_process(bench, Work(bytes=4 * KIB), "copies", "mapped")
-    compete(bench, sides, "median_us", 9, 20)
+    compete(bench, in_one_process(bench, POWER_TASK, "copies", "mapped"), "median_us", 9, 20)
+
+
+@Row("arrivals", "us", "in process, as far apart; CuPy for Python", "ratio >= 0.8 on each")
+def arrivals(bench: Bench) -> None:
+    bench.use_daemon()
+    spans_ms = {2: 200, 20: 1000}  # for each gap, how long a side is timed
+    # First, since CuPy is timed before this row has given the daemon any work.
+    counts = [f"{gap}x{bench.size(span // gap, 2)}" for gap, span in spans_ms.items()]
+    for gap, figures in in_python(bench, "arrivals", int(bench.on_gpu), *counts).items():
+        with case(bench, f"Python, {gap} ms") as result:
+            result.ours, result.baseline = figures["ours"], figures.get("baseline", nan)
+    worker = bench.worker()
+    for gap_ms, span_ms in spans_ms.items():
+        work = replace(POWER_TASK, period_ms=gap_ms)
+        sides = [Side(Loop([worker], work)), *baselines(bench, worker, work, "copies", "mapped")]
+        with case(bench, f"C, {gap_ms} ms"):
+            compete(bench, sides, "median_us", 2, span_ms // 2)
+    sum_up(bench, 0.8)
 
 
 @Row("large-task", "us", "launch and sync, in process", "ratio >= 0.99")
@@ -64,12 +94,9 @@ def stream_copy(bench: Bench) -> None:
 
 @Row("stream-small", "us", "a stream a step, in process", "ratio >= 3")
 def stream_small(bench: Bench) -> None:
-    work = Work(bytes=64 * KIB, steps=3, spectra=True, depth=16)
+    work = Work(bytes=64 * KIB, steps=3, signal="spectra", depth=16)
     sides = in_one_process(bench, work, "staged", "mapped", "graph")
-    # Frames do not overlap, so four batches to a launch are one batch of four times the size.
-    fours = replace(work, bytes=4 * work.bytes, depth=work.depth // 4)
-    for side in baselines(bench, sides[0].loop.workers[0], fours, "mapped"):
-        sides.append(replace(side, name="batched", group=4))
+    sides += batched(bench, sides[0].loop.workers[0], work, 4)
     compete(bench, sides, "us_per_task", 9, 40)
 
 
@@ -95,16 +122,34 @@ def crowd_of_clients(bench: Bench, count: int, work: Work) -> Side:
     return Side(Loop([bench.worker() for _ in range(count)], work))
 
 
-@Row(
-    "small-tasks",
-    "tasks/s",
-    "one thread with copies and a launch a task, in process",
-    "ratio >= 10",
-)
+@Row("small-tasks", "tasks/s", "one thread, a launch a task", "ratio >= 35; >= 20 on each")
 def small_tasks(bench: Bench) -> None:
-    ours = crowd_of_clients(bench, 4, SMALL_TASKS)
-    theirs = baselines(bench, bench.worker(), SMALL_TASKS, "copies", "mapped", "batched")
-    compete(bench, [ours, *theirs], "tasks_per_s", 5, 50)
+    bench.use_daemon()
+    crowd, own = [bench.worker() for _ in range(4)], bench.worker()
+    for job in ("power", "fir", "fft"):
+        work = replace(SMALL_TASKS, signal=job)
+        sides = [Side(Loop(crowd, work)), *baselines(bench, own, work, "copies", "mapped")]
+        with case(bench, f"signal.{job}"):
+            compete(bench, [*sides, *batched(bench, own, work, 64)], "tasks_per_s", 5, 30)
+    sum_up(bench, 20)
+
+
+@Row("small-tasks-python", "tasks/s", "one C client", "ratio >= 0.25")
+def small_tasks_python(bench: Bench) -> None:
+    sides = in_one_process(bench, replace(SMALL_TASKS, signal="power"))
+    compete(bench, sides, "tasks_per_s", 5, 30)
+    result = bench.result
+    result.baseline, result.extra = result.ours, {}
+    result.ours = in_python(bench, "map", *bench.size((8192, 7), (256, 1)))["ours"]
+
+
+@Row("cpu-trip", "ms", "memcpy and NumPy", "ratio >= 0.9 on each")
+def cpu_trip(bench: Bench) -> None:
+    bench.use_daemon(on_cpu=True)
+    for name, figures in in_python(bench, "trips", *bench.size((64 * MIB, 9), (MIB, 1))).items():
+        with case(bench, name) as result:
+            result.ours, result.baseline = figures["ours"], figures["baseline"]
+    sum_up(bench, 0.9)
 
 
 def crowd_of_contexts(bench: Bench, count: int, **variables: str) -> list[Side]:

@@ -2,13 +2,13 @@
 #include "shm/base/numbers.h"
 #include "shm/base/value.h"
 #include "tools/bench/color/color.h"
-#include "tools/bench/runtime/spectra.h"
 #include "tools/bench/runtime/work.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
 enum { STREAMS_MAX = 32, STEPS_MAX = 3, STAGES_MAX = STEPS_MAX + 2, BATCHES_A_LAUNCH = 4 };
+enum { QUICK_LAUNCHES = 4, QUICK_NS = 100000 };
 
 enum way {
     WAY_COPIES,  /* copy in, launch each step and copy out, on one stream */
@@ -31,7 +31,7 @@ struct direct {
     char *host;                     /* pinned and mapped: for each task an input and an output */
     char *device;                   /* for each task, the steps' inputs and the last one's output */
     const void **expected;          /* for each task */
-    cufftHandle plans[STREAMS_MAX]; /* for each lane of spectra, which holds one batch */
+    cufftHandle plans[STREAMS_MAX]; /* for each lane that transforms */
     cudaStream_t streams[STREAMS_MAX];
     cudaGraphExec_t graphs[STREAMS_MAX];
     cudaEvent_t events[STREAMS_MAX][STAGES_MAX];
@@ -88,8 +88,9 @@ static struct probe_span span_of(const struct direct *direct, uint32_t task, uin
 static cudaError_t launch(const struct direct *direct, uint32_t task, uint32_t step,
                           cudaStream_t stream)
 {
-    if (direct->work.spectra)
-        return spectra_launch(step, span_of(direct, task, step), direct->plans[task], stream);
+    if (direct->work.signal)
+        return spectra_launch(direct->work.signal, step, span_of(direct, task, step),
+                              direct->plans[task / direct->loop.group], stream);
     struct probe_spin spin = {
         span_of(direct, task, step), (uint64_t)(direct->work.ms * MC_MS), {0}};
     if (spin.span_ns)
@@ -242,13 +243,57 @@ json_t *order_direct(const json_t *order)
     count_blocks(direct);
     if (work->bytes)
         create_buffers(direct);
-    for (uint32_t lane = 0; work->spectra && lane < direct->loop.lanes; lane++) {
+    for (uint32_t lane = 0; signal_has_fft(work->signal) && lane < direct->loop.lanes; lane++) {
         cudaStream_t stream = direct->streams[direct->stages ? 1 + SPECTRA_FFT_STEP : lane];
-        cuda(spectra_plan(work->bytes, stream, &direct->plans[lane]));
+        cuda(spectra_plan(work->signal, work->bytes, stream, &direct->plans[lane]));
     }
     for (uint32_t lane = 0; way == WAY_GRAPH && lane < direct->loop.lanes; lane++)
         capture(direct, lane);
     return worker_keep(direct);
+}
+
+/* Wait up to "ms" until no other context has a kernel on the GPU, as the daemon's may for a while
+ * after its last task. A launch beside one waits for a time slice. Gives whether that came. */
+json_t *order_await_gpu(const json_t *order)
+{
+    uint64_t deadline_ns = mc_clock_ns() + (uint64_t)(order_number(order, "ms") * MC_MS);
+    int quick = 0;
+    while (quick < QUICK_LAUNCHES && mc_clock_ns() < deadline_ns) {
+        loop_sleep_until(mc_clock_ns() + MC_MS / 4);
+        uint64_t start_ns = mc_clock_ns();
+        cuda(probe_launch_empty(NULL));
+        cuda(cudaStreamSynchronize(NULL));
+        quick = mc_clock_ns() - start_ns < QUICK_NS ? quick + 1 : 0;
+    }
+    return json_boolean(quick == QUICK_LAUNCHES);
+}
+
+/* The copies that colouring "graph" cannot do without: its CSR in and the colours out, from and to
+ * pinned memory, with one wait. In place of colours, the offsets come back. */
+json_t *order_bare_copies(const json_t *order)
+{
+    const struct csr *graph = worker_find(json_object_get(order, "graph"));
+    size_t out_bytes = (size_t)graph->vertices * sizeof(int32_t);
+    size_t first_bytes = out_bytes + sizeof(int32_t), rest_bytes = graph->arcs * sizeof(int32_t);
+    char *host, *device;
+    cuda(cudaMallocHost((void **)&host, first_bytes + rest_bytes + out_bytes));
+    cuda(cudaMalloc((void **)&device, first_bytes + rest_bytes));
+    char *out = host + first_bytes + rest_bytes;
+    memcpy(host, graph->offsets, first_bytes);
+    memcpy(host + first_bytes, graph->neighbors, rest_bytes);
+    struct timing timing = {0};
+    while (timing_wants_more(&timing)) {
+        memset(out, -1, out_bytes);
+        uint64_t start_ns = mc_clock_ns();
+        cuda(cudaMemcpyAsync(device, host, first_bytes + rest_bytes, cudaMemcpyHostToDevice, NULL));
+        cuda(cudaMemcpyAsync(out, device, out_bytes, cudaMemcpyDeviceToHost, NULL));
+        cuda(cudaStreamSynchronize(NULL));
+        timing_add(&timing, (double)(mc_clock_ns() - start_ns) / MC_MS);
+        require(memcmp(out, graph->offsets, out_bytes) == 0, "in the baseline: a copy is wrong");
+    }
+    cuda(cudaFree(device));
+    cuda(cudaFreeHost(host));
+    return json_pack("{sf}", "ms", timing.best_ms);
 }
 
 static int pass_failure(const struct mc_call *call, int code, const char *format, ...)

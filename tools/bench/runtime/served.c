@@ -44,12 +44,37 @@ static void set_number(struct mc_task *task, const char *name, double value)
     must(mc_task_set_param(task, name, text, &failure));
 }
 
+/* They stay on the device, as the baseline's do. All of a worker's tasks share them. */
+static struct mc_buffer *resident_taps(struct mc_queue *queue)
+{
+    static struct mc_buffer *taps;
+    if (!taps) {
+        must(mc_buffer_create(queue, MC_F32, FIR_TAPS, PATIENCE_NS, &taps, &failure));
+        for (int k = 0; k < FIR_TAPS; k++)
+            ((float *)mc_buffer_data(taps))[k] = FIR_TAP(k);
+        mc_buffer_make_resident(taps);
+    }
+    return taps;
+}
+
+static const char *function_of(const struct work *work)
+{
+    if (work->signal)
+        return work->signal == SIGNAL_FIR   ? "signal.fir"
+               : work->signal == SIGNAL_FFT ? "signal.fft"
+                                            : "signal.power";
+    return work->ms > 0 ? "probe.spin" : work->bytes ? "probe.copy" : "probe.empty";
+}
+
 struct mc_task *served_task_create(struct mc_queue *queue, const json_t *order)
 {
     struct work work = work_read(order);
     struct mc_task *task;
-    const char *function = work.ms > 0 ? "probe.spin" : work.bytes ? "probe.copy" : "probe.empty";
-    must(mc_task_create(queue, function, &task, &failure));
+    must(mc_task_create(queue, function_of(&work), &task, &failure));
+    if (work.signal == SIGNAL_FIR)
+        must(mc_task_bind(task, "taps", resident_taps(queue), &failure));
+    if (work.signal == SIGNAL_FFT)
+        set_number(task, "size", TASK_FRAME);
     if (work.ms > 0) {
         const char *stoppable = mc_json_flag(order, "deaf") ? "no" : "yes";
         set_number(task, "ms", work.ms);
@@ -142,11 +167,14 @@ static void fill_lane(struct lane *lane, const struct work *work, uint64_t seed)
 
 static void bind_lane(struct lane *lane, const struct work *work)
 {
-    struct lane spoilt = {.queue = lane->queue};
-    fill_lane(&spoilt, work, work->depth);
+    struct mc_buffer *out;
+    must(mc_buffer_create(lane->queue, work->out_type, work->length, PATIENCE_NS, &out, &failure));
+    memset(mc_buffer_data(out), -1, work->out_bytes); /* NaNs, and no input's words */
+    if (work->signal == SIGNAL_FFT) /* as one row, which needs no room for a padded frame */
+        must(mc_buffer_reshape(lane->in, work->length, TASK_FRAME, &failure));
     must(mc_task_bind(lane->task, "in", lane->in, &failure));
-    must(mc_task_bind(lane->task, "out", spoilt.in, &failure));
-    mc_buffer_release(spoilt.in);
+    must(mc_task_bind(lane->task, "out", out, &failure));
+    mc_buffer_release(out);
 }
 
 /* Lanes share a queue unless they are apart, and then also a task unless they have a payload. */
@@ -183,7 +211,7 @@ static void open_pipeline(struct served *served, const char *depth)
     for (uint32_t i = 0; i < work->steps; i++) {
         const char *spectral = i == 0 ? "signal.window" : i == 1 ? "signal.fft" : "signal.power";
         struct mc_task *step;
-        must(mc_pipeline_add(served->pipeline, work->spectra ? spectral : "probe.copy", &step,
+        must(mc_pipeline_add(served->pipeline, work->signal ? spectral : "probe.copy", &step,
                              &failure));
     }
     must(mc_pipeline_open(served->pipeline, work->type, work->length, &failure));

@@ -1,22 +1,29 @@
 /* The orders that any loop takes, whether the daemon does its work or this process. */
 #include "tools/bench/runtime/work.h"
 
+#include "shm/base/value.h"
+
 #include <poll.h>
 #include <unistd.h>
 
 struct work work_read(const json_t *order)
 {
+    uint32_t signal = SIGNAL_NONE;
+    if (*mc_json_text(order, "signal"))
+        must(mc_value_choice("signal", mc_json_text(order, "signal"), "none|power|fir|fft|spectra",
+                             &signal, &failure));
     struct work work = {
         .ms = order_number(order, "ms"),
         .bytes = (uint64_t)order_number(order, "bytes"),
         .waves = (uint32_t)order_number(order, "waves"),
         .steps = (uint32_t)order_number(order, "steps"),
         .depth = (uint32_t)order_number(order, "depth"),
-        .spectra = mc_json_flag(order, "spectra"),
+        .signal = (enum signal_job)signal,
     };
-    work.out_bytes = work.spectra ? work.bytes / 2 : work.bytes;
-    work.type = work.spectra ? MC_CF32 : MC_U8;
+    work.type = signal ? MC_CF32 : MC_U8;
+    work.out_type = signal == SIGNAL_POWER || signal == SIGNAL_SPECTRA ? MC_F32 : work.type;
     work.length = work.bytes / mc_type_size(work.type);
+    work.out_bytes = work.length * mc_type_size(work.out_type);
     return work;
 }
 
