@@ -1,4 +1,4 @@
-# v1/ holds the public headers as first released. Never edit it.
+# v1/ holds the public headers as first released, and files of that release. Never edit it.
 add_library(plugin_frozen MODULE frozen.c)
 target_include_directories(plugin_frozen SYSTEM PRIVATE v1)
 set_target_properties(plugin_frozen PROPERTIES PREFIX "" OUTPUT_NAME frozen
