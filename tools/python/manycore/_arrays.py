@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -109,11 +109,3 @@ def _convert(array: Array, dtypes: Collection[DType]) -> Array | None:
         if fits := fits or [dtype for dtype in reversed(kin) if _holds(dtype, array)]:
             return np.ascontiguousarray(array, fits[0])
     return _round_to_bf16(array) if bf16 in dtypes and _family(array.dtype) < 2 else None
-
-
-def wrap(outputs: tuple[Any, ...], dtypes: Mapping[int, DType]) -> Any:
-    """Buffers as None, an array or a tuple. Each lives as long as its array, or a view of it."""
-    if len(outputs) == 1:
-        code, shape = outputs[0].form()
-        return np.ndarray(shape, dtypes[code], outputs[0])
-    return tuple(wrap((output,), dtypes) for output in outputs) or None

@@ -22,6 +22,7 @@ from ._flow import Outputs, Steps, as_options
 from ._future import Future, await_end
 from ._link import Link
 from ._pipeline import Pipeline
+from ._rows import Rows, suits
 from ._task import UnfinishedError, follow_streams, forbid_waits, send
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -153,6 +154,11 @@ class Client:
         """
         futures: deque[Future] = deque()
         try:
+            if len(iterables) == 1 and suits(steps, iterables[0], depth, keywords):
+                array: Any = iterables[0]
+                rows = Rows(self._link or self._connect(), array, depth)
+                yield from rows.run(steps, keywords, futures)
+                iterables = (array[rows.sent :],)
             for arrays in zip(*iterables, strict=True):
                 while True:
                     try:

@@ -74,6 +74,17 @@ class Function:
         self.special = {*self.ports, "name", "input", "params"}  # other keywords are parameters
         self.own_keywords = self.special | self.params
 
+    def plainly(self, arrays: Sequence[Any]) -> list[tuple[Any, ...]] | None:
+        """The orders for a call with nothing to convert: no array, or one that its port takes."""
+        if not arrays:
+            return self.alone
+        array = arrays[0]
+        if len(arrays) > 1 or not self.ports or type(array) is not np.ndarray:
+            return None
+        code = self.inputs[self.ports[0]].get(array.dtype)
+        is_plain = code is not None and array.flags.c_contiguous
+        return [*self.alone, ("bind", 0, self.ports[0], array, code)] if is_plain else None
+
     def spell(self, name: str, value: Any) -> str:
         """A parameter's value. One that takes text takes a row of numbers too, as "1, 2"."""
         is_row = isinstance(value, (tuple, list))

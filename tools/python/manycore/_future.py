@@ -17,7 +17,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from . import _native
-from ._arrays import DType, wrap
+from ._arrays import DType
 from ._errors import Error, InvalidError
 from ._link import Link
 
@@ -53,7 +53,7 @@ class Future(concurrent.futures.Future[Any]):
 
     _watched = False
     _value: Any = None
-    _convert: Callable[[tuple[_native.Buffer, ...]], Any] | None = None  # in place of wrap()
+    _convert: Callable[[tuple[_native.Buffer, ...]], Any] | None = None  # in place of arrays
     _out: tuple[Any, ...] = ()
 
     def __init__(self, link: Link, ticket: _native.Ticket, dtypes: dict[int, DType]) -> None:
@@ -78,8 +78,8 @@ class Future(concurrent.futures.Future[Any]):
 
     def _outputs(self) -> Any:
         if self._value is None:
-            buffers = self._ticket.outputs()
-            self._value = self._convert(buffers) if self._convert else wrap(buffers, self._dtypes)
+            ticket, convert = self._ticket, self._convert
+            self._value = convert(ticket.outputs()) if convert else ticket.value(self._dtypes)
         return self._value
 
     def _deliver(self) -> None:

@@ -1,6 +1,7 @@
 from collections.abc import Callable
 from typing import Any, TypeAlias, final
 
+from numpy import dtype
 from numpy.typing import NDArray
 
 # A verb, a step's index and the rest. Only "link" may name a step that is not added yet.
@@ -12,12 +13,16 @@ from numpy.typing import NDArray
 _Orders: TypeAlias = list[tuple[Any, ...]]
 # What mc_result_output() takes.
 _Outputs: TypeAlias = tuple[str | None, ...]
+_DTypes: TypeAlias = dict[int, dtype[Any]]  # for each element type
 
 version: str
 type_names: str  # from the type 1 on, with spaces between them
 
 def recall() -> bool:
     """Move out of the pool the outputs that are no arrays yet. True if others still hold some."""
+
+def harvest(tickets: list[Ticket], most: int, dtypes: _DTypes, /) -> list[Any]:
+    """Remove from the list's start those that have succeeded, and give their values."""
 
 def read_capsule(
     capsule: object, /
@@ -84,6 +89,9 @@ class Buffer:
     def form(self) -> tuple[int, tuple[int, ...]]:
         """Element type and shape."""
 
+    def as_array(self, dtypes: _DTypes, /) -> NDArray[Any]:
+        """The Buffer lives as long as the array, or a view of it."""
+
     def make_resident(self) -> None: ...
     # The rest is for one on the device.
     def map(self) -> tuple[int, int]:
@@ -125,6 +133,9 @@ class Ticket:
     def outputs(self) -> tuple[Buffer, ...]:
         """Raises the task's failure."""
 
+    def value(self, dtypes: _DTypes, /) -> Any:
+        """The same as None, an array or a tuple of arrays."""
+
     def heir(self, is_cancelled: bool = False, /) -> Ticket | None:
         """If it has failed or is cancelled, the ticket of a task that was to take its output."""
 
@@ -132,6 +143,12 @@ class Ticket:
 class Queue:
     def __new__(cls, connection: Connection, options: tuple[str, ...], /) -> Queue: ...
     def submit(self, orders: _Orders, outputs: _Outputs, /) -> Ticket: ...
+    def submit_rows(
+        self, orders: _Orders, outputs: _Outputs, rows: Any, count: int, tickets: list[Ticket], /
+    ) -> int:
+        """A task for each of `count` rows, in place of the orders' first array, which is like one.
+        Appends their tickets, and gives how many: at least one, but fewer if one must wait."""
+
     def wait(self, ticket: Ticket, timeout: float | None, /) -> bool:
         """Whether the task has ended, within the timeout and at most about 10 ms."""
 

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import legend, wrap
+from ._arrays import legend
 from ._errors import Error, ForkedError, InvalidError
 from ._flow import Flow, Outputs, Steps, as_options
 from ._future import Info, info_of
@@ -185,7 +185,7 @@ class Pipeline:
         if not self._results:
             return None
         ticket = self._results.popleft()
-        data = wrap(ticket.outputs(), self._dtypes)
+        data = ticket.value(self._dtypes)
         if ticket.missing:
             first = ticket.position - ticket.missing
             self.gaps.append(Gap(self._output_length, first, ticket.missing))

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeAlias
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import CODES, DTYPES, Array, as_array, convert, legend, wrap
+from ._arrays import CODES, DTYPES, Array, as_array, convert, legend
 from ._errors import InvalidError
 
 Path: TypeAlias = str | os.PathLike[str]
@@ -44,7 +44,7 @@ def read_samples(
     Complex integers come as complex64, with their values.
     """
     reader, _ = _open(path, 0, format, rate, channels, skip, full_scale)
-    samples = wrap((_native.read_samples(reader, 0),), DTYPES)
+    samples = _native.read_samples(reader, 0).as_array(DTYPES)
     return Recording(samples, legend(samples).rate)
 
 
@@ -61,7 +61,7 @@ class Batches(Iterator[Array]):
     def __next__(self) -> Array:
         # Taken meanwhile, so that no second thread and no later call uses it after a failure.
         reader = vars(self).pop("_reader", None)
-        batch: Array | None = reader and wrap((_native.read_samples(reader, self.length),), DTYPES)
+        batch: Array | None = reader and _native.read_samples(reader, self.length).as_array(DTYPES)
         if batch is None or not batch.size:
             raise StopIteration
         self._reader = reader

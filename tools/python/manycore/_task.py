@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
-from ._arrays import CODES, DTYPES, Array, DType, own_dtype, wrap
+from ._arrays import CODES, DTYPES, Array, DType, own_dtype
 from ._device import DeviceArray, check_out
 from ._errors import InvalidError
 from ._flow import SETTINGS, Flow, Function, Step
@@ -205,7 +205,7 @@ def _fill_on_host(
     buffers: tuple[_native.Buffer, ...],
 ) -> Any:
     for out, buffer in zip(arrays, buffers, strict=True):
-        array = wrap((buffer,), dtypes)
+        array = buffer.as_array(dtypes)
         check_out(array.shape, array.dtype, out)
         out[...] = array.view(out.dtype).reshape(out.shape)
     return _one_or_all(outs)
@@ -225,6 +225,8 @@ def send(link: Link, steps: Any, outputs: Any, arrays: Any, keywords: Any) -> Fu
     try:
         if type(steps) is str and outputs is None:  # assemble() would add a third to a small task
             function = link.functions.get(steps) or link.learn(steps)
+            if not keywords and (orders := function.plainly(arrays)):
+                return Future(link, link.submit(orders, function.outputs), DTYPES)
             task, names = Task(function.alone), function.outputs
             task.link, task.functions = link, (function,)
             task.configure(0, function, arrays, keywords, SETTINGS)

@@ -82,14 +82,20 @@ static void destroy(PyObject *self)
     native_free(self);
 }
 
+bool buffer_pin(struct buffer *buffer)
+{
+    if (buffer->data)
+        mc_list_remove(&buffer->link);
+    else
+        PyErr_SetString(PyExc_BufferError, "its memory is not on the host");
+    return buffer->data != NULL;
+}
+
 static int expose(PyObject *self, Py_buffer *view, int flags)
 {
     struct buffer *buffer = (struct buffer *)self;
-    if (!buffer->data) {
-        PyErr_SetString(PyExc_BufferError, "its memory is not on the host");
+    if (!buffer_pin(buffer))
         return -1;
-    }
-    mc_list_remove(&buffer->link);
     return PyBuffer_FillInfo(view, self, buffer->data, (Py_ssize_t)buffer->size_bytes, 0, flags);
 }
 
@@ -111,6 +117,11 @@ static PyObject *form(PyObject *self, PyObject *Py_UNUSED(unused))
                          native_integers((const int64_t *)buffer->shape, buffer->rank));
 }
 
+static PyObject *as_array(PyObject *self, PyObject *dtypes)
+{
+    return array_create((struct buffer *)self, dtypes);
+}
+
 static PyObject *make_resident(PyObject *self, PyObject *Py_UNUSED(unused))
 {
     struct mc_buffer *pooled = ((struct buffer *)self)->pooled;
@@ -120,6 +131,7 @@ static PyObject *make_resident(PyObject *self, PyObject *Py_UNUSED(unused))
 }
 
 static PyMethodDef methods[] = {{"form", form, METH_NOARGS, NULL},
+                                {"as_array", as_array, METH_O, NULL},
                                 {"make_resident", make_resident, METH_NOARGS, NULL},
                                 {"map", device_map, METH_NOARGS, NULL},
                                 {"copy", device_copy, METH_VARARGS, NULL},

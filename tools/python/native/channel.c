@@ -40,6 +40,12 @@ int channel_collect(struct channel *channel, uint64_t timeout_ns)
     return code;
 }
 
+int channel_make_room(struct channel *channel, int code)
+{
+    return code == MC_ERR_FULL && channel_collect(channel, SLICE_NS) != MC_ERR_END ? MC_ERR_AGAIN
+                                                                                   : code;
+}
+
 /* With the GIL: pass on the watchers of tickets that have ended, and let go of the tickets. */
 static void settle(struct channel *channel, struct mc_link *finished)
 {
@@ -173,10 +179,12 @@ static int shut(struct channel *channel, struct call *call, struct mc_error *Py_
 {
     while (!channel->pipeline && channel_collect(channel, 0) == 0)
         continue;
-    if (channel->pipeline)
+    if (channel->pipeline) {
         mc_pipeline_close(channel->pipeline);
-    else
+    } else {
+        send_forget(channel);
         mc_queue_close(channel->queue);
+    }
     channel->queue = NULL;
     channel->is_lost = call->message;
     MC_LIST_EACH (struct ticket, ticket, &channel->unfinished, link) {

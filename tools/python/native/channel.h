@@ -10,6 +10,13 @@
 /* The longest that a call waits before it looks for Ctrl-C and lets other threads in. */
 #define SLICE_NS (50 * MC_MS)
 
+/* All that a task's orders say but for their arrays, and the catalogue that it was made under. */
+struct gist {
+    uint32_t catalog;
+    uint32_t size_bytes; /* 0 if they say too much, and then it is like no other */
+    char bytes[504];
+};
+
 struct channel {
     PyObject base;
     struct connection *connection;
@@ -29,8 +36,10 @@ struct channel {
     struct mc_queue *queue; /* NULL once it is closed */
     bool is_lost;           /* it was closed because the daemon did not answer */
     struct mc_pipeline *pipeline;
-    struct mc_task *steps[MC_STEPS_MAX]; /* of the pipeline, or of the task that is being sent */
+    struct mc_task *steps[MC_STEPS_MAX]; /* of the pipeline, or of the latest task */
     size_t step_count;
+    bool is_built;             /* that task lacks only its arrays */
+    struct gist gist;          /* of that task */
     _Atomic uint64_t id;       /* of the pipeline, once it is open; read without the lock */
     struct mc_link unfinished; /* tickets */
     struct mc_link finished;   /* tickets that the lock's holder will settle */
@@ -51,10 +60,16 @@ struct order {
     double own_rate;
 };
 
+static inline bool order_binds(const struct order *order)
+{
+    return *order->verb == 'b' || *order->verb == 'o';
+}
+
 /* The arguments of an action, each of which uses a few of them. */
 struct call {
     struct order *orders, *end;
     struct ticket *ticket;
+    struct rows *rows;
     struct buffer *buffer;
     unsigned long long length, time_ns, patience_ns;
     int on_device;
@@ -86,9 +101,19 @@ void channel_rouse(struct channel *channel);
 /* For an action on a Queue: take one result into its ticket. */
 int channel_collect(struct channel *channel, uint64_t timeout_ns);
 
+/* For an action on a Queue that has failed: MC_ERR_AGAIN in place of MC_ERR_FULL while a task is
+ * unfinished. A result that nobody wants any more frees its memory once its ticket is settled. */
+int channel_make_room(struct channel *channel, int code);
+
+/* send.c: two methods of a Queue. And, with its lock, the end of the task that it keeps. */
+PyObject *send_one(PyObject *self, PyObject *args);
+PyObject *send_rows(PyObject *self, PyObject *args);
+void send_forget(struct channel *channel);
+
 /* Read a list of orders into `call`, and channel_run() an action on that. */
 bool flow_run(PyObject *self, PyObject *list, channel_action *action, struct call *call);
-/* Carry out the orders on the channel's steps. A task's large arrays are only declared. */
+/* Carry out the orders on the channel's steps. A task's large arrays are only declared, and one
+ * that is built already only gets its arrays. */
 channel_action flow_build;
 
 /* Copy an order's array into a buffer of its length; or see to it that it is `pooled`. */

@@ -148,7 +148,9 @@ int flow_build(struct channel *channel, struct call *call, struct mc_error *err)
     /* Links come last, as they may name a later step. */
     for (int linking = 0; linking < 2; linking++)
         for (struct order *order = call->orders; order < call->end; order++) {
-            int code = (*order->verb == 'l') == linking ? obey(channel, order, err) : 0;
+            bool is_due =
+                (*order->verb == 'l') == linking && (!channel->is_built || order_binds(order));
+            int code = is_due ? obey(channel, order, err) : 0;
             if (code && (order->step || channel->step_count > 1))
                 mc_error_prefix(err, "step %u", order->step + 1);
             if (code)

@@ -71,13 +71,14 @@ PyMODINIT_FUNC PyInit__native(void)
                                       {"derive", derivative_derive, METH_VARARGS, NULL},
                                       {"recover", derivative_recover, METH_VARARGS, NULL},
                                       {"read_capsule", device_read_capsule, METH_O, NULL},
+                                      {"harvest", ticket_harvest, METH_VARARGS, NULL},
                                       {"recall", buffer_recall, METH_NOARGS, NULL},
                                       {0}};
     static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "manycore._native",
                                      .m_size = -1, .m_methods = functions};
     if (pthread_atfork(NULL, NULL, count_fork) != 0)
         return PyErr_NoMemory();
-    PyObject *module = PyModule_Create(&definition);
+    PyObject *module = array_import() ? PyModule_Create(&definition) : NULL;
     if (!module || !(connection_type = add_type(module, &connection_spec)) ||
         !(pipeline_type = add_type(module, &pipeline_spec)) || !add_type(module, &queue_spec) ||
         !(ticket_type = add_type(module, &ticket_spec)) ||

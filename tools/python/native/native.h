@@ -78,11 +78,17 @@ struct buffer *buffer_create(struct connection *connection);
 /* Take a reference to `source`. An output is copied instead once outputs hold much of the pool:
  * results that wait, or that the program keeps, must leave room for the next task. Needs no GIL. */
 void buffer_fill(struct buffer *buffer, struct mc_buffer *source, bool is_output);
+/* Keep its memory where it is from now on. False, with an exception, if it has none on the host. */
+bool buffer_pin(struct buffer *buffer);
 /* Move out of the pool the outputs that no array points at yet. True if others still hold some. */
 PyObject *buffer_recall(PyObject *module, PyObject *unused);
 /* The Buffer that an array is the whole of, borrowed from the array, or NULL. */
 const struct buffer *buffer_find(PyObject *array, const Py_buffer *view);
 PyObject *buffer_legend(PyObject *module, PyObject *array);
+
+/* array.c. `dtypes` maps element types to NumPy's. An array keeps its Buffer alive. */
+bool array_import(void);
+PyObject *array_create(struct buffer *buffer, PyObject *dtypes);
 
 /* device.c: the methods of a Buffer on the device, and the reading of a DLPack capsule. */
 PyObject *device_map(PyObject *self, PyObject *unused);
@@ -119,6 +125,7 @@ struct ticket *ticket_create(struct connection *connection, PyObject *names);
 /* Neither needs the GIL. The first releases the result. */
 void ticket_finish(struct ticket *ticket, struct mc_result *result);
 void ticket_fail(struct ticket *ticket, int code, const char *message);
+PyObject *ticket_harvest(PyObject *module, PyObject *args);
 
 PyObject *graph_read(PyObject *module, PyObject *args);
 PyObject *samples_open(PyObject *module, PyObject *args);

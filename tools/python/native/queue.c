@@ -11,60 +11,6 @@
 #define GLANCE_NS (100 * MC_US)
 enum { QUIET_MS = 1000 };
 
-/* A result that nobody wants any more frees its memory once its ticket is settled. */
-static int make_room(struct channel *channel, int code)
-{
-    return code == MC_ERR_FULL && channel_collect(channel, SLICE_NS) != MC_ERR_END ? MC_ERR_AGAIN
-                                                                                   : code;
-}
-
-/* A task must not write to an array that an earlier one has yet to read or write. */
-static bool has_busy_out(const struct channel *channel, const struct call *call)
-{
-    for (const struct order *order = call->orders; order < call->end; order++)
-        if (*order->verb == 'o' && mc_queue_uses(channel->queue, order->pooled))
-            return true;
-    return false;
-}
-
-static int send_task(struct channel *channel, struct call *call, struct mc_error *err)
-{
-    while (has_busy_out(channel, call))
-        if (channel_collect(channel, SLICE_NS) < 0)
-            return MC_ERR_AGAIN;
-    struct ticket *ticket = call->ticket;
-    struct mc_task **steps = channel->steps;
-    int code = flow_build(channel, call, err), copies = 0;
-    for (const struct order *order = call->orders; !code && order < call->end; order++) {
-        bool is_declared = order->view.obj && !order->pooled;
-        if (is_declared && (copies++ || !(code = mc_task_reserve(steps[0], SLICE_NS, err))))
-            code = order_fill(order, mc_task_buffer(steps[order->step], order->key), err);
-    }
-    if (!code && !(code = mc_task_submit(steps[0], ticket, SLICE_NS, &ticket->id, err)))
-        mc_list_append(&channel->unfinished, &ticket->link);
-    if (channel->step_count)
-        mc_task_destroy(steps[0]);
-    channel->step_count = 0;
-    flow_restore_rates(call);
-    return make_room(channel, code);
-}
-
-static PyObject *submit(PyObject *self, PyObject *args)
-{
-    struct call call;
-    PyObject *orders, *outputs;
-    if (!PyArg_UnpackTuple(args, "submit", 2, 2, &orders, &outputs) ||
-        !(call.ticket = ticket_create(((struct channel *)self)->connection, outputs)))
-        return NULL;
-    /* The queue's reference, which another thread may drop before this one has the GIL again. */
-    PyObject *ticket = Py_NewRef((PyObject *)call.ticket);
-    if (flow_run(self, orders, send_task, &call))
-        return ticket;
-    Py_DECREF(ticket);
-    Py_DECREF(ticket);
-    return NULL;
-}
-
 static int wait_briefly(struct channel *channel, struct call *call, struct mc_error *Py_UNUSED(err))
 {
     uint64_t end_ns = call->patience_ns ? mc_clock_ns() + call->patience_ns : 0;
@@ -186,7 +132,7 @@ static int take_buffer(struct channel *channel, struct call *call, struct mc_err
     int code = (call->on_device ? mc_buffer_create_on_device : mc_buffer_create)(
         channel->queue, buffer->type, call->length, SLICE_NS, &taken, err);
     if (code)
-        return make_room(channel, code);
+        return channel_make_room(channel, code);
     code = mc_buffer_set_shape(taken, buffer->rank, buffer->shape, err);
     buffer_fill(buffer, taken, false);
     mc_buffer_release(taken);
@@ -236,17 +182,12 @@ static PyObject *promise(PyObject *self, PyObject *args)
 }
 
 static PyMethodDef methods[] = {
-    {"promise", promise, METH_VARARGS, NULL},
-    {"submit", submit, METH_VARARGS, NULL},
-    {"wait", wait_for, METH_VARARGS, NULL},
-    {"watch", watch, METH_VARARGS, NULL},
-    {"pump", pump, METH_NOARGS, NULL},
-    {"cancel", cancel, METH_VARARGS, NULL},
-    {"allocate", allocate, METH_VARARGS, NULL},
-    {"close", channel_close, METH_NOARGS, NULL},
-    {"give_up", channel_close, METH_O, NULL},
-    {"collect", collect, METH_NOARGS, NULL},
-    {0},
+    {"promise", promise, METH_VARARGS, NULL},       {"submit", send_one, METH_VARARGS, NULL},
+    {"submit_rows", send_rows, METH_VARARGS, NULL}, {"wait", wait_for, METH_VARARGS, NULL},
+    {"watch", watch, METH_VARARGS, NULL},           {"pump", pump, METH_NOARGS, NULL},
+    {"cancel", cancel, METH_VARARGS, NULL},         {"allocate", allocate, METH_VARARGS, NULL},
+    {"close", channel_close, METH_NOARGS, NULL},    {"give_up", channel_close, METH_O, NULL},
+    {"collect", collect, METH_NOARGS, NULL},        {0},
 };
 
 static PyType_Slot slots[] = {

@@ -60,9 +60,9 @@ static void destroy(PyObject *self)
     native_free(self);
 }
 
-static PyObject *outputs(PyObject *self, PyObject *Py_UNUSED(unused))
+/* False with an exception. */
+static bool has_outputs(const struct ticket *ticket)
 {
-    struct ticket *ticket = (struct ticket *)self;
     if (!ticket->done)
         return native_raise(MC_ERR_AGAIN, "the task has not ended");
     if (ticket->status)
@@ -70,10 +70,59 @@ static PyObject *outputs(PyObject *self, PyObject *Py_UNUSED(unused))
     for (Py_ssize_t i = 0; i < ticket->base.ob_size; i++)
         if (!ticket->outputs[i].buffer->data && !ticket->outputs[i].buffer->pooled)
             return native_raise(MC_ERR_CHANGED, "the function has lost an output");
-    PyObject *tuple = PyTuple_New(ticket->base.ob_size);
+    return true;
+}
+
+static PyObject *outputs(PyObject *self, PyObject *Py_UNUSED(unused))
+{
+    struct ticket *ticket = (struct ticket *)self;
+    PyObject *tuple = has_outputs(ticket) ? PyTuple_New(ticket->base.ob_size) : NULL;
     for (Py_ssize_t i = 0; tuple && i < ticket->base.ob_size; i++)
         PyTuple_SetItem(tuple, i, Py_NewRef(&ticket->outputs[i].buffer->base));
     return tuple;
+}
+
+static PyObject *value(PyObject *self, PyObject *dtypes)
+{
+    struct ticket *ticket = (struct ticket *)self;
+    Py_ssize_t count = ticket->base.ob_size;
+    if (!has_outputs(ticket))
+        return NULL;
+    if (count < 2)
+        return count ? array_create(ticket->outputs[0].buffer, dtypes) : Py_NewRef(Py_None);
+    PyObject *tuple = PyTuple_New(count);
+    for (Py_ssize_t i = 0; tuple && i < count; i++) {
+        PyObject *array = array_create(ticket->outputs[i].buffer, dtypes);
+        if (!array || PyTuple_SetItem(tuple, i, array) < 0)
+            Py_CLEAR(tuple);
+    }
+    return tuple;
+}
+
+static bool has_succeeded(PyObject *object)
+{
+    const struct ticket *ticket = (struct ticket *)object;
+    return Py_TYPE(object) == ticket_type && ticket->done && !ticket->status;
+}
+
+PyObject *ticket_harvest(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    PyObject *tickets, *dtypes;
+    Py_ssize_t most, count = 0;
+    if (!PyArg_ParseTuple(args, "O!nO", &PyList_Type, &tickets, &most, &dtypes))
+        return NULL;
+    while (count < most && count < PyList_Size(tickets) &&
+           has_succeeded(PyList_GetItem(tickets, count)))
+        count++;
+    PyObject *values = PyList_GetSlice(tickets, 0, count);
+    for (Py_ssize_t i = 0; values && i < count; i++) {
+        PyObject *each = value(PyList_GetItem(values, i), dtypes);
+        if (!each || PyList_SetItem(values, i, each) < 0)
+            Py_CLEAR(values);
+    }
+    if (values && PyList_SetSlice(tickets, 0, count, NULL) < 0)
+        Py_CLEAR(values);
+    return values;
 }
 
 static PyObject *heir(PyObject *self, PyObject *args)
@@ -115,8 +164,10 @@ static PyMemberDef members[] = {MEMBER(names, T_OBJECT),
                                 MEMBER(missing, T_ULONGLONG),
                                 {0}};
 
-static PyMethodDef methods[] = {
-    {"outputs", outputs, METH_NOARGS, NULL}, {"heir", heir, METH_VARARGS, NULL}, {0}};
+static PyMethodDef methods[] = {{"outputs", outputs, METH_NOARGS, NULL},
+                                {"value", value, METH_O, NULL},
+                                {"heir", heir, METH_VARARGS, NULL},
+                                {0}};
 
 static PyType_Slot slots[] = {
     {Py_tp_dealloc, destroy}, {Py_tp_methods, methods}, {Py_tp_members, members}, {0}};
