@@ -12,7 +12,8 @@ struct mc_feed {
     uint64_t released;
     struct mc_buffer **held; /* the input of record N stands at N modulo the capacity */
     uint64_t held_capacity;
-    struct mc_error failure; /* of the first batch that failed; code 0 until then */
+    const struct mc_buffer *pushing; /* the batch whose outputs are being found room for */
+    struct mc_error failure;         /* of the first batch that failed; code 0 until then */
 
     /* Of a pipeline that drops; 0 in others. Batches wait here while so many results are in the
      * daemon or have not been pulled. */

@@ -312,44 +312,6 @@ int mc_pipeline_open_shaped(struct mc_pipeline *pipeline, enum mc_type type, uin
     return 0;
 }
 
-static uint64_t run_bytes(uint64_t size_bytes)
-{
-    return mc_nodes_for(mc_max(size_bytes, 1)) * MC_NODE_BYTES;
-}
-
-/* At most: as if no two buffers shared a node. */
-static uint64_t footprint_of(const struct mc_recipe *recipe, uint32_t results)
-{
-    bool is_task = recipe->kind == MC_RECIPE_TASK;
-    const struct mc_draft *draft =
-        is_task ? &recipe->draft : &((const struct mc_pipeline *)recipe)->opening;
-    if (!draft->is_current)
-        return 0;
-    uint64_t state_bytes = is_task ? 0 : draft->plan.checkpoint_bytes;
-    uint64_t total = state_bytes ? 2 * run_bytes(state_bytes) : 0;
-    for (uint32_t i = 0; i < draft->letter.space.flow.port_count; i++) {
-        const struct mc_payload *port = mc_draft_port(draft, i);
-        uint64_t size_bytes = mc_payload_is_in_pool(port) ? run_bytes(mc_payload_bytes(port)) : 0;
-        /* An input may be given a free run that is a quarter too long. */
-        total += port->marks & MC_WRITTEN ? size_bytes * (1 + (uint64_t)results)
-                                          : size_bytes + size_bytes / 4;
-    }
-    return total;
-}
-
-/* Only the daemon knows a queue's limit. It refuses one buffer beyond that as too large, whatever
- * the queue or others hold. */
-bool mc_task_could_fit(struct mc_task *task, uint32_t results, uint64_t more_bytes)
-{
-    struct mc_buffer *whole = NULL;
-    uint64_t total;
-    if (__builtin_add_overflow(footprint_of(task->recipe, results), more_bytes, &total))
-        return false;
-    int rc = mc_buffer_create(task->recipe->queue, MC_U8, total, 0, &whole, NULL);
-    mc_buffer_release(whole);
-    return rc != MC_ERR_TOO_LARGE;
-}
-
 int mc_pipeline_set_gap(struct mc_pipeline *pipeline, uint64_t steps, struct mc_error *err)
 {
     int rc = check_stage(pipeline, true, err);
@@ -445,7 +407,10 @@ static int append(struct mc_pipeline *pipeline, struct mc_draft *draft, struct m
         !mc_feed_reserve(queue))
         return mc_fail_memory(err);
     memcpy(draft->needs, opening->needs, opening->need_count * sizeof *draft->needs);
-    if ((rc = mc_room_for_buffers(queue, draft->needs, opening->need_count, wait, err)) < 0)
+    pipeline->feed.pushing = batch;
+    rc = mc_room_for_buffers(queue, draft->needs, opening->need_count, wait, err);
+    pipeline->feed.pushing = NULL;
+    if (rc < 0)
         return rc;
     for (uint32_t i = 0; i < opening->need_count; i++)
         result->buffers[opening->need_ports[i]] = draft->needs[i].buffer;

@@ -45,6 +45,7 @@ int mc_queue_create(struct mc_client *client, const char *const *options, uint32
         return mc_fail_memory(err);
     queue->client = client;
     queue->depth = read.depth;
+    queue->is_essential = read.is_essential;
     mc_ledger_init(&queue->ledger);
     mc_list_init(&queue->entries);
     if ((rc = attach(queue, &read, err)) < 0)

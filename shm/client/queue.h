@@ -20,7 +20,8 @@ struct mc_queue {
     uint32_t places; /* reserved by tasks, and not yet submitted */
     uint32_t spin_ns;
     struct timespec checked; /* when mc_bell_check() last looked */
-    bool lost;               /* the daemon is gone; the next collection ends what is unfinished */
+    bool is_essential;
+    bool lost; /* the daemon is gone; the next collection ends what is unfinished */
     union {
         struct mc_outcome outcome;
         char bytes[sizeof(struct mc_outcome) + MC_SHAPE_WORDS_MAX * sizeof(uint64_t) + MC_TEXT_MAX +

@@ -63,6 +63,18 @@ static int check_need(const struct mc_queue *queue, const struct mc_need *need,
                    mc_text_bytes(size_bytes).text, mc_text_bytes(queue->client->pool_bytes).text);
 }
 
+/* With nothing under way, all that an essential queue holds is for the work that asks. */
+static void add_holdings(const struct mc_queue *queue, json_t *request)
+{
+    const struct mc_feed *feed = queue->feed;
+    if (!queue->is_essential || queue->ledger.holders || (feed && mc_feed_awaits_checkpoint(feed)))
+        return;
+    json_object_set_new(request, "essential", json_true());
+    if (feed && feed->pushing && feed->pushing->run)
+        json_object_set_new(request, "loose",
+                            json_integer((json_int_t)(feed->pushing->offset / MC_NODE_BYTES)));
+}
+
 static int lease(const struct claim *claim, const struct mc_lease *order, struct mc_wait *wait,
                  struct mc_error *err)
 {
@@ -76,6 +88,7 @@ static int lease(const struct claim *claim, const struct mc_lease *order, struct
     }
     struct mc_message reply;
     json_t *request = json_pack("{ss so sb}", "op", "lease", "nodes", nodes, "wait", wait != NULL);
+    add_holdings(claim->queue, request);
     int rc = mc_bell_request(claim->queue, request, wait, &reply, err);
     if (rc < 0)
         return rc;

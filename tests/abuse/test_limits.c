@@ -133,6 +133,43 @@ TEST(queue_holds_16384_runs)
     pool_free(&pool);
 }
 
+static enum pool_answer ask_for(struct pool *pool, struct pool_list *list, struct pool_lease *lease,
+                                uint32_t nodes)
+{
+    lease->count = 1;
+    lease->node_counts[0] = nodes;
+    lease->loose_node = UINT32_MAX;
+    return pool_lease(pool, list, lease);
+}
+
+/* Of 64 nodes, a third list holds 0 to 9, the other list 10 to 29, and the pipeline 30. */
+TEST(pipeline_gives_way_only_to_a_waiter_that_can_go_on)
+{
+    static _Atomic uint32_t users[3][MC_RUNS_MAX];
+    struct pool pool;
+    struct pool_list lists[3], *other = &lists[1], *pipeline = &lists[2];
+    struct pool_lease wish = {0}, rooted = {.is_essential = true, .is_rooted = true};
+    pool_init(&pool);
+    require(pool_grow(&pool, pool.ceiling = 64));
+    for (int i = 0; i < 3; i++) {
+        lists[i] = (struct pool_list){users[i], .max_nodes = UINT32_MAX, .parallel = {1, 1, 1}};
+        pool_open_list(&pool, &lists[i]);
+        assert_int_equal(ask_for(&pool, &lists[i], &wish, (uint32_t[]){10, 20, 1}[i]),
+                         POOL_GRANTED);
+    }
+    assert_int_equal(ask_for(&pool, pipeline, &rooted, 60), POOL_TOO_LARGE);
+    assert_int_equal(ask_for(&pool, pipeline, &rooted, 34), POOL_SPLIT);
+    assert_int_equal(ask_for(&pool, pipeline, &rooted, 25), POOL_GRANTED);
+    assert_int_equal(ask_for(&pool, other, &wish, 9), POOL_WAIT);
+    other->waiting = &wish;
+    assert_int_equal(ask_for(&pool, pipeline, &rooted, 25), POOL_FULL);
+    assert_int_equal(ask_for(&pool, other, &wish, 25), POOL_WAIT);
+    assert_int_equal(ask_for(&pool, pipeline, &rooted, 25), POOL_LOCKED);
+    for (int i = 0; i < 3; i++)
+        pool_close_list(&pool, &lists[i]);
+    pool_free(&pool);
+}
+
 TEST(daemon_serves_256_users)
 {
 
@@ -221,6 +258,7 @@ int main(void)
         DAEMON_TEST(beyond_1024_residents_the_oldest_gives_way),
         DAEMON_TEST(buffer_larger_than_any_pool_is_refused_at_once),
         cmocka_unit_test(queue_holds_16384_runs),
+        cmocka_unit_test(pipeline_gives_way_only_to_a_waiter_that_can_go_on),
         DAEMON_TEST(daemon_loads_64_plugins),
         DAEMON_TEST(plugin_file_has_2_gib),
         DAEMON_TEST(daemon_serves_256_users),

@@ -135,6 +135,7 @@ DEEDS = [
     record(3, 0, TWO) + OPEN + record(4, 0, TWO),
     record(3, 0, ONE) + OPEN + record(4, 0, ONE) * 2 + record(2, 0, []),
     deed(1, b'{"op":"lease","nodes":[57],"wait":true}') + deed(1, b'{"op":"abandon"}'),
+    record(3, 0, ONE) + OPEN + deed(1, b'{"op":"lease","nodes":[58],"essential":true,"loose":2}'),
     deed(3, struct.pack("<II", 0, 64)) + deed(1, b'{"op":"close"}'),
     deed(0, b'{"op":"queue","depth":1,"tenant":"t","max_memory":1}'),
     *(

@@ -37,6 +37,9 @@ static void lease(struct sim *sim, struct pool_client *client)
     struct pool_lease lease = {.count = 1 + sim_random(sim, 3)};
     for (uint32_t i = 0; i < lease.count; i++)
         lease.node_counts[i] = 1 + sim_random(sim, sim_chance(sim, 15) ? POOL_NODES / 2 : 4);
+    lease.is_essential = sim_chance(sim, 10);
+    lease.is_rooted = lease.is_essential && sim_chance(sim, 50);
+    lease.loose_node = client->list.runs ? client->list.runs->node : UINT32_MAX;
     const struct pool_run *in_use[POOL_NODES];
     uint32_t used = mark_in_use(sim, in_use);
     enum pool_answer answer = pool_lease(pool, &client->list, &lease);
@@ -57,7 +60,8 @@ static void lease(struct sim *sim, struct pool_client *client)
         CHECK(sim, lease.runs[i]->node_count == lease.node_counts[i] && buffers_in(lease.runs[i]),
               "a lease is not what was asked for");
     sim->grants += answer == POOL_GRANTED;
-    client->list.waiting = answer == POOL_WAIT && sim_chance(sim, 30);
+    client->lease = lease;
+    client->list.waiting = answer == POOL_WAIT && sim_chance(sim, 30) ? &client->lease : NULL;
 }
 
 static void use_runs(struct sim *sim, struct pool_client *client)
@@ -89,7 +93,7 @@ void nodes_act(struct sim *sim)
     sim->pool.mode = sim->core.mode;
     for (int i = 0; i < 4; i++)
         unpin(sim, &sim->pinned[sim_random(sim, MC_COUNT(sim->pinned))]);
-    client->list.waiting = false;
+    client->list.waiting = NULL;
     if (!client->open) {
         open_list(sim, client);
     } else if (sim_chance(sim, 2)) {

@@ -66,6 +66,7 @@ struct process {
 
 struct pool_client {
     struct pool_list list;
+    struct pool_lease lease; /* its latest */
     _Atomic uint32_t users[MC_RUNS_MAX];
     bool open;
 };

@@ -19,7 +19,7 @@ void leases_refresh(struct roster *roster, struct user *user)
 static void answer(struct queue *queue, json_t *reply)
 {
     mc_list_remove(&queue->leasing);
-    queue->list.waiting = false;
+    queue->list.waiting = NULL;
     queue_reply(queue, reply);
 }
 
@@ -53,12 +53,14 @@ static int word_too_large(const struct queue *queue, struct mc_error *err)
         needed += (uint64_t)queue->lease.node_counts[i] * MC_NODE_BYTES;
     uint64_t limit = (uint64_t)pool_list_limit(&user->pool, &queue->list) * MC_NODE_BYTES;
     bool crowded = user->limits.max_memory == queue->roster->shell->settings.pool_memory;
-    return mc_fail(
-        err, MC_ERR_TOO_LARGE, "it needs %s of the pool, and a queue may hold %s; raise %s",
-        mc_text_bytes(needed).text, mc_text_bytes(limit).text,
-        limit == (uint64_t)queue->list.max_nodes * MC_NODE_BYTES ? "the queue's max_memory"
-        : crowded                                                ? "the daemon's pool_memory"
-                  : "max_memory in the daemon's settings");
+    uint64_t held = needed > limit ? 0 : (uint64_t)pool_list_held(&queue->list) * MC_NODE_BYTES;
+    return mc_fail(err, MC_ERR_TOO_LARGE, "%s %s of the pool, and a queue may hold %s; raise %s",
+                   held ? "its arrays together need" : "it needs",
+                   mc_text_bytes(needed + held).text, mc_text_bytes(limit).text,
+                   limit == (uint64_t)queue->list.max_nodes * MC_NODE_BYTES
+                       ? "the queue's max_memory"
+                   : crowded ? "the daemon's pool_memory"
+                             : "max_memory in the daemon's settings");
 }
 
 static const char *shortage_of(const struct queue *queue)
@@ -71,6 +73,16 @@ static int word_refusal(const struct queue *queue, enum pool_answer verdict, str
 {
     if (verdict == POOL_TOO_LARGE)
         return word_too_large(queue, err);
+    if (verdict == POOL_SPLIT || verdict == POOL_LOCKED)
+        return mc_fail(err, MC_ERR_TOO_LARGE,
+                       "%s; open the pipeline again, or raise max_memory in the daemon's settings",
+                       verdict == POOL_SPLIT
+                           ? "what the pipeline keeps splits the pool into stretches that are too "
+                             "short for a batch"
+                           : "the pipeline and another queue each hold a part of the pool that "
+                             "the other waits for");
+    if (verdict == POOL_FULL && queue->lease.is_essential)
+        return mc_fail(err, MC_ERR_FULL, "others hold or wait for the pool; send it again");
     if (verdict == POOL_FULL)
         return mc_fail(err, MC_ERR_FULL, "the pool is full; take a result or release a buffer");
     if (verdict == POOL_WAIT)
@@ -99,7 +111,7 @@ static void try_lease(struct queue *queue)
         answer(queue, list_runs(&queue->lease));
         return;
     }
-    queue->list.waiting = verdict == POOL_WAIT;
+    queue->list.waiting = verdict == POOL_WAIT ? &queue->lease : NULL;
     if (verdict != POOL_GROW && queue->pipeline)
         core_request_checkpoint(&roster->shell->core, queue->pipeline);
     if (verdict != POOL_GROW)
@@ -121,6 +133,11 @@ int lease_request(struct queue *queue, const json_t *request, struct mc_error *e
             return mc_fail(err, MC_ERR_PROTOCOL, "it asked for an empty run");
         queue->lease.node_counts[i] = mc_min(length, UINT32_MAX);
     }
+    const json_t *loose = json_object_get(request, "loose");
+    queue->lease.is_essential = mc_json_flag(request, "essential");
+    queue->lease.is_rooted = queue->lease.is_essential && queue->pipeline;
+    queue->lease.loose_node =
+        loose ? mc_min(mc_json_count(request, "loose"), UINT32_MAX) : UINT32_MAX;
     queue->lease_waits = mc_json_flag(request, "wait");
     mc_list_append(&queue->roster->leasing, &queue->leasing);
     try_lease(queue);

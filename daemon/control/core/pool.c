@@ -12,6 +12,7 @@ enum reach {
     REACH_SURPLUS, /* free runs of the list itself, and of lists above their quota */
     REACH_FREE,    /* every free run */
     REACH_HOPE,    /* also what others may release while this list's client waits */
+    REACH_ALL,     /* all but what a rooted list cannot move */
 };
 
 struct search {
@@ -120,10 +121,23 @@ uint32_t pool_list_limit(const struct pool *pool, const struct pool_list *list)
     return mc_min(divided_nodes(pool), list->max_nodes);
 }
 
+static bool is_held(const struct pool_run *run)
+{
+    return atomic_load_explicit(&run->list->users[run->index], memory_order_relaxed) &
+           ~MC_RUN_RECALLED;
+}
+
 static bool is_free(const struct pool_run *run)
 {
-    uint32_t users = atomic_load_explicit(&run->list->users[run->index], memory_order_relaxed);
-    return !run->pins && (users & ~MC_RUN_RECALLED) == 0;
+    return !run->pins && !is_held(run);
+}
+
+uint32_t pool_list_held(const struct pool_list *list)
+{
+    uint32_t count = 0;
+    for (const struct pool_run *run = list->runs; run; run = run->next)
+        count += is_held(run) ? run->node_count : 0;
+    return count;
 }
 
 static bool is_over_quota(const struct pool *pool, const struct pool_list *list)
@@ -134,8 +148,10 @@ static bool is_over_quota(const struct pool *pool, const struct pool_list *list)
 static bool within_reach(const struct search *search, const struct pool_run *run, enum reach reach)
 {
     if (reach == REACH_NONE || !run->list)
-        return reach == REACH_HOPE;
+        return reach >= REACH_HOPE;
     bool own = run->list == search->list;
+    if (reach == REACH_ALL)
+        return !own || !is_held(run) || run->node == search->lease->loose_node;
     if (reach == REACH_HOPE && !own && !run->list->waiting)
         return true;
     return is_free(run) &&
@@ -386,28 +402,100 @@ static void begin_search(struct search *search)
     }
 }
 
+static bool has_hope(struct search *search)
+{
+    return is_affordable(search, REACH_HOPE) && place(search, REACH_HOPE, true);
+}
+
+/* Whether another try, alone in the pool, would find places: first for its batch, then for this. */
+static bool fits_between_roots(const struct search *search)
+{
+    struct pool_lease lease = *search->lease;
+    struct search trial = {.pool = search->pool, .list = search->list, .lease = &lease};
+    const struct pool_run *loose =
+        pool_find(trial.pool, (uint64_t)lease.loose_node * MC_NODE_BYTES, 0);
+    begin_search(&trial);
+    if (loose && lease.count < POOL_LEASE_RUNS_MAX) {
+        memmove(trial.order + 1, trial.order, lease.count * sizeof *trial.order);
+        trial.order[0] = lease.count;
+        lease.node_counts[lease.count++] = loose->node_count;
+    } else {
+        lease.loose_node = UINT32_MAX;
+    }
+    return place(&trial, REACH_ALL, true);
+}
+
+/* Whether a list that waits with runs of its own would wait in vain if this one released none. */
+static bool is_awaited(const struct search *search)
+{
+    const struct pool_lease *before = search->list->waiting;
+    bool found = false;
+    search->list->waiting = search->lease;
+    MC_LIST_EACH (struct pool_list, list, &search->pool->lists, link) {
+        if (found || list == search->list || !list->waiting || !pool_list_held(list))
+            continue;
+        struct pool_lease lease = *list->waiting;
+        struct search other = {.pool = search->pool, .list = list, .lease = &lease};
+        begin_search(&other);
+        found = !has_hope(&other);
+    }
+    search->list->waiting = before;
+    return found;
+}
+
+/* Tells an essential lease that is to give way from one that would be refused for ever. */
+static enum pool_answer refuse(const struct search *search, bool for_waiter)
+{
+    struct pool_list *list = search->list;
+    if (!search->lease->is_essential)
+        return POOL_FULL;
+    /* Its next try is to find better places, and not take the same runs from its shelves. */
+    for (const struct pool_run *run = list->runs; run; run = run->next)
+        atomic_fetch_or(&list->users[run->index], MC_RUN_RECALLED);
+    if (pool_list_held(list) + search->total > pool_list_limit(search->pool, list))
+        return POOL_TOO_LARGE;
+    search->pool->is_packing |= !for_waiter;
+    if (!search->lease->is_rooted)
+        return POOL_FULL;
+    return !fits_between_roots(search) ? POOL_SPLIT : is_awaited(search) ? POOL_LOCKED : POOL_FULL;
+}
+
+static bool lacks_memory(const struct search *search)
+{
+    const struct pool_lease *lease = search->lease;
+    bool lacks = search->end > search->pool->node_count;
+    for (uint32_t i = 0; !lacks && i < lease->count; i++)
+        lacks = memchr(search->pool->is_hollow + lease->starts[i], true, lease->node_counts[i]);
+    return lacks;
+}
+
 enum pool_answer pool_lease(struct pool *pool, struct pool_list *list, struct pool_lease *lease)
 {
     struct search search = {.pool = pool, .list = list, .lease = lease};
     begin_search(&search);
     if (search.total > pool_list_limit(pool, list))
         return POOL_TOO_LARGE;
-    if (must_give_way(&search))
-        return POOL_FULL;
+    /* A rooted list has nothing to give, and the waiter may be waiting for its place. */
+    if (!lease->is_rooted && must_give_way(&search))
+        return refuse(&search, true);
     bool has_indexes = list->run_count + lease->count <= MC_RUNS_MAX;
-    for (enum reach reach = has_indexes ? REACH_NONE : REACH_SURPLUS; reach <= REACH_FREE;
-         reach++) {
+    bool packs = lease->is_essential && pool->is_packing;
+    for (enum reach reach = packs         ? REACH_FREE
+                            : has_indexes ? REACH_NONE
+                                          : REACH_SURPLUS;
+         reach <= REACH_FREE; reach++) {
         if (!is_affordable(&search, reach))
             continue;
-        if (place(&search, reach, false))
+        bool may_grow = reach != REACH_NONE && !pool->is_capped;
+        if (!place(&search, reach, packs && may_grow) && !(may_grow && place(&search, reach, true)))
+            continue;
+        if (!lacks_memory(&search))
             return reach == REACH_NONE || clear_places(&search, reach) ? grant(&search) : POOL_WAIT;
-        if (reach != REACH_NONE && !pool->is_capped && place(&search, reach, true)) {
-            lease->grow_to = search.end;
-            return POOL_GROW;
-        }
+        lease->grow_to = search.end;
+        return POOL_GROW;
     }
-    if (!is_affordable(&search, REACH_HOPE) || !place(&search, REACH_HOPE, true))
-        return POOL_FULL;
+    if (!has_hope(&search))
+        return refuse(&search, false);
     recall_surplus(&search);
     return POOL_WAIT;
 }

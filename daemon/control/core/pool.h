@@ -26,7 +26,7 @@ struct pool_list {
     uint64_t owner; /* its tenant's key */
     uint32_t max_nodes;
     uint32_t parallel[MC_MODE_COUNT]; /* tasks that it may run at once in each mode */
-    bool waiting;                     /* its client is blocked in a lease, so releases nothing */
+    const struct pool_lease *waiting; /* in which its client is blocked, so releases nothing */
 
     struct mc_link link;
     struct pool_run *runs;
@@ -48,11 +48,16 @@ struct pool {
     struct mc_link lists;
     uint64_t parallel[MC_MODE_COUNT];
     uint64_t slides;
+    bool is_packing; /* it has been too scattered for an essential lease, so those now go lowest */
 };
 
 struct pool_lease {
     uint32_t count;
     uint32_t node_counts[POOL_LEASE_RUNS_MAX];
+    /* All that the list holds is for the same work. A task can give that up and try again. An open
+     * pipeline stays where it is, but for the run of the batch that it pushes. */
+    bool is_essential, is_rooted;
+    uint32_t loose_node; /* of that run, or UINT32_MAX */
     /* The answer. */
     struct pool_run *runs[POOL_LEASE_RUNS_MAX];
     uint32_t starts[POOL_LEASE_RUNS_MAX];
@@ -63,8 +68,10 @@ enum pool_answer {
     POOL_GRANTED,
     POOL_GROW, /* ask again when the places at `starts`, which end by `grow_to`, have memory */
     POOL_WAIT,
-    POOL_FULL, /* only this list's own releases could help */
-    POOL_TOO_LARGE,
+    POOL_FULL,      /* the list is to release something; an essential lease may then ask again */
+    POOL_TOO_LARGE, /* by itself or, if it is essential, together with what the list holds */
+    POOL_SPLIT,     /* a rooted lease has no stretch that is long enough between its own runs */
+    POOL_LOCKED,    /* a rooted lease and one that waits each lack what the other's list holds */
     POOL_NO_MEMORY,
 };
 
@@ -89,6 +96,8 @@ void pool_set_parallel(struct pool *pool, struct pool_list *list, enum mc_mode m
 uint32_t pool_quota(const struct pool *pool, const struct pool_list *list);
 /* The most that one list can hold. */
 uint32_t pool_list_limit(const struct pool *pool, const struct pool_list *list);
+/* The nodes of the runs in which its client has buffers. */
+uint32_t pool_list_held(const struct pool_list *list);
 
 enum pool_answer pool_lease(struct pool *pool, struct pool_list *list, struct pool_lease *lease);
 

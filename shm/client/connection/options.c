@@ -70,8 +70,11 @@ int mc_options_read_queue(const char *const *options, struct mc_queue_options *o
     if (rc == 0 && mc_options_find(options, "weight", NULL))
         rc = mc_value_integer("weight", mc_options_find(options, "weight", NULL), 1, MC_WEIGHT_MAX,
                               &weight, err);
-    *out = (struct mc_queue_options){values.depth, tenant, values.max_memory, (uint32_t)weight};
-    return rc;
+    *out =
+        (struct mc_queue_options){values.depth, tenant, values.max_memory, (uint32_t)weight, false};
+    return rc
+               ?: mc_value_boolean("essential", mc_options_find(options, "essential", "no"),
+                                   &out->is_essential, err);
 }
 
 struct mc_terms mc_terms_default(uint32_t max_priority)

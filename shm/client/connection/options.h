@@ -6,7 +6,7 @@
 #include "shm/wire/queue.h"
 #include <sys/types.h>
 
-#define MC_QUEUE_KEYS "depth|tenant|weight|max_memory"
+#define MC_QUEUE_KEYS "depth|tenant|weight|max_memory|essential"
 #define MC_WORK_KEYS "priority|timeout|restart|preempt"
 
 struct mc_option {
@@ -19,6 +19,7 @@ struct mc_queue_options {
     const char *tenant;
     uint64_t max_memory;
     uint32_t weight; /* 0 leaves the tenant's as it is */
+    bool is_essential;
 };
 
 int mc_option_split(const char *text, struct mc_option *option, struct mc_error *err);

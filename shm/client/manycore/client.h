@@ -110,7 +110,10 @@ MC_EXPORT int mc_client_unload_plugin(struct mc_client *client, const char *name
  *   depth=N          the most unfinished tasks, and the most results not yet released (1024)
  *   tenant=LABEL     queues with one label split one part of their user's share
  *   weight=N         that tenant's weight among the user's, from 1 (as at first) to 1000
- *   max_memory=SIZE  the most of the pool that this queue may hold */
+ *   max_memory=SIZE  the most of the pool that this queue may hold
+ *   essential=yes    its work needs every buffer that the caller holds of it. With nothing under
+ * way, what can never fit beside those is then MC_ERR_TOO_LARGE, and MC_ERR_FULL means: release the
+ * task's or the batch's buffers, and try again */
 MC_EXPORT int mc_queue_open(struct mc_client *client, const char *const *options,
                             struct mc_queue **queue_out, struct mc_error *err);
 /* Cancels what is unfinished and releases the queue's results. Destroy its tasks first. */
@@ -228,11 +231,6 @@ MC_EXPORT int mc_task_plan(struct mc_task *task, struct mc_error *err);
 /* Reserve fresh buffers for the declared inputs, the largest outputs, and a place in the queue: all
  * or none. Fill the inputs through mc_task_buffer(); the next submission takes all of it. */
 MC_EXPORT int mc_task_reserve(struct mc_task *task, uint64_t timeout_ns, struct mc_error *err);
-/* After MC_ERR_FULL with nothing under way: true if other queues are the cause, since this one may
- * hold the task's arrays as last planned, the outputs of so many earlier `results`, and
- * `more_bytes`. For a pipeline's step, that is the largest batch and the checkpoints. In doubt it
- * is false. */
-MC_EXPORT bool mc_task_could_fit(struct mc_task *task, uint32_t results, uint64_t more_bytes);
 /* The buffer at a port, borrowed, or NULL. */
 MC_EXPORT struct mc_buffer *mc_task_buffer(const struct mc_task *task, const char *port);
 /* After 0, exactly one result follows, carrying `tag`. `id_out` may be NULL. */

@@ -9,7 +9,6 @@
 
 /* A wait for room, when none of the lane's own work can free any. */
 #define ROOM_WAIT_NS (20 * MC_MS)
-#define FULL_PATIENCE_NS (10 * MC_SECOND)
 
 struct route {
     struct mc_option_list options;
@@ -40,7 +39,6 @@ struct packing {
     uint64_t timeout_ns;
     struct mc_buffer *fresh[MC_FLOW_PORTS_MAX]; /* by port; not yet filled */
     uint32_t batch_port;
-    uint64_t asked_bytes; /* of the pool, for inputs that no plan has counted yet */
 };
 
 /* The current client, with a reference, after `stale` (or NULL) has been given up. */
@@ -107,7 +105,8 @@ static int list_options(const struct mc_lane *lane, struct mc_option_list *optio
 {
     static const char *const keys[] = {"weight", "max_memory", "depth"};
     *options = (struct mc_option_list){0};
-    int rc = mc_option_list_add(options, "tenant", mc_json_text(lane->options, "tenant"), err);
+    int rc = mc_option_list_add(options, "tenant", mc_json_text(lane->options, "tenant"), err)
+                 ?: mc_option_list_add(options, "essential", "yes", err);
     for (size_t i = 0; !rc && i < MC_COUNT(keys); i++) {
         char text[24];
         snprintf(text, sizeof text, "%" PRIu64, mc_json_count(lane->options, keys[i]));
@@ -203,7 +202,6 @@ static int create_buffer(struct packing *packing, uint32_t port, struct mc_error
     const struct mc_payload *payload = mc_parcel_port(packing->parcel, port);
     const struct mc_form *form = &packing->parcel->forms[port];
     struct mc_buffer **fresh = &packing->fresh[port];
-    packing->asked_bytes += mc_nodes_for(mc_max(mc_payload_bytes(payload), 1)) * MC_NODE_BYTES;
     int rc = mc_buffer_create(ride->queue, payload->type, payload->length, packing->timeout_ns,
                               fresh, err);
     if (rc == 0)
@@ -289,10 +287,8 @@ static void fill(struct packing *packing)
 
 static int assemble(struct packing *packing, unsigned kinds, struct mc_error *err)
 {
-    int rc = mc_parcel_spell(packing->parcel, MC_WORD_STEP, pack, packing, err)
-                 ?: mc_parcel_spell(packing->parcel, kinds & ~MC_WORD_STEP, pack, packing, err);
-    packing->asked_bytes = rc ? packing->asked_bytes : 0;
-    return rc;
+    return mc_parcel_spell(packing->parcel, MC_WORD_STEP, pack, packing, err)
+               ?: mc_parcel_spell(packing->parcel, kinds & ~MC_WORD_STEP, pack, packing, err);
 }
 
 static int send_task(struct packing *packing, struct mc_error *err)
@@ -347,29 +343,6 @@ static int send_batch(struct packing *packing, struct mc_error *err)
                             parcel->head.time_ns, packing->timeout_ns, err);
 }
 
-/* What the queue holds is in the way: for good, or only while others wait for the pool. The sizes
- * tell which, but they are rounded up, so time has the first word. */
-static int give_way(const struct packing *packing, struct mc_error *err)
-{
-    struct mc_lane *lane = packing->lane;
-    struct mc_parcel *parcel = packing->parcel;
-    struct ride *ride = lane->ride;
-    uint64_t now_ns = mc_clock_ns();
-    parcel->full_ns = parcel->full_ns ?: now_ns;
-    drop_twins(ride, true);
-    lane->is_spoiled = mc_parcel_is(parcel, MC_SUBMIT_OPENING);
-    if (now_ns - parcel->full_ns < FULL_PATIENCE_NS)
-        return MC_ERR_AGAIN;
-    if (!mc_task_could_fit(ride->steps[0], 0, lane->is_open ? 0 : packing->asked_bytes))
-        return mc_fail(
-            err, MC_ERR_TOO_LARGE,
-            "the pool has no room for its inputs and outputs together; raise max_memory");
-    parcel->full_ns = 0;
-    /* Its checkpoints may lie where it or another needs one long run, so it is opened anew. */
-    lane->is_ailing = lane->is_open && lane->may_replay;
-    return MC_ERR_AGAIN;
-}
-
 static int send_parcel(struct mc_lane *lane, struct mc_parcel *parcel, struct mc_error *err)
 {
     bool is_alone = mc_list_is_empty(&lane->sent);
@@ -380,10 +353,15 @@ static int send_parcel(struct mc_lane *lane, struct mc_parcel *parcel, struct mc
                                                      : send_opening(&packing, err);
     for (uint32_t i = 0; i < parcel->flow->port_count; i++)
         mc_buffer_release(packing.fresh[i]);
-    if (rc == MC_ERR_FULL && is_alone)
-        rc = give_way(&packing, err);
-    else
-        parcel->full_ns = 0;
+    /* The twins of other tasks' buffers are not essential, so a task has a try without them. */
+    if (rc == MC_ERR_TOO_LARGE && !lane->opening && !parcel->was_too_large) {
+        parcel->was_too_large = true;
+        drop_twins(lane->ride, true);
+        rc = MC_ERR_AGAIN;
+    } else if (rc == MC_ERR_FULL && is_alone) {
+        drop_twins(lane->ride, true);
+        lane->is_spoiled = mc_parcel_is(parcel, MC_SUBMIT_OPENING);
+    }
     if (mc_parcel_is(parcel, MC_SUBMIT_TASK))
         mc_task_destroy(((struct ride *)lane->ride)->steps[0]);
     return rc == MC_ERR_FULL ? MC_ERR_AGAIN : rc;

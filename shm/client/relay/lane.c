@@ -93,6 +93,12 @@ void mc_lane_report(struct mc_lane *lane, struct mc_parcel *parcel, struct mc_ou
     mc_text_copy(cause.message, sizeof cause.message, message);
     if (!is_task && (lane->is_ailing || lane->failure.code))
         return;
+    /* Its checkpoints may lie where the batch needs one long run, so it is opened anew, once. */
+    if (cause.code == MC_ERR_TOO_LARGE && lane->is_open && lane->may_replay &&
+        !parcel->was_too_large) {
+        parcel->was_too_large = lane->is_ailing = true;
+        return;
+    }
     if (mc_is_loss(cause.code)) {
         mc_lane_lose(lane, &cause);
         if (!is_task)

@@ -37,9 +37,9 @@ struct mc_parcel {
     struct mc_link backlog; /* while its outcome waits for room in the ring */
     uint64_t number;        /* of a batch, among those that its lane has taken */
     _Atomic uint64_t daemon_id;
-    bool has_ended;   /* a batch may still be run again for the steps' state, with no outputs */
-    uint64_t full_ns; /* when the pool first refused it with nothing else under way, or 0 */
-    uint32_t awaited; /* inputs that are still being made */
+    bool has_ended;     /* a batch may still be run again for the steps' state, with no outputs */
+    bool was_too_large; /* for the pool, and has had its second try */
+    uint32_t awaited;   /* inputs that are still being made */
     struct mc_error cause; /* of its failure; one that has not ended is about to */
     char *report;
     struct mc_outcome outcome;

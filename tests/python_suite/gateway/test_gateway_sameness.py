@@ -4,7 +4,6 @@ import contextlib
 import json
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -117,7 +116,6 @@ def test_the_gateway_tells_a_crowded_pool_from_a_small_one(build, serve, start_d
         wide, narrow = (ask("POST", pipeline + most)["url"] for most in ("50M", "20M"))
         with crowded(build, daemon, gateway, wait_for) as status:
             assert status == 429
-            ask("PUT", wide + "/batches/0", 12 * MIB, 429)
             ask("PUT", narrow + "/batches/0", 12 * MIB, 413)
         ask("PUT", wide + "/batches/0", 12 * MIB, 204)
         for url in (wide, narrow):
@@ -144,7 +142,47 @@ def test_reconnect_waits_in_a_crowded_pool_for_what_would_fit(
             hopeless = narrow.submit("probe.copy", data[: 3 * MIB // 4], rate=1)
             with pytest.raises(mc.Error, match="together"):
                 hopeless.result()
-            time.sleep(0.3)  # the others are judged after as long a time
+            sums.append(pipeline.pull().data)  # it has nothing to give, so it does not give way
         assert np.array_equal(future.result(), data)
-        sums.append(pipeline.pull().data)
         assert np.array_equal(np.concatenate(sums), np.tile(data, 2).cumsum(dtype=np.uint32))
+
+
+@pytest.mark.parametrize("restart", [True, False])
+@pytest.mark.parametrize(("far", "place", "size"), [(False, 21, 22), (True, 32, 17)])
+def test_a_pipeline_that_splits_the_pool_moves_or_ends(
+    mc, serve, start_daemon, far, place, size, restart
+):
+    """Its checkpoints come to lie at `place` MiB. A gateway also keeps the latest result."""
+    daemon = start_daemon(config="[users]\nmax_memory = 64M\n", backend="cpu")
+    data = np.arange(size * MIB // 4, dtype=np.uint32)
+    with serve(daemon) as gateway, mc.Client(daemon.socket) as other:
+        way = {"host": gateway.url} if far else {"socket": daemon.socket}
+        crowd = other.empty(place * MIB, np.uint8)
+        with (
+            mc.Client(**way, reconnect=60) as client,
+            client.pipeline(
+                "probe.sum", batch=len(data), restart=restart, max_memory="60M"
+            ) as sums,
+        ):
+            sums.push(data[:4])
+            assert sums.pull().data[-1] == 6
+            del crowd
+            sums.push(data)
+            if restart:
+                assert np.array_equal(sums.pull().data, data.cumsum(dtype=np.uint32) + 6)
+            else:
+                with pytest.raises(mc.Error, match="splits the pool"):
+                    sums.pull()
+
+
+def test_a_task_is_not_kept_out_by_the_place_of_its_input(mc, serve, start_daemon):
+    """Beside an idle client's free run, its input lands in the middle of the pool."""
+    daemon = start_daemon(config="[users]\nmax_memory = 64M\n", backend="cpu")
+    data = np.arange(25 * MIB // 4, dtype=np.uint32)
+    with serve(daemon) as gateway, mc.Client(daemon.socket) as other:
+        held = [other.empty(20 * MIB, np.uint8)]
+        with mc.Client(daemon.socket) as grower:
+            grower.empty(40 * MIB, np.uint8)
+        held.clear()
+        with mc.Client(host=gateway.url) as client:
+            assert np.array_equal(client.submit("probe.copy", data).result(30), data)

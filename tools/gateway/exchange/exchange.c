@@ -8,6 +8,9 @@ void gw_exchange_drop_parts(struct gw_exchange *exchange)
 {
     while (exchange->part_count)
         mc_buffer_release(exchange->parts[--exchange->part_count]);
+    if (exchange->is_uploading)
+        exchange->work->uploads--;
+    exchange->is_uploading = false;
 }
 
 void gw_exchange_release(struct gw_exchange *exchange)
@@ -76,7 +79,8 @@ int gw_exchange_label_queue(struct gw_exchange *exchange, uint64_t max_bytes,
     snprintf(most, sizeof most, "%" PRIu64, max_bytes);
     snprintf(weight, sizeof weight, "%u", tenant->weight);
     int rc = mc_option_list_add(options, "tenant", tenant->name, &exchange->err);
-    if (rc || (rc = mc_option_list_add(options, "weight", weight, &exchange->err)))
+    if (rc || (rc = mc_option_list_add(options, "weight", weight, &exchange->err)) ||
+        (rc = mc_option_list_add(options, "essential", "yes", &exchange->err)))
         return rc;
     return mc_option_list_add(options, "max_memory", most, &exchange->err);
 }
@@ -111,26 +115,12 @@ int gw_exchange_describe(struct gw_exchange *exchange, const char *function, jso
     return gw_exchange_parse(exchange, rc, text, json_out);
 }
 
-int gw_exchange_judge_full(struct gw_exchange *exchange, int rc, struct gw_cost more)
+int gw_exchange_excuse(struct gw_exchange *exchange, int rc)
 {
-    const struct gw_work *work = exchange->work;
-    if (rc != MC_ERR_FULL)
+    if (rc != MC_ERR_TOO_LARGE || exchange->work->uploads == exchange->is_uploading)
         return rc;
-    if (work->state)
-        gw_cost_add(&more, gw_array_bytes(work->state), 1);
-    if (mc_task_could_fit(work->steps[0], work->latest != NULL, more.pool_bytes))
-        return mc_fail(&exchange->err, MC_ERR_FULL, "others wait for the pool; send it again");
-    return mc_fail(&exchange->err, MC_ERR_TOO_LARGE,
-                   "its inputs and outputs together exceed max_memory, of the request, the tenant "
-                   "or the gateway's user");
-}
-
-static struct gw_cost cost_of_parts(const struct gw_exchange *exchange)
-{
-    struct gw_cost cost = {0};
-    for (size_t i = 0; i < exchange->part_count; i++)
-        gw_cost_add(&cost, gw_array_bytes(exchange->parts[i]), 1);
-    return cost;
+    return mc_fail(&exchange->err, MC_ERR_FULL,
+                   "another request's batch holds the pipeline's room; send it again");
 }
 
 /* A lone tenant has nobody to leave room for. */
@@ -182,11 +172,7 @@ int gw_exchange_add_part(struct gw_exchange *exchange, const struct gw_array *ar
     do
         rc = gw_exchange_try_part(exchange, array, 0);
     while (await_room(exchange, &rc, &deadline_ns));
-    if (rc != MC_ERR_FULL)
-        return rc;
-    struct gw_cost cost = cost_of_parts(exchange);
-    gw_cost_add(&cost, array->length * mc_type_size(array->type), 1);
-    return gw_exchange_judge_full(exchange, rc, cost);
+    return rc;
 }
 
 /* The sizes are known only once the memory is taken, so each tenant does this for one task at a
@@ -203,9 +189,7 @@ static int try_reserve(struct gw_exchange *exchange, uint64_t count)
         if (buffer)
             gw_cost_add(&cost, gw_array_bytes(buffer), count);
     }
-    rc = rc ? gw_exchange_judge_full(exchange, rc,
-                                     count > 1 ? cost_of_parts(exchange) : (struct gw_cost){0})
-            : gw_work_charge(work, cost, &exchange->err);
+    rc = rc ?: gw_work_charge(work, cost, &exchange->err);
     if (rc && rc != MC_ERR_AGAIN)
         gw_exchange_release(exchange);
     pthread_mutex_unlock(&exchange->account->reserving);

@@ -85,6 +85,7 @@ struct gw_exchange {
     struct gw_work *work;
     struct mc_buffer *parts[GW_PARTS_MAX]; /* where the body goes; without any, nowhere */
     size_t part_count;
+    bool is_uploading; /* its part is a batch */
     struct gw_body body;
     struct gw_call call;
     struct gw_reply reply;
@@ -123,10 +124,8 @@ int gw_exchange_choose_priority(struct gw_exchange *exchange, const char **name_
 int gw_exchange_parse(struct gw_exchange *exchange, int rc, char *text, json_t **json_out);
 int gw_exchange_describe(struct gw_exchange *exchange, const char *function, json_t **json_out);
 
-/* A work has its queue to itself. So with nothing of it under way, MC_ERR_FULL means that others
- * wait for the pool, or else it becomes MC_ERR_TOO_LARGE. `more` is what the work needs beside its
- * plan and its latest result. */
-int gw_exchange_judge_full(struct gw_exchange *exchange, int rc, struct gw_cost more);
+/* A pipeline's room is not too small if another request's batch, which soon goes, is in it. */
+int gw_exchange_excuse(struct gw_exchange *exchange, int rc);
 
 /* Bring the tenants' shares up to date with the size of the pool. */
 int gw_exchange_measure_pool(struct gw_exchange *exchange);

@@ -84,6 +84,7 @@ struct gw_work {
     struct gw_cost cost;
     uint64_t used_ns;
     atomic_bool removed;
+    atomic_uint uploads; /* requests that hold a batch of it */
 
     /* Under `lock`. */
     pthread_mutex_t lock;

@@ -25,13 +25,12 @@ static int check_turn(struct gw_exchange *exchange)
 static int take_room(struct gw_exchange *exchange)
 {
     const struct gw_request *request = &exchange->request;
-    const struct gw_work *work = exchange->work;
+    struct gw_work *work = exchange->work;
     if (request->number < work->pushed)
         return 0;
     int rc = check_turn(exchange) ?: gw_exchange_try_part(exchange, &request->batch, LEASE_WAIT_NS);
-    return work->answered == work->pushed
-               ? gw_exchange_judge_full(exchange, rc, (struct gw_cost){0})
-               : rc;
+    work->uploads += exchange->is_uploading = exchange->part_count;
+    return gw_exchange_excuse(exchange, rc);
 }
 
 int gw_batch_begin(struct gw_exchange *exchange)
@@ -58,7 +57,7 @@ int gw_batch_begin(struct gw_exchange *exchange)
 static int as_waitable(struct gw_exchange *exchange, int rc)
 {
     if (exchange->work->answered == exchange->work->pushed)
-        return gw_exchange_judge_full(exchange, rc, (struct gw_cost){0});
+        return gw_exchange_excuse(exchange, rc);
     return rc == MC_ERR_FULL || rc == MC_ERR_AGAIN
                ? mc_fail(&exchange->err, MC_ERR_AGAIN, "the pipeline is full; take a result first")
                : rc;

@@ -34,13 +34,9 @@ static int renew_copy(struct gw_exchange *exchange, size_t size_bytes)
     mc_buffer_release(work->state);
     work->state = NULL;
     int rc = mc_buffer_create(work->queue, MC_U8, size_bytes, GW_SLICE_NS, &work->state, err);
-    struct gw_cost copy = {0};
-    gw_cost_add(&copy, size_bytes, 1);
-    if (rc == MC_ERR_FULL && work->answered == work->pushed &&
-        gw_exchange_judge_full(exchange, rc, copy) == MC_ERR_TOO_LARGE)
-        return mc_fail(err, MC_ERR_TOO_LARGE,
-                       "a copy of the pipeline's state takes %s more; raise its max_memory",
-                       mc_text_bytes(size_bytes).text);
+    if ((rc = gw_exchange_excuse(exchange, rc)) == MC_ERR_TOO_LARGE)
+        mc_error_prefix(err, "a copy of the pipeline's state takes %s more",
+                        mc_text_bytes(size_bytes).text);
     return rc == MC_ERR_AGAIN ? err->code = MC_ERR_FULL : rc;
 }
 
