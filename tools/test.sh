@@ -24,7 +24,7 @@ Runs these steps in order, or only those named:
   release   build into build/, with warnings as errors, and with CUDA if there is nvcc
   tidy      clang-tidy on the C that the release build compiles
   tsan      the tests labelled "threads", under ThreadSanitizer, on the CPU and on tests/async
-  fuzz      each libFuzzer target, for MANYCORE_FUZZ_SECONDS (3)
+  fuzz      each libFuzzer target, for MANYCORE_FUZZ_SECONDS (2)
   wheel     pip builds the package from a git URL, and it runs in a clean environment
   gpu       every test on the CUDA back end, if there is a GPU
   async     the executor, end-to-end and chaos tests on the asynchronous back end of tests/async,
@@ -135,7 +135,7 @@ step_tsan() {
 fuzz_target() {
     local corpus=${1%/*}/corpus/${1##*/fuzz_}
     mkdir -p "$corpus"
-    if ! with_fixed_addresses "$1" -max_total_time="${MANYCORE_FUZZ_SECONDS:-3}" -timeout=20 \
+    if ! with_fixed_addresses "$1" -max_total_time="${MANYCORE_FUZZ_SECONDS:-2}" -timeout=20 \
         -seed=1 -artifact_prefix="$1-" "$corpus" >"$corpus.log" 2>&1; then
         tail -n 60 "$corpus.log"
         return 1

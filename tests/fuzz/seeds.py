@@ -4,6 +4,7 @@ import bz2
 import gzip
 import io
 import lzma
+import re
 import struct
 import sys
 import tarfile
@@ -168,7 +169,27 @@ REPLIES = [
     b"1" + b"\n".join([FUNCTION, OPENED, *BATCH * 2, STATE, b"204", b"202", ARRAY, STATE, *BATCH]),
     b"1" + b"\n".join([FUNCTION, OPENED, *BATCH * 2, STATE, GONE, OPENED, *BATCH * 3]),
 ]
+
+
+def uncommented(name):
+    """A settings file with its defaults and examples in force, and without its prose."""
+    lines = re.findall(rb"^#?(\[.*\]|\w+ = .+)$", (TASKS.parent / name).read_bytes(), re.M)
+    return b"\n".join(line for line in lines if not re.search(rb"tls|file", line))
+
+
+SETTINGS = [
+    b"\0" + uncommented("manycored.conf"),
+    b"\0[user 1]\nweight = 3\nmax_memory = 10%\n[group 2]\nmax_memory = 1.5G\nmax_hold = never\n",
+    b"\1" + uncommented("gateway.conf"),
+    b"\1[gateway]\nlisten = [::1]:80\n[tenant a]\ntoken = 0123456789abcdef\nweight = 2\n",
+    b"\2-s\nx\ncolor\n--full-scale\nno\n--partial=rows\n--set\na=b\n--other\n1\n--\n-j",
+    b"\6submit\n-j\n--socket=x\n--partial\n--jsno",
+    b"\3ci16_be\n2.4 MHz\n2\n1.5ms\n2048",
+    b"\3text\n48e3\n1\n2KiB\nyes",
+]
 SEEDS = {
+    "settings": SETTINGS,
+    "steps": [b"\0-250 kHz", b"\0010.5", b"\00275k", b"\0039k\n1e3Hz\n75us", b"\x861, 2\n0.5,-3"],
     "replies": REPLIES,
     "daemon": DEEDS,
     "graph": [b"\0\0" + graph for graph in GRAPHS],

@@ -1,12 +1,7 @@
-/* The signal functions with a state that a client has spoilt. Every block is exactly as large as
- * the function declares, so AddressSanitizer sees any step outside. */
+/* The signal functions with a state that a client has spoilt. */
 #include "shm/base/numbers.h"
-#include "shm/flow/form.h"
-#include "shm/flow/formula.h"
+#include "tests/signal/rig.h"
 
-#include <manycore/plugin.h>
-
-#include <dlfcn.h>
 #include <math.h>
 #include <setjmp.h>
 #include <stdlib.h>
@@ -14,105 +9,7 @@
 
 #include <cmocka.h>
 
-enum { PORTS = 3, PARAMS = 9, ROUNDS = 400, BATCH_MAX = 300, RATE = 2400000 };
-
-struct subject {
-    const char *name;
-    uint64_t width; /* of the input */
-    union mc_value params[PARAMS];
-};
-
-static int refuse(const struct mc_call *call, int code, const char *format, ...)
-{
-    (void)call, (void)format;
-    return code;
-}
-
-static void run_serially(const struct mc_call *call, uint64_t count, uint64_t grain,
-                         void (*work)(void *, uint64_t, uint64_t, uint32_t), void *arg)
-{
-    (void)call, (void)grain;
-    work(arg, 0, count, 0);
-}
-
-static const struct mc_function *find_function(const char *name)
-{
-    const struct mc_plugin *plugin = dlsym(dlopen(SIGNAL_PATH, RTLD_NOW), "mc_plugin_entry");
-    const struct mc_function *const *function = plugin->functions;
-    while (strcmp((*function)->name, name) != 0)
-        function++;
-    return *function;
-}
-
-static uint64_t evaluate(const char *text, const struct subject *subject, uint64_t steps)
-{
-    enum { FIXED = 5 };
-    const struct mc_param *const *params = find_function(subject->name)->params;
-    double channels = (double)mc_max(subject->width, 1);
-    const char *names[FIXED + PARAMS] = {"in", "in.width", "in.channels", "taps", "sections"};
-    double values[FIXED + PARAMS] = {(double)steps * channels, (double)subject->width, channels};
-    for (size_t i = 0; params[i]; i++) {
-        bool real = params[i]->type == MC_PARAM_REAL;
-        names[FIXED + i] = params[i]->name;
-        values[FIXED + i] = real ? subject->params[i].real : (double)subject->params[i].integer;
-    }
-    struct mc_formula *formula;
-    assert_int_equal(mc_formula_create(text ? text : "", names, FIXED + PARAMS, &formula, NULL), 0);
-    uint64_t value = mc_formula_evaluate(formula, values);
-    mc_formula_destroy(formula);
-    return value;
-}
-
-static int run_batch(const struct subject *subject, struct mc_call call, uint64_t steps)
-{
-    const struct mc_function *function = find_function(subject->name);
-    const struct mc_port *port = function->ports[1];
-    uint32_t type = port->types & MC_TYPE_BIT(MC_CF32) ? MC_CF32 : __builtin_ctz(port->types);
-    uint64_t most = evaluate(port->max_length, subject, steps),
-             length = steps * mc_max(subject->width, 1);
-    struct mc_array in = {.type = MC_CF32,
-                          .data = calloc(length, 8),
-                          .length = length,
-                          .width = subject->width,
-                          .rank = 1 + (subject->width > 0),
-                          .shape = {steps, subject->width},
-                          .legend.rate = RATE};
-    struct mc_array out = {.type = type, .data = calloc(most, mc_type_size(type)), .length = most};
-    call.ports = (struct mc_array *const[PORTS]){&in, &out, &(struct mc_array){0}};
-    call.scratch = malloc(evaluate(function->cpu_scratch_bytes, subject, steps));
-    int status = function->cpu(&call);
-    assert_true(status == 0 || status == MC_ERR_INVALID);
-    assert_in_range(status ? 0 : mc_shape_length(out.rank, out.shape), 0, most);
-    free(call.scratch);
-    free(out.data);
-    free(in.data);
-    return status;
-}
-
-static struct mc_call open_call(const struct subject *subject)
-{
-    static const struct mc_host host = {.fail = refuse, .parallel_for = run_serially};
-    static const uint32_t flag;
-    const struct mc_function *function = find_function(subject->name);
-    struct mc_call call = {
-        .host = &host,
-        .params = subject->params,
-        .state = calloc(1, evaluate(function->state_bytes, subject, BATCH_MAX)),
-        .host_state = calloc(1, function->host_state_bytes),
-        .stop = {.flag = &flag, .ticket = 1},
-        .threads = 1,
-    };
-    assert_int_equal(function->open ? function->open(&call, &call.context) : 0, 0);
-    return call;
-}
-
-static void close_call(const struct subject *subject, const struct mc_call *call)
-{
-    if (call->context)
-        find_function(subject->name)->close(call->context);
-    free(call->host_state);
-    free(call->state);
-}
+enum { ROUNDS = 400 };
 
 /* One word at a time, so that the rest still looks like a state that can be resumed. */
 static void spoil(void *state, size_t size_bytes, unsigned *seed)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#define ROOM_RETRY_NS (10 * MC_MS)
+#define ROOM_RETRY_NS MC_PAUSE(10 * MC_MS)
 
 void mc_lane_note_health(struct mc_lane *lane, bool is_well)
 {

@@ -131,11 +131,7 @@ static inline bool mc_is_loss(int status)
 void mc_relay_age_catalog(struct mc_relay *relay, uint64_t now_ns);
 
 /* Between two looks for a daemon that is away. */
-#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
-#define MC_RETRY_NS 0
-#else
-#define MC_RETRY_NS (100 * MC_MS)
-#endif
+#define MC_RETRY_NS MC_PAUSE(100 * MC_MS)
 /* The `state` in the daemon's status, which is empty after a failure. */
 int mc_relay_ask_state(struct mc_relay *relay, struct mc_text *state_out, struct mc_error *err);
 

@@ -6,6 +6,13 @@
 
 #include "shm/client/connection/connection.h"
 
+/* A pause before another try, which would only slow a fuzzer down. */
+#ifdef FUZZING_BUILD_MODE_UNSAFE_FOR_PRODUCTION
+#define MC_PAUSE(ns) 0
+#else
+#define MC_PAUSE(ns) (ns)
+#endif
+
 /* Give the client a relay, and reach the daemon. Close it even after a failure. */
 int mc_relay_open(struct mc_client *client, const char *const *options, uint64_t reconnect_ns,
                   struct mc_error *err);

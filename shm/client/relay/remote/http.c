@@ -6,6 +6,7 @@
 #include "shm/base/futex.h"
 #include "shm/base/json.h"
 #include "shm/client/connection/options.h"
+#include "shm/client/relay/relay.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -359,7 +360,7 @@ uint64_t mc_transfer_retry_ns(struct mc_transfer *transfer, uint64_t patience_ns
     uint64_t lost_for_ns = now_ns - transfer->request.lost_ns;
     if (lost_for_ns >= mc_max(patience_ns, PATIENCE_NS))
         return MC_NEVER;
-    return now_ns + mc_min(SHORTEST_PAUSE_NS + lost_for_ns / 2, MC_SECOND / 2);
+    return now_ns + MC_PAUSE(mc_min(SHORTEST_PAUSE_NS + lost_for_ns / 2, MC_SECOND / 2));
 }
 
 /* Somebody waits, so a gateway that cannot be reached at all is not tried again. */

@@ -8,7 +8,7 @@
 
 /* How long a request waits at the gateway. It is well within the silence that counts as a cut. */
 #define WAIT "wait=5s"
-#define ROOM_PAUSE_NS (50 * MC_MS)
+#define ROOM_PAUSE_NS MC_PAUSE(50 * MC_MS)
 #define ADMISSION_NS (10 * MC_SECOND) /* of a pipeline, while its tenant's quota is full */
 #define KEEP_MAX_NS (3600 * MC_SECOND)
 
