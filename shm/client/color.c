@@ -4,6 +4,7 @@
 #include "shm/base/fail.h"
 #include "shm/base/value.h"
 #include "shm/client/connection/options.h"
+#include "shm/derive/small_graph.h"
 #include "shm/wire/channel.h"
 
 #include <stdlib.h>
@@ -206,12 +207,22 @@ int mc_coloring_run(const struct mc_color_line *line, const struct mc_coloring *
     return rc;
 }
 
-int mc_color_line_open(struct mc_client *client, struct mc_color_line *line, struct mc_error *err)
+static bool is_small(const struct mc_coloring *coloring)
+{
+    const struct mc_csr *csr = &coloring->csr;
+    return !coloring->on_device &&
+           mc_graph_is_small(count_vertices(coloring) + (uint64_t)mc_csr_offset(csr, csr->rows),
+                             mc_options_find(coloring->options, "algorithm", NULL),
+                             mc_options_find(coloring->options, "passes", NULL));
+}
+
+int mc_color_line_open(struct mc_client *client, const struct mc_coloring *coloring,
+                       struct mc_color_line *line, struct mc_error *err)
 {
     *line = (struct mc_color_line){0};
-    int rc = client
-                 ? 0
-                 : mc_client_open((const char *const[]){"private=fallback", NULL}, &line->own, err);
+    const char *const options[] = {"private=fallback", is_small(coloring) ? "backend=cpu" : NULL,
+                                   NULL};
+    int rc = client ? 0 : mc_client_open(options, &line->own, err);
     line->client = client ?: line->own;
     return rc ?: mc_queue_open(line->client, NULL, &line->queue, err);
 }
@@ -226,7 +237,7 @@ static int color_once(struct mc_client *client, const struct mc_coloring *colori
                       struct mc_error *err)
 {
     struct mc_color_line line = {0};
-    int rc = check(coloring, err) ?: mc_color_line_open(client, &line, err);
+    int rc = check(coloring, err) ?: mc_color_line_open(client, coloring, &line, err);
     if (rc == 0)
         rc = mc_coloring_run(&line, coloring, err);
     mc_color_line_close(&line);

@@ -23,8 +23,9 @@ struct mc_color_line {
     struct mc_queue *queue;
 };
 
-/* With a NULL client it connects by itself. */
-int mc_color_line_open(struct mc_client *client, struct mc_color_line *line, struct mc_error *err);
+/* With a NULL client it connects by itself, or starts a daemon that suits a colouring like this. */
+int mc_color_line_open(struct mc_client *client, const struct mc_coloring *coloring,
+                       struct mc_color_line *line, struct mc_error *err);
 void mc_color_line_close(struct mc_color_line *line);
 
 int mc_coloring_run(const struct mc_color_line *line, const struct mc_coloring *coloring,

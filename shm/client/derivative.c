@@ -31,10 +31,11 @@ static int create(struct mc_client *client, const struct mc_csr *csr, bool is_he
     struct asking asking = {.options = options};
     struct mc_colorer colorer = {ask_daemon, &asking, mc_options_find(options, "partial", NULL),
                                  mc_options_find(options, "kind", NULL)};
+    struct mc_coloring whole = {*csr, .options = options};
     struct mc_pattern pattern = {0};
     struct mc_derivative *derivative = calloc(1, sizeof *derivative);
     int rc = derivative ? mc_pattern_copy(csr, &pattern, err) : mc_fail_memory(err);
-    if (rc == 0 && (rc = mc_color_line_open(client, &asking.line, err)) == 0)
+    if (rc == 0 && (rc = mc_color_line_open(client, &whole, &asking.line, err)) == 0)
         rc = is_hessian ? mc_derive_hessian(&pattern, false, &colorer, derivative, err)
                         : mc_derive_jacobian(&pattern, &colorer, derivative, err);
     mc_color_line_close(&asking.line);

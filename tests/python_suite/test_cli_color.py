@@ -75,6 +75,17 @@ def test_private_daemon_stands_in_and_says_so(manycore_alone, triangle):
     assert json.loads(done.stdout)["backend"] == "cpu"
 
 
+@pytest.mark.parametrize("options", [(), ("--seed", 3)])
+def test_only_a_large_graph_waits_for_a_gpu(manycore_alone, triangle, tmp_path, options):
+    done = manycore_alone("color", *options, triangle, "--json")
+    assert "small graph" in done.stderr
+    assert json.loads(done.stdout).items() >= {"backend": "cpu", "colors": 3}.items()
+    (tmp_path / "large.col").write_text("p edge 1999999 1\ne 1 2\n")  # its arcs tip the scales
+    done = manycore_alone("color", *options, tmp_path / "large.col", "--json")
+    assert "for this call" in done.stderr
+    assert json.loads(done.stdout)["colors"] == 2
+
+
 def test_named_socket_never_falls_back(manycore_alone, triangle, tmp_path):
     assert (
         "absent"

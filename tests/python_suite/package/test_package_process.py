@@ -142,6 +142,24 @@ def test_first_example_of_the_docs_runs_without_a_daemon(root, python, python_en
     assert python("-c", code, env=alone).endswith(" colours\n")
 
 
+def test_only_a_large_graph_waits_for_a_gpu(python, python_env):
+    """A daemon that was told to use the CPU gives no cause for doing so."""
+    script = """
+        import manycore
+        from manycore import _client
+
+        print(manycore.color([(0, 1)]).max(), _client._default)
+        status = _client._stopgap.status()
+        print(status["backend"], repr(status["cpu_cause"]))
+        print(manycore.color([(0, 1)], vertices=2_000_000).max(), _client._stopgap)
+        status = _client._default.status()
+        print(status["backend"] == "cuda" or bool(status["cpu_cause"]))
+    """
+    alone = {key: value for key, value in python_env.items() if key != "MANYCORE_SOCKET"}
+    out = python("-c", textwrap.dedent(script), env=alone)
+    assert out.splitlines() == ["1 None", "cpu " + repr(""), "1 None", "True"]
+
+
 def test_gauss_seidel_example_beats_jacobi(root, python):
     out = python(root / "tools/python/examples/gauss_seidel.py")
     colors, sweeps, jacobi_sweeps = map(int, re.findall(r"\d+", out))

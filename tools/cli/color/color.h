@@ -63,7 +63,7 @@ struct cli_color_options {
     const char *output, *permutation, *verify, *preset, *sequence;
     const char *mode, *priority, *timeout;
     /* Parameters that matter before a daemon has described them. */
-    const char *distance, *partial, *kind, *balance, *verbose, *algorithm, *colors;
+    const char *distance, *partial, *kind, *balance, *verbose, *algorithm, *passes, *colors;
 };
 
 enum cli_rule cli_color_rule(const struct cli_color_options *options);

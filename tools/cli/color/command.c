@@ -1,5 +1,8 @@
-/* manycore color. A second thread connects, or starts a daemon, while this one reads the graph. */
+/* manycore color. A second thread connects, or starts a daemon, while this one reads the graph.
+ * A daemon for a graph that may be small is started only once its size says which back end suits.
+ */
 #include "shm/base/value.h"
+#include "shm/derive/small_graph.h"
 #include "tools/cli/base/paths.h"
 #include "tools/cli/color/color.h"
 #include "tools/cli/files/input.h"
@@ -8,11 +11,16 @@
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+/* No file of this size is taken for a small graph. */
+#define LARGE_FILE_BYTES (32 * MC_MIB)
 
 /* The connecting thread's, until it is joined. */
 struct connection {
     struct cli cli; /* a copy, for an error of its own */
+    enum cli_reach reach;
     struct cli_peer *peer;
     struct mc_signature *function;
     json_t *status;
@@ -32,6 +40,8 @@ struct coloring {
     struct mc_taskfile file; /* what the command line comes to */
     char limit[16];          /* the value of --colors, if the graph's file sets it */
     struct cli_input input;
+    uint64_t entries;    /* of the graph's arrays so far */
+    void *own_arrays[2]; /* those that were read before there was a daemon */
     struct cli_result result;
     struct cli_color_facts facts;
 };
@@ -40,8 +50,7 @@ static void *connect_and_ask(void *arg)
 {
     struct connection *connection = arg;
     struct mc_error *err = &connection->cli.err;
-    enum cli_reach reach = connection->cli.help ? CLI_ANY_DAEMON : CLI_OR_PRIVATE;
-    int rc = cli_peer_open(&connection->cli, reach, &connection->peer);
+    int rc = cli_peer_open(&connection->cli, connection->reach, &connection->peer);
     if (rc == 0)
         rc = cli_peer_describe(connection->peer, CLI_COLOR_FUNCTION, &connection->function, err);
     connection->rc =
@@ -50,8 +59,23 @@ static void *connect_and_ask(void *arg)
     return NULL;
 }
 
+static enum cli_reach first_reach(const struct cli *cli)
+{
+    if (!cli->help && (cli->host || (cli->backend && strcmp(cli->backend, "auto") != 0)))
+        return CLI_OR_PRIVATE;
+    if (cli->help || cli->operands.count != 1)
+        return CLI_ANY_DAEMON;
+    const char *path = cli->operands.words[0];
+    struct stat file;
+    bool is_large =
+        (cli_path_is_standard(path) ? fstat(STDIN_FILENO, &file) : stat(path, &file)) == 0 &&
+        (uint64_t)file.st_size >= LARGE_FILE_BYTES;
+    return is_large ? CLI_OR_PRIVATE : CLI_SHARED_ONLY;
+}
+
 static void start_connecting(struct coloring *work)
 {
+    work->connection.reach = first_reach(work->cli);
     work->connection.cli = *work->cli;
     work->connecting = !pthread_create(&work->connector, NULL, connect_and_ask, &work->connection);
     if (!work->connecting)
@@ -65,10 +89,45 @@ static void finish_connecting(struct coloring *work)
     work->connecting = false;
 }
 
+static void disconnect(struct coloring *work)
+{
+    cli_peer_close(work->connection.peer);
+    mc_signature_destroy(work->connection.function);
+    json_decref(work->connection.status);
+    work->connection = (struct connection){0};
+    mc_taskfile_free(&work->file);
+    work->file = (struct mc_taskfile){0};
+}
+
+static bool has_started_on_cpu(const struct connection *connection)
+{
+    return connection->reach == CLI_ANY_DAEMON && !connection->rc &&
+           mc_client_is_private(connection->peer->client);
+}
+
+/* Whether no daemon was found, and none has been started yet. */
+static bool is_undecided(struct coloring *work)
+{
+    const struct connection *connection = &work->connection;
+    finish_connecting(work);
+    return connection->reach == CLI_SHARED_ONLY && !connection->peer &&
+           connection->rc == MC_ERR_NOT_FOUND;
+}
+
+static bool is_small(const struct coloring *work)
+{
+    const char *by_file = work->facts.given.color_limit ? "search" : NULL;
+    return mc_graph_is_small(work->entries, work->options.algorithm ?: by_file,
+                             work->options.passes);
+}
+
 static int open_channel(struct coloring *work)
 {
     struct connection *connection = &work->connection;
-    finish_connecting(work);
+    if (is_undecided(work)) {
+        connection->reach = is_small(work) ? CLI_ANY_DAEMON : CLI_OR_PRIVATE;
+        connect_and_ask(connection);
+    }
     if (connection->rc && !work->cli->help) {
         work->cli->err = connection->cli.err;
         return connection->rc;
@@ -76,7 +135,10 @@ static int open_channel(struct coloring *work)
     int rc = cli_color_parse(work->cli, connection->function, &work->options, &work->file);
     if (rc)
         return rc;
-    cli_peer_announce(work->cli, connection->peer);
+    if (has_started_on_cpu(connection))
+        cli_note("no daemon is running; started a private daemon for this small graph, on the CPU");
+    else
+        cli_peer_announce(work->cli, connection->peer);
     return cli_channel_open(connection->peer, &work->file, false, &work->channel, &work->cli->err);
 }
 
@@ -96,9 +158,30 @@ static int create_array(void *context, enum mc_type type, uint64_t length, struc
                         struct mc_error *err)
 {
     struct coloring *work = context;
+    work->entries += length;
+    if (is_small(work) && is_undecided(work)) {
+        void **own = &work->own_arrays[array - work->input.arrays];
+        *own = calloc(length + 1, mc_type_size(type));
+        *array = (struct cli_array){type, length, .data = *own};
+        return *own ? 0 : mc_fail_memory(err);
+    }
     if (prepare(work))
         return mc_fail(err, MC_ERR_CANCELLED, "there is no daemon to take the graph");
     return cli_channel_create_array(work->channel, type, length, MC_NEVER, array, err);
+}
+
+static int move_to_pool(struct coloring *work, struct cli_array *array)
+{
+    if (array->buffer)
+        return 0;
+    struct cli_array pooled;
+    int rc = cli_channel_create_array(work->channel, array->type, array->length, MC_NEVER, &pooled,
+                                      &work->cli->err);
+    if (!rc) {
+        array->data = memcpy(pooled.data, array->data, array->length * mc_type_size(array->type));
+        array->buffer = pooled.buffer;
+    }
+    return rc;
 }
 
 /* A wrong option need not wait for the end of a long read. */
@@ -106,7 +189,7 @@ static bool show_reading(void *context, const char *stage, uint64_t done, uint64
 {
     struct coloring *work = context;
     cli_progress(done, total, "%s %s", stage, work->facts.path);
-    return !atomic_load(&work->connection.done) || !prepare(work);
+    return !atomic_load(&work->connection.done) || is_undecided(work) || !prepare(work);
 }
 
 static int read_graph(struct coloring *work)
@@ -251,7 +334,18 @@ static int begin(struct coloring *work)
         !cli_path_is_standard(cli->operands.words[0]) && access(cli->operands.words[0], R_OK))
         return mc_fail_errno(&cli->err, "cannot open %s", cli->operands.words[0]);
     start_connecting(work);
-    return plausible ? 0 : prepare(work);
+    if (plausible)
+        return 0;
+    finish_connecting(work);
+    if (!has_started_on_cpu(&work->connection))
+        return prepare(work);
+    /* That daemon only serves to tell which word is the graph, whose size is still unknown. */
+    int rc = cli_color_parse(cli, work->connection.function, &work->options, &work->file);
+    if (!rc) {
+        disconnect(work);
+        start_connecting(work);
+    }
+    return rc;
 }
 
 static int color(struct coloring *work)
@@ -260,11 +354,15 @@ static int color(struct coloring *work)
     if (rc || (rc = check_outputs(work)) || (rc = read_graph(work))) {
         /* A misspelt option may be why the guess at the graph's name was wrong. */
         struct mc_error err = work->cli->err;
-        if (work->connecting && work->cli->operands.unknown_count && prepare(work) == CLI_USAGE)
+        bool is_unchecked = work->connecting || is_undecided(work);
+        if (is_unchecked && work->cli->operands.unknown_count && prepare(work) == CLI_USAGE)
             return CLI_USAGE;
         work->cli->err = err;
         return rc;
     }
+    struct cli_array *arrays = work->input.arrays;
+    if ((rc = prepare(work) ?: move_to_pool(work, &arrays[0]) ?: move_to_pool(work, &arrays[1])))
+        return rc;
     work->facts.result = &work->result;
     work->facts.backend = mc_json_text(work->connection.status, "backend");
     return ask_for_colors(work, &work->result) ?: conclude(work);
@@ -279,11 +377,10 @@ int cli_color(struct cli *cli)
     finish_connecting(&work);
     cli_progress_clear();
     cli_input_release(&work.input);
+    free(work.own_arrays[0]);
+    free(work.own_arrays[1]);
     cli_channel_close(&work.channel);
     cli_color_given_release(&work.facts.given);
-    cli_peer_close(work.connection.peer);
-    mc_signature_destroy(work.connection.function);
-    json_decref(work.connection.status);
-    mc_taskfile_free(&work.file);
+    disconnect(&work);
     return rc;
 }

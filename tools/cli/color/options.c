@@ -50,6 +50,7 @@ static void start_table(struct table *table, struct cli_color_options *options)
         {"algorithm", "fast|two-stage|fewest|search", "how to colour",
          .value = &options->algorithm},
         {"colors", "NUMBER", "search stops at so many colours", .value = &options->colors},
+        {"passes", "NUMBER", "of recolouring, for fewest", .value = &options->passes},
         {"kind", KINDS, "for a Hessian", .value = &options->kind},
         {"distance", "1|2", "with 2, vertices that share a neighbour differ too",
          .value = &options->distance},
@@ -154,9 +155,9 @@ static int check_for_verify(struct cli *cli, const struct cli_color_options *opt
         return cli_usage(
             cli, "--kind %s is for a graph at distance 1; leave out --distance and --partial",
             options->kind);
-    if (options->sequence || options->algorithm || options->colors)
-        return cli_usage(
-            cli, "--verify makes no colouring; leave out --algorithm, --colors and --sequence");
+    if (options->sequence || options->algorithm || options->colors || options->passes)
+        return cli_usage(cli, "--verify makes no colouring; leave out --algorithm, --colors, "
+                              "--passes and --sequence");
     return 0;
 }
 

@@ -68,7 +68,7 @@ struct cli_peer {
 enum cli_reach {
     CLI_SHARED_ONLY,
     CLI_OR_PRIVATE,
-    CLI_ANY_DAEMON, /* only to be asked about functions: a private one runs on the CPU */
+    CLI_ANY_DAEMON, /* for questions or little work: a private one runs on the CPU */
 };
 
 /* Connect as the common options say. Errors go to cli->err. */

@@ -291,15 +291,30 @@ def _next_result(futures: deque[Future]) -> Any:
 
 _default: Client | None = None
 _default_lock = threading.RLock()
+_stopgap: Client | None = None  # on the CPU, until there is a default client
+_stopgap_entries = 0
+_STOPGAP_ENTRIES_MAX = 20_000_000  # by then the CPU has had as long as a GPU takes to start
 
 
 def default_client() -> Client:
-    """The client that color() uses unless given another. It is made at the first call."""
-    global _default
+    """The client that color() uses unless given another. It is made when it is needed."""
+    global _default, _stopgap
     with _default_lock:
         if _default is None or _default._closed:
-            _default = Client()
+            _default, _stopgap = Client(), None
         return _default
+
+
+def client_for_small_graph(entries: int) -> Client:
+    """The default client, unless that would have to start a daemon, and so perhaps a GPU."""
+    global _stopgap, _stopgap_entries
+    with _default_lock:
+        _stopgap_entries += entries
+        if _default is None and _stopgap_entries <= _STOPGAP_ENTRIES_MAX:
+            _stopgap = _stopgap or Client(private="fallback", backend="cpu")
+            if _stopgap.is_private:
+                return _stopgap
+        return default_client()
 
 
 def _enter_child() -> None:

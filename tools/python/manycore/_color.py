@@ -12,8 +12,9 @@ from typing import Any, TypeAlias, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from . import _native
 from ._arrays import Array
-from ._client import Client, Path, default_client
+from ._client import Client, Path, client_for_small_graph, default_client
 from ._errors import Error, InvalidError
 from ._foreign import is_on_gpu
 from ._graphs import (
@@ -48,6 +49,16 @@ def gather(keywords: Mapping[str, Any]) -> Keywords:
     return {key: value for key, value in given if value is not None and key != "params"}
 
 
+def _choose_client(graph: Graph, keywords: Mapping[str, Any]) -> Client:
+    entries = len(graph.offsets) + len(graph.neighbors)
+    algorithm = "search" if str(keywords.get("algorithm")) == "search" else None
+    passes = "given" if "passes" in keywords else None
+    is_on_host = "keep" not in keywords and not any(map(is_on_gpu, keywords.values()))
+    if is_on_host and _native.is_small_graph(entries, algorithm, passes):
+        return client_for_small_graph(entries)
+    return default_client()
+
+
 def _await_colors(client: Client | None, graph: Graph, keywords: Mapping[str, Any]) -> Any:
     keywords = dict(keywords)
     rows, ghosts = len(graph.offsets) - 1, keywords.pop("ghosts", False)
@@ -59,7 +70,7 @@ def _await_colors(client: Client | None, graph: Graph, keywords: Mapping[str, An
             f'{rows} rows and {columns} columns make no graph; use partial="rows" or "columns"'
             + (", or ghosts=True" if columns > rows else "")
         )
-    future = (client or default_client()).submit(
+    future = (client or _choose_client(graph, keywords)).submit(
         "color.graph", graph.offsets, graph.neighbors, outputs="colors", **keywords
     )
     try:

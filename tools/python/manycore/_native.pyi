@@ -45,6 +45,9 @@ def read_samples(reader: object, most: int, /) -> Buffer:
 def write_samples(path: bytes, array: NDArray[Any], code: int, rate: float, bits: int, /) -> float:
     """Gives the peak, if it is sound."""
 
+def is_small_graph(entries: int, algorithm: str | None, passes: str | None, /) -> bool:
+    """Whether the CPU has coloured so many vertices and arcs before a GPU could start."""
+
 def read_graph(
     path: bytes,
     format: str | None,

@@ -2,6 +2,7 @@
 #include "tools/python/native/native.h"
 
 #include "shm/base/value.h"
+#include "shm/derive/small_graph.h"
 #include "tools/formats/graph.h"
 #include "tools/formats/graph/numbering.h"
 
@@ -56,6 +57,15 @@ static bool is_renumbered(const struct mc_graph *graph, enum mc_graph_side side)
 {
     int32_t last = (side == MC_GRAPH_ROWS ? graph->rows : graph->columns) - 1;
     return graph->names && graph->names->whole && last >= 0 && graph->names->values[last] != last;
+}
+
+PyObject *graph_is_small(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    unsigned long long entries;
+    const char *algorithm, *passes;
+    if (!PyArg_ParseTuple(args, "Kzz", &entries, &algorithm, &passes))
+        return NULL;
+    return PyBool_FromLong(mc_graph_is_small(entries, algorithm, passes));
 }
 
 PyObject *graph_read(PyObject *Py_UNUSED(module), PyObject *args)

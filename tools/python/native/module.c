@@ -64,6 +64,7 @@ static PyTypeObject *add_type(PyObject *module, PyType_Spec *spec)
 PyMODINIT_FUNC PyInit__native(void)
 {
     static PyMethodDef functions[] = {{"read_graph", graph_read, METH_VARARGS, NULL},
+                                      {"is_small_graph", graph_is_small, METH_VARARGS, NULL},
                                       {"open_samples", samples_open, METH_VARARGS, NULL},
                                       {"read_samples", samples_read, METH_VARARGS, NULL},
                                       {"write_samples", samples_write, METH_VARARGS, NULL},

@@ -127,6 +127,7 @@ void ticket_finish(struct ticket *ticket, struct mc_result *result);
 void ticket_fail(struct ticket *ticket, int code, const char *message);
 PyObject *ticket_harvest(PyObject *module, PyObject *args);
 
+PyObject *graph_is_small(PyObject *module, PyObject *args);
 PyObject *graph_read(PyObject *module, PyObject *args);
 PyObject *samples_open(PyObject *module, PyObject *args);
 PyObject *samples_read(PyObject *module, PyObject *args);
