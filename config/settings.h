@@ -64,6 +64,7 @@ struct mc_settings {
     uint64_t pool_floor;    /* what each queue can always have: 1 MiB */
     uint64_t user_floor;    /* what each user can always have: 16 MiB */
     uint64_t device_memory; /* 0 is 90% of what other programs leave, less room for executors */
+    uint64_t device_floor;  /* of that, what no array takes; 0 is half, or unshared an eighth */
     uint64_t mapped_below;  /* tasks of fewer bytes may stay in mapped memory: 1 MiB */
 
     /* [faults] */

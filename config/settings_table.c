@@ -77,6 +77,9 @@ const struct mc_key mc_settings_keys[] = {
     {"memory", "device_memory", SETTING(device_memory), MC_TAKES_SIZE(0, ANY), "0",
      .help =
          "Device memory for tasks. 0: 90% of what other programs leave, less room for executors."},
+    {"memory", "device_floor", SETTING(device_floor), MC_TAKES_SIZE(0, ANY), "0",
+     .help =
+         "What device arrays leave to tasks. 0: half if other users may connect, else an eighth."},
     {"memory", "mapped_below", SETTING(mapped_below), MC_TAKES_SIZE(0, ANY), "1M",
      .help = "Smaller tasks stay in mapped host memory, if their function allows it."},
 

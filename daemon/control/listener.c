@@ -141,6 +141,7 @@ int listener_open(struct daemon *daemon, struct mc_error *err)
 {
     struct listener *listener = &daemon->listener;
     int count = sd_listen_fds(true);
+    daemon->shell.core.is_shared = count > 0 || daemon->shell.settings.socket_group[0];
     int rc =
         count > 0 ? adopt(listener, count, err) : open_own(listener, &daemon->shell.settings, err);
     if (rc == 0)

@@ -403,19 +403,28 @@ TEST(user_has_a_floor_beside_hoarders_and_waits_for_more)
 TEST(arrays_leave_a_floor_and_keep_no_task_waiting_without_end)
 {
     struct mc_buffer *hoards[2], *more;
-    assert_ok(mc_buffer_create_on_device(ann.queue, MC_U8, 384 * MC_MIB, TEST_PATIENCE_NS,
-                                         &hoards[0], ERR));
+    uint64_t most = 512 * MC_MIB;
+    while (mc_buffer_create_on_device(ann.queue, MC_U8, most, TEST_PATIENCE_NS, &hoards[0], ERR))
+        require(most -= 2 * MC_MIB);
     assert_fails(mc_buffer_create_on_device(bob.queue, MC_U8, 80 * MC_MIB, 20 * MC_MS, &more, ERR),
                  MC_ERR_AGAIN, "");
-    assert_ok(mc_buffer_create_on_device(bob.queue, MC_U8, 48 * MC_MIB, TEST_PATIENCE_NS,
+    assert_ok(mc_buffer_create_on_device(bob.queue, MC_U8, 30 * MC_MIB, TEST_PATIENCE_NS,
                                          &hoards[1], ERR));
     struct visitor dan = arrive(DAN); /* whose max_hold is short */
-    test_launch_on(dan.queue, "probe.sum", "", take(dan, 45 * MC_MIB, 1));
+    struct mc_task *flow = test_task(dan.queue, "probe.sum", "");
+    struct mc_buffer *input = take(dan, 51 * MC_MIB, 1);
+    assert_ok(mc_task_bind(flow, "in", input, ERR));
+    mc_buffer_release(input);
+    /* With each step's output, four steps take 255 MiB of 512. */
+    for (int step = 1; step < 4; step++)
+        assert_ok(mc_task_add(flow, "probe.sum", NULL, ERR));
+    test_expect(dan.queue, test_submit(flow), MC_OK);
+    assert_ok(mc_task_add(flow, "probe.sum", NULL, ERR));
+    test_submit(flow);
     struct mc_result *result = test_result(dan.queue, MC_ERR_FULL);
-    assert_contains(mc_result_message(result), "other users' device arrays have left 80 MiB");
+    assert_contains(mc_result_message(result), "other users' device arrays have left 264 MiB");
     mc_result_release(result);
-    test_expect(dan.queue, test_launch_on(dan.queue, "probe.sum", "", take(dan, 30 * MC_MIB, 1)),
-                MC_OK);
+    mc_task_destroy(flow);
     leave(dan);
     for (size_t i = 0; i < MC_COUNT(hoards); i++)
         mc_buffer_release(hoards[i]);

@@ -35,7 +35,7 @@ static int check_quota(const struct queue *queue, uint64_t size_bytes, uint64_t 
     uint64_t most = core_array_quota(core, &user->account, true);
     const char *bound = most == user->account.max_device_bytes
                             ? "their max_device_memory"
-                            : "three quarters of the daemon's device memory";
+                            : "most of what the daemon's device_floor leaves";
     if (size_bytes > most)
         return mc_fail(err, MC_ERR_TOO_LARGE,
                        "an array needs %s of device memory, and a user's may take %s, %s",

@@ -252,13 +252,14 @@ void device_abandon(struct core *core, struct executor *executor)
         detach(&executor->copies[i]);
 }
 
-/* An eighth of the device is no array's, so that anyone's task of that size can run. Of the rest, a
- * user may hold six times what then stays free: three quarters of the device if alone, and however
- * many fill their quotas, some is left for the next. */
+/* The floor is no array's, so that anyone's task of that size can run. Half of the device is the
+ * most that can be a user's fair share beside another. Of the rest, a user may hold six times what
+ * then stays free, so however many fill their quotas, some is left for the next. */
 uint64_t core_array_quota(const struct core *core, const struct account *account, bool alone)
 {
     uint64_t others = alone ? 0 : core->array_bytes - account->array_bytes;
-    uint64_t all = core->device_limit / 8 * 7;
+    uint64_t floor = core->settings->device_floor ?: core->device_limit / (core->is_shared ? 2 : 8);
+    uint64_t all = core->device_limit - mc_min(floor, core->device_limit);
     return mc_min((all - mc_min(all, others)) / 7 * 6, account->max_device_bytes);
 }
 

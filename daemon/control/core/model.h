@@ -248,6 +248,7 @@ struct core {
     /* Given, before the first job. */
     uint64_t device_limit; /* for the largest job */
     uint64_t device_room;  /* for all together: what other programs leave of that */
+    bool is_shared;        /* other users may connect */
     uint64_t grace_ns;
     uint32_t epoch; /* raise it to have every job prepared again before it starts */
 
