@@ -24,12 +24,14 @@ ROWS = sorted(
 )
 
 
+WITH_NUMPY = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+
 @pytest.fixture(scope="module")
 def rows(manycore_alone, backend):
     # On a GPU the rows start dozens of contexts, and each can take seconds.
     command = ("bench", "--smoke", "--json", "--backend", backend, *ROWS)
-    env = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}  # which has NumPy
-    done = manycore_alone(*command, status=None, timeout=600, env=env)
+    done = manycore_alone(*command, status=None, timeout=600, env=WITH_NUMPY)
     return {row["id"]: row for row in map(json.loads, done.stdout.splitlines())}
 
 
@@ -49,6 +51,22 @@ def test_small_tasks_are_shipped_functions(rows):
     cases = {each["case"]: each["ours"] for each in rows["small-tasks"]["details"]}
     assert list(cases) == ["signal.power", "signal.fir", "signal.fft"]
     assert rows["small-tasks"]["ours"] == pytest.approx(np.prod([*cases.values()]) ** (1 / 3), 1e-4)
+
+
+def test_wide_times_every_shipped_function(manycore_alone, mc, daemon):
+    """On the CPU, since CuPy takes long to compile its side."""
+    command = ("bench", "--smoke", "--json", "--backend", "cpu", "wide")
+    done = manycore_alone(*command, env=WITH_NUMPY, timeout=120)
+    row = json.loads(done.stdout)
+    if row["status"] == "skipped":
+        pytest.skip(row["reason"])
+    with mc.Client(daemon.socket) as client:
+        plugins = {each["name"]: each["functions"] for each in client.plugins()["plugins"]}
+    shipped = {each["name"] for name in ("signal", "color", "array") for each in plugins[name]}
+    assert {each["case"].split(",")[0] for each in row["details"]} == shipped
+    assert all(f"| `{name}` |" in done.stderr for name in shipped)
+    figures = ("c_ms", "python_ms", "command_ms", "gateway_ms", "baseline")
+    assert all(each[figure] > 0 for each in row["details"] for figure in figures)
 
 
 def test_fixed_eighths_hold_one_task(rows):

@@ -20,6 +20,7 @@
     X(turn) X(latencies) X(begin) X(wait)                      /* runtime/work.c */ \
     X(served) X(finish) X(cancel) X(scatter) X(status) X(load) /* runtime/served.c */ \
     X(greedy) X(most_in_flight)                                /* runtime/sliding.c */ \
+    X(call)                                                    /* runtime/call.c */ \
     X(graph) X(save) X(write_matrix) X(read_matrix)            /* color/graphs.c */ \
     X(first_fit) X(smallest_last)                              /* color/baselines.c */ \
     X(count_colors)                                            /* color/rules.c */ \

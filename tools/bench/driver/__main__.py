@@ -26,6 +26,7 @@ for rows_module in (
     "coloring",
     "search",
     "device",
+    "wide",
 ):  # rows run in this order
     importlib.import_module(rows_module)
 

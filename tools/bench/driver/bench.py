@@ -87,8 +87,8 @@ class Bench:
         installed = "manycore/bench/probe.so"
         return self.find("plugins/probe.so", f"lib*/{installed}", f"lib/*/{installed}")
 
-    def worker(self, stack: ExitStack | None = None, /, **variables: str) -> Worker:
-        """It ends with the row, or with `stack`. An empty variable is removed."""
+    def _environment(self, **variables: str) -> dict[str, str]:
+        """For a client of this run's daemon. An empty variable is removed."""
         # OpenMP's threads must not spin beside timed work.
         env = (
             os.environ | {"OMP_WAIT_POLICY": "passive", "MANYCORE_SOCKET": self.socket} | variables
@@ -96,13 +96,18 @@ class Bench:
         if self.options.prefix != PREFIX:
             library = self.find("lib*/libmanycore.so.0", "lib/*/libmanycore.so.0")
             env["LD_LIBRARY_PATH"] = f"{library.parent}:{env.get('LD_LIBRARY_PATH', '')}".strip(":")
-        env = {name: value for name, value in env.items() if value or name not in variables}
+        return {name: value for name, value in env.items() if value or name not in variables}
+
+    def worker(self, stack: ExitStack | None = None, /, **variables: str) -> Worker:
+        """It ends with the row, or with `stack`."""
+        env = self._environment(**variables)
         return Worker(stack or self.held, PREFIX / "bin/manycore-bench", env)
 
-    def script(self, name: str, *arguments: object) -> Record:
+    def script(self, name: str, *arguments: object, starts_workers: bool = False) -> Record:
         """The answer of one of the scripts here that need more than the standard library."""
         command = [sys.executable, "-B", str(DRIVER / name), *map(str, arguments)]
-        return dict(read_answer(output_of(command), name))
+        env = self._environment() if starts_workers else None
+        return dict(read_answer(output_of(command, env=env), name))
 
     def choose_device(self) -> None:
         if self.options.backend == "cpu":

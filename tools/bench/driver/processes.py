@@ -51,8 +51,8 @@ def await_end(process: "subprocess.Popen[bytes]", seconds: float = 5) -> bool:
     return process.returncode is not None
 
 
-def output_of(command: Sequence[str | Path]) -> str:
-    with started(command, stdout=subprocess.PIPE) as process:
+def output_of(command: Sequence[str | Path], **options: Any) -> str:
+    with started(command, stdout=subprocess.PIPE, **options) as process:
         return process.communicate()[0].decode(errors="replace")
 
 

@@ -1,5 +1,5 @@
-"""The jobs of the rows `signal`, `signal-device` and `signal-cpu`: as steps, and as a user of SciPy
-or CuPy would write them. The two libraries share their interface, so most jobs are written once."""
+"""The jobs of the signal rows and of `wide`: as steps, and as a user of SciPy or CuPy would write
+them. The two libraries share their interface, so most jobs are written once."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import scipy.fft  # type: ignore[import-untyped]
+import scipy.ndimage  # type: ignore[import-untyped]
 import scipy.signal  # type: ignore[import-untyped]
 
 from manycore import Step
@@ -20,6 +21,7 @@ class SciPy:
     xp: Any = np
     signal: Any = scipy.signal
     fft: Any = scipy.fft
+    ndimage: Any = scipy.ndimage
 
     def mix(self, x: Any, turns: float) -> Any:
         phase = np.arange(len(x)) * turns
@@ -46,10 +48,12 @@ class CuPy(SciPy):
     def __init__(self) -> None:
         import cupy  # type: ignore[import-not-found]
         import cupyx.scipy.fft  # type: ignore[import-not-found]
+        import cupyx.scipy.ndimage  # type: ignore[import-not-found]
         import cupyx.scipy.signal  # type: ignore[import-not-found]
         import cupyx.signal  # type: ignore[import-not-found]
 
         self.xp, self.signal, self.fft = cupy, cupyx.scipy.signal, cupyx.scipy.fft
+        self.ndimage = cupyx.scipy.ndimage
         self._channelize = cupyx.signal.channelize_poly
         mixing = """double phase = i * turns; float s, c;
                     sincospif(2 * (float)(phase - rint(phase)), &s, &c);
@@ -166,3 +170,60 @@ def long_fir(x: Any) -> Case:
 
 
 CASES = {job.__name__: job for job in (fm, resample, welch, channelize, range_doppler, long_fir)}
+
+
+def single_steps(count: int) -> list[Case]:
+    """For the row `wide`: each function of `signal` and `array` by itself."""
+
+    def alone(name: str, x: Any, baseline: Any, *constants: Any, **keywords: Any) -> Case:
+        function = name if "." in name else f"signal.{name}"
+        return Case(x, [Step(function, **keywords)], [*constants], baseline)
+
+    def fir(library: SciPy, x: Any, taps: Any) -> Any:
+        """Each library's quickest way for so few taps."""
+        if library.xp is np:
+            return library.signal.oaconvolve(x, taps)[: len(x)]
+        return library.signal.upfirdn(taps, x)[: len(x)]
+
+    def demodulate(library: SciPy, x: Any) -> Any:
+        turns = library.xp.zeros(len(x), "float32")
+        turns[1:] = library.xp.angle(x[1:] * x[:-1].conj())
+        return turns
+
+    def cfar(library: SciPy, cells: Any, weights: Any) -> Any:
+        return (cells > library.ndimage.correlate1d(cells, weights, axis=1)).astype("uint8")
+
+    def detect(library: SciPy, cells: Any) -> Any:
+        places = library.xp.nonzero(cells > 100)
+        return library.xp.stack([each.astype("float64") for each in (*places, cells[places])], 1)
+
+    x = noise(count)
+    rows, real = x.reshape(-1, 1024), x.real.copy()
+    tone = np.exp(1j * np.cumsum(np.clip(real, -2, 2), dtype=float)).astype(np.complex64)
+    cells = np.random.default_rng(2).random(rows.shape, np.float32) + np.float32(0.5)
+    cells.reshape(-1)[::97] = 1000  # so that no cell lies near a threshold
+    guarded = np.repeat([1e-6 ** (-1 / 32) - 1, 0], [16, 5]).astype(np.float32)
+    guarded = np.concatenate([guarded, guarded[:16]])
+    taps, weights = low_pass(65, 0.25), noise(64 * 16, seed=2).reshape(64, 16)
+    sections = scipy.signal.butter(4, 0.2, output="sos").astype(np.float32)
+    taper = scipy.signal.get_window("hann", 1024).astype(np.float32)
+    return [
+        alone("shift", x, lambda lib, x: lib.mix(x, STATION_HZ / RATE), by=STATION_HZ),
+        alone("fir", x, fir, taps, taps=taps),
+        resample(x),
+        alone(
+            "iir", real, lambda lib, x, sos: lib.signal.sosfilt(sos, x), sections, sections=sections
+        ),
+        channelize(x),
+        alone("demod", tone, demodulate),
+        alone("window", x, lambda _, x, taper: x.reshape(-1, 1024) * taper, taper),
+        alone("fft", rows, lambda lib, x: lib.fft.fft(x)),
+        alone("power", x, lambda lib, x: lib.power(x), unit="linear"),
+        alone("decibels", cells, lambda lib, x: 10 * lib.xp.log10(x), unit="linear"),
+        alone("average", cells, lambda _, x: x.mean(axis=0)),
+        alone("transpose", rows, lambda _, x: x.T.copy(order="C")),
+        alone("matrix", x.reshape(-1, 64), lambda _, x, w: x @ w, weights, weights=weights),
+        alone("cfar", cells, cfar, guarded, unit="linear"),
+        alone("detect", cells, detect, threshold=100),
+        alone("array.copy", x, lambda _, x: x.copy()),
+    ]

@@ -20,12 +20,14 @@ def check(name: str, out: Any, expected: Any, tolerance: float) -> None:
     def is_right(found: Any, right: Any) -> bool:
         is_close = bool(np.abs(found - right).max(initial=0) <= tolerance)
         if found.flags.writeable:
-            found[...] = np.nan
+            found[...] = np.nan if found.dtype.kind in "fc" else ~found
         return is_close
 
     found = out.get() if hasattr(out, "get") else np.asarray(out)
-    parts = (np.array_split(each.reshape(-1), PARTS) for each in (found, expected))
-    if found.size != expected.size or not all(helpers.map(is_right, *parts)):
+    count = PARTS if expected.size >> 16 else 1
+    parts = (np.array_split(each.reshape(-1), count) for each in (found, expected))
+    each_of: Any = helpers.map if count > 1 else map
+    if found.size != expected.size or not all(each_of(is_right, *parts)):
         raise ValueError(f"the result of {name} is wrong")
 
 
