@@ -2,7 +2,7 @@ mc_add_plugin(color
               SOURCES balance.c cpu_engine.c default.c engine.c entry.c fewest.c first_fit.c
                       given.c input.c options.c regular.c saturation.c serial_fit.c serial_stage.c
                       task.c two_stage.c validate.c
-                      regular/lattice.c regular/sample.c
+                      common/pages.c regular/lattice.c regular/sample.c
                       serial/acyclic.c serial/plain.c serial/sets.c serial/star.c serial/turns.c
                       fast/cpu.c fast/cpu_direct.c fast/cpu_sort.c
                       search/classes.c search/clique.c search/graph.c search/population.c

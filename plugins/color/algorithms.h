@@ -104,6 +104,10 @@ uint32_t *color_keys_of_sequence(struct color_run *run);
  * `enough` colours. */
 bool color_race_orders(struct color_run *run, int32_t enough, bool at_two);
 
+/* Whether first fit in id order has used `count` colours by the end of the first `vertices`. Only
+ * their rows go to the host. For a run at distance 1. */
+bool color_head_needs(struct color_run *run, int32_t vertices, int32_t count);
+
 /* Keys for first fit, with which it needs at most one colour more than the degeneracy. */
 void color_smallest_last(struct color_run *run, uint32_t *keys);
 

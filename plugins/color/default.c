@@ -106,6 +106,14 @@ static bool color_by_shape(struct color_run *run, bool last)
     return false;
 }
 
+/* In a large box the degrees are nearly all alike, so only the order of the ids is a rival to the
+ * lattice, and it mostly loses within a few planes. */
+static bool beats_first_fit(struct color_run *run, int32_t count)
+{
+    enum { LARGE = 1 << 15, HEAD_ONE_IN = 16 };
+    return run->vertices >= LARGE && color_head_needs(run, run->vertices / HEAD_ONE_IN, count);
+}
+
 /* A colouring at distance 2 is a star colouring, and on a mesh often the one with fewer colours. */
 static void color_by_kind(struct color_run *run)
 {
@@ -116,7 +124,9 @@ static void color_by_kind(struct color_run *run)
         star ? color_try_regular_at_two(run) : color_try_regular(run, false);
     run->job.colors = colors;
     int32_t count = found.painted ? color_count(run, painted) : INT32_MAX;
-    bool kept = !color_race_orders(run, count, star && found.has_twins && !found.optimal);
+    bool at_two = star && found.has_twins && !found.optimal;
+    bool kept = (found.painted && !at_two && beats_first_fit(run, count)) ||
+                !color_race_orders(run, count, at_two);
     if (kept)
         run->engine->copy(run, colors, painted, run->vertices * sizeof *colors);
     run->job.trace->took[COLOR_AS_LATTICE] = kept;

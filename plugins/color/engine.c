@@ -1,4 +1,5 @@
 #include "engine.h"
+#include "common/pages.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -162,6 +163,16 @@ int32_t color_count(struct color_run *run, const int32_t *colors)
                                                                        : (int32_t)run->wave.peak;
 }
 
+int64_t color_fetch_offset(struct color_run *run, const struct color_graph *graph, int64_t index)
+{
+    union {
+        int64_t wide;
+        int32_t narrow;
+    } copy = {0};
+    run->engine->fetch(run, &copy, color_offset_place(graph, index), graph->wide ? 8 : 4);
+    return graph->wide ? copy.wide : copy.narrow;
+}
+
 static uint64_t offset_bytes(const struct color_graph *graph)
 {
     return ((uint64_t)graph->vertices + 1) * (graph->wide ? sizeof(int64_t) : sizeof(int32_t));
@@ -178,12 +189,18 @@ static void *mirror_array(struct color_run *run, const void *array, uint64_t byt
     return copy;
 }
 
+/* A symmetric matrix is its own transpose. */
+static int distinct_sides(const struct color_reach *reach)
+{
+    return reach->sides[1].offsets == reach->sides[0].offsets ? 1 : reach->side_count;
+}
+
 static void mirror_reach(struct color_run *run)
 {
     struct color_reach *reach = &run->mirror->reach;
     for (int i = 0; i < reach->side_count; i++) {
         struct color_graph *side = &reach->sides[i];
-        if (i > 0 && side->offsets == run->reach.sides[0].offsets) {
+        if (i >= distinct_sides(&run->reach)) {
             *side = reach->sides[0];
             continue;
         }
@@ -203,9 +220,9 @@ struct color_run *color_mirror(struct color_run *run)
     if (run->mirror || run->status != 0)
         return run->status == 0 ? run->mirror : NULL;
     uint64_t bytes = (uint64_t)run->vertices * VERTEX_ARRAYS * sizeof(int32_t) + SLACK_BYTES;
-    for (int i = 0; i < run->reach.side_count; i++)
+    for (int i = 0; i < distinct_sides(&run->reach); i++)
         bytes += offset_bytes(&run->reach.sides[i]) + run->reach.sides[i].arcs * sizeof(int32_t);
-    struct color_run *mirror = malloc(sizeof *mirror + bytes); /* scratch is not cleared */
+    struct color_run *mirror = color_malloc_mapped(sizeof *mirror + bytes);
     if (!mirror) {
         color_fail_host_memory(run, bytes);
         return NULL;

@@ -45,14 +45,15 @@ struct color_run {
     const struct color_engine *engine;
     int status;
     struct color_reach reach;
-    int32_t vertices;       /* those to colour */
-    int32_t owned;          /* the first so many are given out; the others are ghosts */
-    int32_t preset_colors;  /* the highest preset, plus 1 */
-    int64_t total_weight;   /* of them all */
-    int64_t peak_weight;    /* two arcs away */
-    int64_t widest_net;     /* the most members of one net, or up to twice that */
-    bool walks_rows;        /* in the checks, since the graph is large and its rows are short */
-    bool has_few_diagonals; /* as a grid or a band has */
+    int32_t vertices;         /* those to colour */
+    int32_t owned;            /* the first so many are given out; the others are ghosts */
+    int32_t preset_colors;    /* the highest preset, plus 1 */
+    int64_t total_weight;     /* of them all */
+    int64_t peak_weight;      /* two arcs away */
+    int64_t widest_net;       /* the most members of one net, or up to twice that */
+    bool walks_rows;          /* in the checks, since the graph is large and its rows are short */
+    bool has_few_diagonals;   /* as a grid or a band has */
+    bool may_have_dense_rows; /* or columns, which would hide that */
     struct color_list list;
     struct color_arena whole; /* all the scratch but the waves and what stands in for ghosts */
     struct color_arena spare; /* all the scratch but the waves and the reach's offsets */
@@ -116,6 +117,7 @@ bool color_flood(struct color_run *run, struct color_flood *flood);
 
 /* 0 if the run has failed. */
 int32_t color_count(struct color_run *run, const int32_t *colors);
+int64_t color_fetch_offset(struct color_run *run, const struct color_graph *graph, int64_t index);
 
 /* A run on the CPU engine with a copy of the reach and the preset, for work that turns out too deep
  * for the GPU. It has a list, room for its `job.colors`, and scratch for two more such arrays. It

@@ -11,21 +11,10 @@ static uint64_t draw_secret(void)
     return ((uint64_t)clock() ^ (uintptr_t)&secret) * UINT64_C(0x9e3779b97f4a7c15);
 }
 
-static long long fetch_offset(struct color_run *run, int64_t index)
-{
-    const struct color_graph *graph = &run->job.graph;
-    union {
-        int64_t wide;
-        int32_t narrow;
-    } copy = {0};
-    run->engine->fetch(run, &copy, color_offset_place(graph, index), graph->wide ? 8 : 4);
-    return graph->wide ? copy.wide : copy.narrow;
-}
-
 static void refuse_offset(struct color_run *run, long long index)
 {
-    long long offset = fetch_offset(run, index), arcs = run->job.graph.arcs;
-    long long before = index > 0 ? fetch_offset(run, index - 1) : 0;
+    long long offset = color_fetch_offset(run, &run->job.graph, index), arcs = run->job.graph.arcs;
+    long long before = index > 0 ? color_fetch_offset(run, &run->job.graph, index - 1) : 0;
     if (index == 0 && offset != 0)
         color_fail(run, MC_ERR_INVALID, "offsets[0] = %lld; offsets start at 0", offset);
     else if (offset < before)
@@ -45,27 +34,51 @@ static void refuse_arc(struct color_run *run, long long arc, int32_t columns)
                columns - 1);
 }
 
-/* A grid has no more than a few diagonals for each entry of a row, and a quarter leave a mark. */
+/* The longer the rows, the fewer of the diagonals leave a mark, so a grid never sets them all. */
+static uint32_t mark_one_in(const struct color_graph *graph)
+{
+    enum { LEAST = 4, MOST = 1024, ENTRIES_PER_STEP = 8 };
+    int64_t one_in = graph->arcs / (graph->vertices + 1) / ENTRIES_PER_STEP + 1;
+    return one_in < LEAST ? LEAST : one_in < MOST ? (uint32_t)one_in : MOST;
+}
+
+/* A grid has no more than a few diagonals for each entry of a row. A small one with long rows has
+ * more, since nearly all of them touch a side. */
 static bool marks_are_few(const struct color_graph *graph, uint64_t marks, bool symmetric)
 {
-    enum { SPARE_MARKS = 5 };
+    enum { SPARE_MARKS = 5, DIAGONALS_PER_ENTRY = 4, LONG_ROW = 24, FEW_ROWS_PER_ENTRY = 32 };
+    int64_t mean = graph->arcs / (graph->vertices + 1);
+    if (mean >= LONG_ROW && graph->vertices <= mean * FEW_ROWS_PER_ENTRY)
+        return true;
     marks &= (UINT64_C(1) << COLOR_DIAGONAL_MARKS) - 1;
-    return (int64_t)(__builtin_popcountll(marks) - SPARE_MARKS) * graph->vertices <=
-           graph->arcs * (symmetric ? 1 : 2);
+    int64_t diagonals = (int64_t)(__builtin_popcountll(marks) - SPARE_MARKS) * mark_one_in(graph);
+    return diagonals * graph->vertices <= graph->arcs * DIAGONALS_PER_ENTRY * (symmetric ? 1 : 2);
+}
+
+/* A dense row or column puts an entry on every diagonal. Unlike the hubs of a network, it is far
+ * longer than the usual rows, with no lengths between. A column shows only if it is a row too. */
+static bool may_have_dense_rows(const struct color_graph *graph, uint64_t marks, bool symmetric)
+{
+    enum { USUAL_OCTAVES = 3 };
+    int mean = color_octave(graph->arcs / (graph->vertices + 1));
+    uint64_t above = marks >> COLOR_DIAGONAL_MARKS >> (mean + 1);
+    int gap = __builtin_ctzll(~above);
+    return !symmetric || (gap < USUAL_OCTAVES && above >> gap != 0);
 }
 
 static int64_t row_limit(uint64_t marks)
 {
-    if (marks >> COLOR_OVER_64_MARK & 1)
+    uint64_t octaves = marks >> COLOR_DIAGONAL_MARKS;
+    if (octaves >> color_octave(64 + 1))
         return INT64_MAX;
-    return marks >> COLOR_OVER_32_MARK & 1 ? 64 : 32;
+    return octaves >> color_octave(32 + 1) ? 64 : 32;
 }
 
 bool color_check(struct color_run *run, int32_t columns)
 {
     enum { ARCS_WORTH_A_LOOK = 1 << 20 }; /* at the offsets first, which takes a wait */
     const struct color_graph *graph = &run->job.graph;
-    struct color_check check = {*graph, columns, draw_secret()};
+    struct color_check check = {*graph, columns, draw_secret(), mark_one_in(graph)};
     color_clear(run);
     color_each(run, STEP_check_offsets, &check, graph->vertices + 1);
     run->walks_rows = graph->arcs >= ARCS_WORTH_A_LOOK && color_read(run) == 0 &&
@@ -78,6 +91,7 @@ bool color_check(struct color_run *run, int32_t columns)
         return false;
     bool symmetric = run->wave.sum == 0 && columns == graph->vertices;
     run->has_few_diagonals = marks_are_few(graph, run->wave.marks, symmetric);
+    run->may_have_dense_rows = may_have_dense_rows(graph, run->wave.marks, symmetric);
     run->job.row_limit = row_limit(run->wave.marks);
     if (run->wave.peak == 0)
         return symmetric;

@@ -4,7 +4,11 @@
 
 #include <stdlib.h>
 
-enum { CELLS_PER_PATH = 8, MAX_SAMPLED_WEIGHT = 1 << 16, MAX_PEAK_OVER_MEAN = 16 };
+enum { CELLS_PER_PATH = 16, MAX_SAMPLED_WEIGHT = 1 << 16, MAX_PEAK_OVER_MEAN = 16 };
+enum { DENSE_OVER_MEAN = 3 };
+/* The least that a sample shows of a structured mesh, of a few boxes side by side, and of one. */
+enum { MESH_TWINS_PERCENT = 50, BOXES_TWINS_PERCENT = 25 };
+enum { BOXES_STEADY_PERCENT = 80, BOX_STEADY_PERCENT = 95 };
 enum { CPU_PAINT_RUN = 64, CUDA_PAINT_RUN = 4, ARCS_PER_LANE = 4, MAX_LANE_BITS = 5 };
 
 /* What steps write and the host reads. For the GPU it lies in pinned memory. */
@@ -20,13 +24,20 @@ struct findings {
     struct board *board, own_board;
 };
 
+static bool is_even(const struct color_run *run)
+{
+    if (run->reach.rule == COLOR_ADJACENT)
+        return !run->may_have_dense_rows;
+    return run->peak_weight <= MAX_PEAK_OVER_MEAN * (run->total_weight / run->vertices + 1);
+}
+
 /* Most graphs are ruled out by what is known already, and pay nothing. */
 static bool is_worth_a_sample(const struct color_run *run)
 {
-    int64_t mean = run->total_weight / run->vertices;
     if (run->reach.rule == COLOR_ADJACENT)
-        return run->has_few_diagonals;
-    return mean <= MAX_SAMPLED_WEIGHT && run->peak_weight <= MAX_PEAK_OVER_MEAN * (mean + 1);
+        return run->has_few_diagonals || run->may_have_dense_rows;
+    return run->total_weight / run->vertices <= MAX_SAMPLED_WEIGHT &&
+           (is_even(run) || (run->may_have_dense_rows && run->peak_weight < run->vertices));
 }
 
 /* False, with the table spoilt, unless the sampled rows are all short. */
@@ -34,7 +45,7 @@ static bool sample_short_rows(struct color_run *run, struct board *board,
                               struct color_diagonals table)
 {
     if (run->reach.rule != COLOR_ADJACENT || run->reach.side_count > 1 ||
-        run->total_weight / run->vertices >= COLOR_SAMPLED_ROW)
+        run->may_have_dense_rows || run->total_weight / run->vertices >= COLOR_SAMPLED_ROW)
         return false;
     int32_t count = color_sample_count(run->vertices);
     color_each(run, STEP_copy_rows, &(struct color_row_copy){run->job.graph, board->rows},
@@ -46,8 +57,7 @@ static bool sample_short_rows(struct color_run *run, struct board *board,
         if (board->rows[i] == COLOR_LONG_ROW)
             return false;
         if (board->rows[i] != 0)
-            color_note_diagonal(&(struct color_sampler){table, i / COLOR_SAMPLED_ROW, 0}, NULL,
-                                board->rows[i], 0);
+            color_note_diagonal(&table, i / COLOR_SAMPLED_ROW, board->rows[i]);
     }
     return true;
 }
@@ -56,7 +66,9 @@ static void sample_reach(struct color_run *run, struct color_diagonals table)
 {
     uint64_t bytes = (table.size + 1) * sizeof *table.cells;
     struct color_arena before = run->job.scratch;
-    struct color_sampling sampling = {run->reach, {color_allocate(run, bytes, 1), table.size}};
+    struct color_sampling sampling = {run->reach, {color_allocate(run, bytes, 1), table.size}, 0};
+    if (!is_even(run))
+        sampling.dense_weight = DENSE_OVER_MEAN * (run->total_weight / run->vertices + 1);
     run->engine->fill(run, sampling.table.cells, 0, bytes);
     color_each(run, STEP_sample, &sampling, color_sample_count(run->vertices));
     run->engine->fetch(run, table.cells, sampling.table.cells, bytes);
@@ -165,11 +177,13 @@ struct color_regularity color_try_regular(struct color_run *run, bool last)
     findings->board =
         run->engine->on_host ? &findings->own_board : (struct board *)run->job.pinned.next;
     if (take_sample(run, findings)) {
-        found.has_twins = regular_has_twins(&findings->sample);
-        found.repeats = found.has_twins && regular_is_steady(&findings->sample);
+        int twins = regular_twins_percent(&findings->sample);
+        int steady = regular_steady_percent(&findings->sample);
+        found.has_twins = twins >= MESH_TWINS_PERCENT;
+        found.repeats = twins >= BOXES_TWINS_PERCENT && steady >= BOXES_STEADY_PERCENT;
         if (run->job.options.kind == COLOR_ACYCLIC)
             found.painted = found.repeats && try_acyclic_lattice(run, findings);
-        else if (!run->job.preset && run->vertices == run->owned)
+        else if (steady >= BOX_STEADY_PERCENT && !run->job.preset && run->vertices == run->owned)
             try_lattice(run, findings, last, &found);
     }
     free(findings);

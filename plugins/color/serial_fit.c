@@ -9,7 +9,9 @@ static void sort_list(struct color_run *run, int low_bit)
 {
     uint64_t bytes = (run->vertices + 32ULL) * sizeof(uint64_t);
     struct color_arena before = run->job.scratch;
-    void *spare = color_allocate_host(run, bytes, 1);
+    void *spare = color_malloc_mapped(bytes);
+    if (!spare)
+        color_fail_host_memory(run, bytes);
     run->job.scratch = (struct color_arena){.next = spare, .left_bytes = spare ? bytes : 0};
     run->engine->sort(run, (uint64_t *)run->list.items, run->vertices, low_bit, 64);
     run->job.scratch = before;
@@ -76,8 +78,9 @@ int32_t color_fit_serially(struct color_run *run, uint32_t *keys, int32_t *color
     return run->status == 0 ? take_outcome(run, color_serial_fit(&fit)) : 0;
 }
 
-/* Each order runs until it has lost, so timing decides only how soon the loser ends. */
-enum { BY_DEGREE, BY_ID, ORDERS };
+/* Each order runs until it has lost, so timing decides only how soon the loser ends. That of
+ * the ids reads memory in runs and is the quicker, so it wins a tie. */
+enum { BY_ID, BY_DEGREE, ORDERS };
 
 struct race {
     struct color_serial fits[ORDERS];
@@ -90,7 +93,7 @@ static void run_order(void *shared, uint64_t own, uint64_t end, uint32_t worker)
     for (struct race *race = shared; own < end; own++) {
         int32_t count = race->outcomes[own] = color_serial_fit(&race->fits[own]);
         if (count >= 0 && count < color_load(&race->enough[own]))
-            color_store(&race->enough[!own], count + (own == BY_ID));
+            color_store(&race->enough[!own], count + (own == BY_DEGREE));
     }
 }
 
@@ -122,17 +125,46 @@ static bool race_on_host(struct color_run *run, int32_t enough, bool at_two)
     if (run->status != 0)
         return false;
     struct race race = {.enough = {enough, enough}};
-    race.fits[BY_DEGREE] = plan_fit(run, run->job.colors, &race.enough[BY_DEGREE]);
+    race.fits[BY_DEGREE] = plan_fit(run, (int32_t *)keys, &race.enough[BY_DEGREE]);
     race.fits[BY_DEGREE].order = sort_vertices(run, keys, true);
-    race.fits[BY_ID] = plan_fit(run, (int32_t *)keys, &race.enough[BY_ID]);
+    race.fits[BY_ID] = plan_fit(run, run->job.colors, &race.enough[BY_ID]);
     if (run->status != 0)
         return false;
     run->job.call->host->parallel_for(run->job.call, ORDERS, 1, run_order, &race);
-    int32_t count = take_outcome(run, race.outcomes[BY_DEGREE]);
-    count = keep_better(run, count, race.outcomes[BY_ID], (int32_t *)keys);
+    int32_t count = take_outcome(run, race.outcomes[BY_ID]);
+    count = keep_better(run, count, race.outcomes[BY_DEGREE], (int32_t *)keys);
     if (at_two && run->status == 0)
         count = challenge_at_two(run, count, (int32_t *)keys);
     return count < enough;
+}
+
+/* Entries past the graph's last row become loops. */
+static void close_off(const struct color_graph *graph)
+{
+    int32_t *neighbors = (int32_t *)graph->neighbors;
+    for (int32_t vertex = 0; vertex < graph->vertices; vertex++)
+        for (int64_t arc = color_offset(graph, vertex); arc < color_offset(graph, vertex + 1);
+             arc++)
+            neighbors[arc] = neighbors[arc] < graph->vertices ? neighbors[arc] : vertex;
+}
+
+bool color_head_needs(struct color_run *run, int32_t vertices, int32_t count)
+{
+    struct color_run head = *run;
+    head.mirror = NULL;
+    head.vertices = head.owned = vertices;
+    for (int i = 0; i < head.reach.side_count; i++) {
+        struct color_graph *side = &head.reach.sides[i];
+        side->vertices = vertices;
+        side->arcs = color_fetch_offset(&head, side, vertices);
+    }
+    struct color_run *host = color_mirror(&head);
+    for (int i = 0; host && i < host->reach.side_count; i++)
+        close_off(&host->reach.sides[i]);
+    bool needs = host && color_fit_serially(host, NULL, host->job.colors, count) >= count;
+    color_set_status(run, host ? host->status : head.status);
+    free(head.mirror);
+    return needs;
 }
 
 bool color_race_orders(struct color_run *run, int32_t enough, bool at_two)

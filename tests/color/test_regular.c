@@ -102,13 +102,14 @@ static void expect_thrift(const char *name, const struct pattern *pattern, const
     coloring_free(&coloring);
 }
 
-static void expect_of_grid(const struct grid *grid, int32_t at_one, int32_t at_two, uint64_t seed)
+/* Takes over a pattern that was made from the grid. */
+static void expect_of_shape(const struct grid *grid, struct pattern pattern, int32_t at_one,
+                            int32_t at_two, uint64_t seed)
 {
     char name[128];
     snprintf(name, sizeof name, "%d x %d x %d x %d, stencil %d of %d, block %d, %d%d%d",
              grid->sides[0], grid->sides[1], grid->sides[2], grid->sides[3], grid->stencil,
              grid->radius, grid->block, grid->wraps, grid->thin_blocks, grid->by_field);
-    struct pattern pattern = make_grid(grid);
     if (seed % 2)
         add_solver_entries(&pattern, &seed);
     expect_thrift(name, &pattern, "distance=1", at_one);
@@ -160,24 +161,36 @@ TEST(usual_stencils_take_the_fewest_colors)
         {{{30, 25}, CUBE, 1, .block = 2, .by_field = true}, 8, 18},
     };
     for (size_t i = 0; i < MC_COUNT(cases); i++)
-        expect_of_grid(&cases[i].grid, cases[i].at_one, cases[i].at_two, i);
+        expect_of_shape(&cases[i].grid, make_grid(&cases[i].grid), cases[i].at_one, cases[i].at_two,
+                        i);
+}
+
+static uint64_t trials(uint64_t usual)
+{
+    const char *asked = getenv("MANYCORE_GRID_TRIALS");
+    return asked ? strtoull(asked, NULL, 10) : usual;
+}
+
+static struct grid draw_grid(uint64_t *random, int32_t axes, int32_t shortest)
+{
+    int32_t longest = (int32_t[]){3000, 60, 12}[axes - 1];
+    struct grid grid = {.stencil = draw(random, STENCILS)};
+    for (int axis = 0; axis < axes; axis++)
+        grid.sides[axis] = shortest + draw(random, longest >> draw(random, 2));
+    grid.radius = 1 + (draw(random, 4) == 0);
+    grid.block = draw(random, 2) || axes * grid.radius > 4 ? 1 : 2 + draw(random, 3);
+    grid.wraps = draw(random, 4) == 0;
+    grid.thin_blocks = draw(random, 3) == 0;
+    grid.by_field = draw(random, 4) == 0;
+    return grid;
 }
 
 TEST(no_grid_takes_more_colors_than_first_fit)
 {
-    const char *asked = getenv("MANYCORE_GRID_TRIALS");
-    for (uint64_t seed = 0; seed < (asked ? strtoull(asked, NULL, 10) : 150); seed++) {
+    for (uint64_t seed = 0; seed < trials(150); seed++) {
         uint64_t random = seed * 0x9e3779b97f4a7c15;
-        int32_t axes = 1 + draw(&random, 3), longest = (int32_t[]){3000, 60, 12}[axes - 1];
-        struct grid grid = {.stencil = draw(&random, STENCILS)};
-        for (int axis = 0; axis < axes; axis++)
-            grid.sides[axis] = 2 + draw(&random, longest >> draw(&random, 2));
-        grid.radius = 1 + (draw(&random, 4) == 0);
-        grid.block = draw(&random, 2) || axes * grid.radius > 4 ? 1 : 2 + draw(&random, 3);
-        grid.wraps = draw(&random, 4) == 0;
-        grid.thin_blocks = draw(&random, 3) == 0;
-        grid.by_field = draw(&random, 4) == 0;
-        expect_of_grid(&grid, 0, 0, seed);
+        struct grid grid = draw_grid(&random, 1 + draw(&random, 3), 2);
+        expect_of_shape(&grid, make_grid(&grid), 0, 0, seed);
         if (seed % 5 == 0)
             expect_of_hessian(&grid);
     }
@@ -294,12 +307,18 @@ TEST(clique_that_is_not_there_proves_nothing)
     pattern_free(&chain);
 }
 
-/* Takes over the pattern, and leaves out half of each line in its last half. */
-static struct pattern cut_corner(struct pattern box, int32_t line)
+/* A grid without the points that lie beyond the corner on every axis. */
+static struct pattern cut_corner(const struct grid *grid, const int32_t *corner)
 {
+    struct pattern box = make_grid(grid);
     int32_t *ids = zeros(box.rows, sizeof *ids), count = 0;
-    for (int32_t i = 0; i < box.rows; i++)
-        ids[i] = i >= box.rows / 2 && i % line >= line / 2 ? -1 : count++;
+    for (int32_t i = 0; i < box.rows; i++) {
+        int32_t point = grid->by_field ? i : i / grid->block;
+        bool beyond = true;
+        for (int axis = 0; axis < AXES && grid->sides[axis]; point /= grid->sides[axis++])
+            beyond &= point % grid->sides[axis] >= corner[axis];
+        ids[i] = beyond ? -1 : count++;
+    }
     struct pattern rest = pattern_square(count);
     for (size_t i = 0; i < box.count; i++)
         if (ids[box.entries[i].row] >= 0 && ids[box.entries[i].column] >= 0)
@@ -311,14 +330,67 @@ static struct pattern cut_corner(struct pattern box, int32_t line)
 
 TEST(box_without_a_corner_takes_no_more_than_first_fit)
 {
-    struct pattern sheet = cut_corner(make_grid(&(struct grid){{91, 64}, CUBE, 1, .block = 1}), 91);
+    struct pattern sheet =
+        cut_corner(&(struct grid){{91, 64}, CUBE, 1, .block = 1}, (int32_t[AXES]){45, 32});
     struct pattern box =
-        cut_corner(make_grid(&(struct grid){{18, 20, 12}, CUBE, 1, .block = 1}), 18);
+        cut_corner(&(struct grid){{18, 20, 12}, CUBE, 1, .block = 1}, (int32_t[AXES]){9, 0, 6});
     assert_int_equal(count_checked(&sheet, "distance=1"), 4);
     assert_int_equal(count_checked(&box, "distance=1"), 8);
     assert_int_equal(count_checked(&box, "kind=star"), 27);
     pattern_free(&sheet);
     pattern_free(&box);
+}
+
+/* Where the boxes meet, each line has diagonals of its own. */
+TEST(long_seam_hides_no_l_shape)
+{
+    struct pattern box =
+        cut_corner(&(struct grid){{12, 100, 60}, CROSS, 1, .block = 1}, (int32_t[AXES]){5, 0, 53});
+    assert_int_equal(count_checked(&box, "distance=1"), 2);
+    pattern_free(&box);
+}
+
+TEST(no_l_shape_takes_more_colors_than_first_fit)
+{
+    for (uint64_t seed = 0; seed < trials(80); seed++) {
+        uint64_t random = seed * 0x9e3779b97f4a7c15;
+        struct grid grid = draw_grid(&random, 2 + draw(&random, 2), 4);
+        grid.wraps = false;
+        int32_t corner[AXES] = {0};
+        for (int axis = 0; axis < AXES && grid.sides[axis]; axis++)
+            corner[axis] = 1 + draw(&random, grid.sides[axis] - 1);
+        if (seed % 4 < 2 && grid.sides[2])
+            corner[draw(&random, 3)] = 0;
+        expect_of_shape(&grid, cut_corner(&grid, corner), 0, 0, seed);
+    }
+}
+
+/* As of a constraint or a parameter: a row, a column or both, anywhere, and full or not. */
+static void add_dense_line(struct pattern *pattern, uint64_t *random)
+{
+    int32_t line = (int32_t[]){0, pattern->rows - 1, draw(random, pattern->rows)}[draw(random, 3)];
+    int32_t ways = 1 + draw(random, 3), usual = (int32_t)(pattern->count / pattern->rows);
+    int32_t one_in = draw(random, 2) ? 1 : 1 + draw(random, 1 + pattern->rows / usual / 16);
+    for (int32_t i = 0; i < pattern->rows; i++) {
+        if (draw(random, one_in) != 0)
+            continue;
+        if (ways & 1)
+            pattern_add(pattern, line, i);
+        if (ways & 2)
+            pattern_add(pattern, i, line);
+    }
+}
+
+TEST(no_grid_with_dense_rows_takes_more_colors_than_first_fit)
+{
+    for (uint64_t seed = 0; seed < trials(50); seed++) {
+        uint64_t random = seed * 0x9e3779b97f4a7c15;
+        struct grid grid = draw_grid(&random, 1 + draw(&random, 3), 4);
+        struct pattern pattern = make_grid(&grid);
+        for (int32_t lines = seed % 4 ? 1 : 3; lines > 0; lines--)
+            add_dense_line(&pattern, &random);
+        expect_of_shape(&grid, pattern, 0, 0, seed);
+    }
 }
 
 TEST(dense_column_costs_one_color)
@@ -385,6 +457,24 @@ TEST(hessians_of_usual_stencils_take_a_lattice)
     }
 }
 
+/* First fit is tried on the first rows alone. On a row of small stars it beats the three
+ * colours of distance 2, and has to go on. */
+TEST(large_hessian_keeps_its_lattice_unless_first_fit_does_better)
+{
+    struct pattern sheet = make_grid(&(struct grid){{190, 181}, CROSS, 1, .block = 1});
+    struct pattern stars = pattern_square(36000);
+    for (int32_t hub = 0; hub < stars.rows; hub += 3) {
+        pattern_join(&stars, hub, hub + 1);
+        pattern_join(&stars, hub, hub + 2);
+    }
+    assert_int_equal(count_checked(&stars, "kind=star"), 2);
+    expect_thrift("the grid", &sheet, "kind=star", 5);
+    sheet = lower_triangle(sheet);
+    expect_thrift("the grid", &sheet, "kind=acyclic", 3);
+    pattern_free(&sheet);
+    pattern_free(&stars);
+}
+
 /* Where its ends differ in colour, only the cycle or the path that it makes tells against it. */
 TEST(stray_entry_overrules_the_lattice_of_a_hessian)
 {
@@ -418,9 +508,13 @@ int main(void)
         DAEMON_TEST(one_stray_entry_overrules_the_sample),
         DAEMON_TEST(clique_that_is_not_there_proves_nothing),
         DAEMON_TEST(box_without_a_corner_takes_no_more_than_first_fit),
+        DAEMON_TEST(long_seam_hides_no_l_shape),
+        DAEMON_TEST(no_l_shape_takes_more_colors_than_first_fit),
+        DAEMON_TEST(no_grid_with_dense_rows_takes_more_colors_than_first_fit),
         DAEMON_TEST(dense_column_costs_one_color),
         DAEMON_TEST(part_of_a_grid_fits_in_with_its_ghosts),
         DAEMON_TEST(hessians_of_usual_stencils_take_a_lattice),
+        DAEMON_TEST(large_hessian_keeps_its_lattice_unless_first_fit_does_better),
         DAEMON_TEST(stray_entry_overrules_the_lattice_of_a_hessian),
     };
     return cmocka_run_group_tests(tests, start, test_daemon_stop);

@@ -62,7 +62,7 @@ static bool add_axis(struct color_lattice *lattice, uint32_t stride)
            lattice->strides[axis + 2] % stride == 0;
 }
 
-/* A stencil has a step along each axis, so a stride is a diagonal, or half of one where
+/* A stencil has a step along each axis, so a stride is a common diagonal, or half of one where
  * the columns of a matrix with no main diagonal are coloured. A true one shrinks the
  * boxes round the samples, and any other only folds them. A band has nothing to shrink. */
 static struct color_lattice find_axes(const struct regular_sample *sample)
@@ -77,7 +77,8 @@ static struct color_lattice find_axes(const struct regular_sample *sample)
         for (int32_t i = 0; i < 2 * sample->diagonal_count; i++) {
             struct color_lattice trial = before;
             int32_t stride = sample->offsets[i / 2] / (1 + i % 2);
-            if (stride < 2 || !add_axis(&trial, stride))
+            if (stride < 2 || !regular_is_common(sample, sample->offsets[i / 2]) ||
+                !add_axis(&trial, stride))
                 continue;
             double own = volume(sample, &trial);
             if (own < least)

@@ -6,7 +6,7 @@
  * pattern need not show steady diagonals, and need not show twins. Nor need it if it is only so
  * many times as large as one vertex's reach. */
 enum { TOO_SMALL_TO_BE_STEADY = 128, TOO_SMALL_FOR_TWINS = 1024, TOO_FEW_REACHES = 128 };
-enum { STEADY_PERCENT = 95, TWINS_PERCENT = 50, COMMON_ONE_IN = 8 };
+enum { COMMON_ONE_IN = 8 };
 
 /* The samples that have this diagonal. */
 static uint64_t samples_with(const struct color_diagonals *table, int32_t offset)
@@ -22,8 +22,7 @@ static uint64_t samples_either_way(const struct regular_sample *sample, int32_t 
     return samples_with(&sample->table, offset) | samples_with(&sample->table, -offset);
 }
 
-/* Unlike a diagonal that only the entries have which wrap round a box. */
-static bool is_common(const struct regular_sample *sample, int32_t offset)
+bool regular_is_common(const struct regular_sample *sample, int32_t offset)
 {
     return __builtin_popcountll(samples_either_way(sample, offset)) * COMMON_ONE_IN >=
            sample->count;
@@ -56,21 +55,23 @@ bool regular_read_sample(struct regular_sample *sample, struct color_diagonals t
     return true;
 }
 
-bool regular_is_steady(const struct regular_sample *sample)
+int regular_steady_percent(const struct regular_sample *sample)
 {
     int64_t all = 0, steady = 0;
     for (int32_t i = 0; i < sample->diagonal_count; i++) {
         uint64_t holders = samples_either_way(sample, sample->offsets[i]);
         int entries = __builtin_popcountll(sample->samples[i]);
         all += entries;
-        if (((uint32_t)holders != 0 && holders >> 32 != 0) || is_common(sample, sample->offsets[i]))
+        if (((uint32_t)holders != 0 && holders >> 32 != 0) ||
+            regular_is_common(sample, sample->offsets[i]))
             steady += entries;
     }
-    return sample->vertices <= TOO_SMALL_TO_BE_STEADY || steady * 100 >= all * STEADY_PERCENT;
+    return sample->vertices <= TOO_SMALL_TO_BE_STEADY || steady == all ? 100
+                                                                       : (int)(steady * 100 / all);
 }
 
 /* Shifts count from the lowest id in reach, so that the rows of one dense block are alike. */
-bool regular_has_twins(const struct regular_sample *sample)
+int regular_twins_percent(const struct regular_sample *sample)
 {
     uint32_t prints[COLOR_SAMPLES] = {0};
     int32_t lowest[COLOR_SAMPLES] = {0}, twins = 0, entries = 0;
@@ -90,9 +91,9 @@ bool regular_has_twins(const struct regular_sample *sample)
             alike += prints[other] == prints[own];
         twins += alike > 1;
     }
-    return sample->vertices <= TOO_SMALL_FOR_TWINS ||
-           sample->vertices <= entries / sample->count * TOO_FEW_REACHES ||
-           twins * 100 >= sample->count * TWINS_PERCENT;
+    bool small = sample->vertices <= TOO_SMALL_FOR_TWINS ||
+                 sample->vertices <= entries / sample->count * TOO_FEW_REACHES;
+    return small ? 100 : twins * 100 / sample->count;
 }
 
 /* Of those with the most diagonals, the first from the middle on. */
@@ -117,7 +118,7 @@ int32_t regular_guess_clique(const struct regular_sample *sample, int32_t *membe
         int32_t vertex =
             sample->ids[own] + (sample->samples[i] >> own & 1 ? sample->offsets[i] : 0);
         int32_t known = 0;
-        while (known < size && is_common(sample, vertex - members[known]))
+        while (known < size && regular_is_common(sample, vertex - members[known]))
             known++;
         if (vertex != sample->ids[own] && known == size)
             members[size++] = vertex;

@@ -22,13 +22,15 @@ struct regular_sample {
 bool regular_read_sample(struct regular_sample *sample, struct color_diagonals table,
                          int32_t vertices);
 
-/* Whether many a sample is a shifted copy of another. A band that is filled at random fails this.
- */
-bool regular_has_twins(const struct regular_sample *sample);
+/* Unlike a diagonal that only the entries have which wrap round a box. */
+bool regular_is_common(const struct regular_sample *sample, int32_t offset);
 
-/* Whether nearly all entries lie on diagonals that both halves of the ids have, or many
- * samples. A few boxes side by side pass this, and a mesh of many patches fails. */
-bool regular_is_steady(const struct regular_sample *sample);
+/* The samples that are a shifted copy of another. A band that is filled at random has few. */
+int regular_twins_percent(const struct regular_sample *sample);
+
+/* The entries on diagonals that both halves of the ids have, or many samples. A mesh of many
+ * patches has few. */
+int regular_steady_percent(const struct regular_sample *sample);
 
 /* Vertices round one sample whose differences are all common diagonals, with rising ids. There is
  * room for one more than there are diagonals. Gives their count. */

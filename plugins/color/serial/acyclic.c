@@ -30,7 +30,7 @@ struct forest {
 };
 
 /* A table has half as many cells again as its vertex has arcs, and one more. */
-static int64_t table_start(const struct color_serial *fit, int64_t vertex)
+COLOR_STEP int64_t table_start(const struct color_serial *fit, int64_t vertex)
 {
     int64_t offset = color_joint_offset(&fit->reach, vertex);
     return offset + offset / 2 + vertex;
@@ -129,7 +129,7 @@ int32_t serial_fit_acyclic(const struct color_serial *fit)
     uint64_t most_trees = fit->reach.sides[0].arcs + 1;
     struct forest forest = {
         .fit = fit,
-        .links = calloc(table_start(fit, fit->vertices), sizeof *forest.links),
+        .links = color_calloc_mapped(table_start(fit, fit->vertices), sizeof *forest.links),
         .groups = calloc(fit->vertices, sizeof *forest.groups),
         .parents = malloc(most_trees * sizeof *forest.parents),
         .met_in = calloc(most_trees, sizeof *forest.met_in),

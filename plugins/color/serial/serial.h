@@ -3,6 +3,7 @@
 #ifndef COLOR_SERIAL_H
 #define COLOR_SERIAL_H
 
+#include "../common/pages.h"
 #include "../steps/common.h"
 
 struct color_serial {

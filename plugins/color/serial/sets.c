@@ -15,7 +15,7 @@ struct serial_spill {
 
 static bool add_plane(struct serial_sets *sets)
 {
-    sets->planes[sets->plane_count] = calloc(sets->count + 1, sizeof(uint64_t));
+    sets->planes[sets->plane_count] = color_calloc_mapped(sets->count + 1, sizeof(uint64_t));
     if (sets->planes[sets->plane_count])
         sets->plane_count++;
     else

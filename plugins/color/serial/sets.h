@@ -33,8 +33,11 @@ COLOR_STEP uint64_t *serial_sets_word(struct serial_sets *sets, uint32_t set, in
                                      : serial_sets_find_word(sets, set, color, make);
 }
 
-COLOR_STEP bool serial_sets_have(struct serial_sets *sets, uint32_t set, int32_t color)
+/* `low` is a constant that says that the colour is under 64. Then no branch is taken. */
+COLOR_STEP bool serial_sets_have(struct serial_sets *sets, bool low, uint32_t set, int32_t color)
 {
+    if (low)
+        return sets->planes[0][set] >> color & 1;
     const uint64_t *word = serial_sets_word(sets, set, color, false);
     return word && *word >> (color & 63) & 1;
 }
@@ -46,6 +49,17 @@ COLOR_STEP bool serial_sets_add(struct serial_sets *sets, uint32_t set, int32_t 
     if (word)
         *word = before | UINT64_C(1) << (color & 63);
     return before >> (color & 63) & 1;
+}
+
+/* Gives whether it is wanted and the set had it already. `low` is as above. */
+COLOR_STEP bool serial_sets_add_if(struct serial_sets *sets, bool low, bool wanted, uint32_t set,
+                                   int32_t color)
+{
+    if (!low)
+        return wanted && serial_sets_add(sets, set, color);
+    uint64_t *word = &sets->planes[0][set], before = *word;
+    *word = before | (uint64_t)wanted << color;
+    return before >> color & wanted;
 }
 
 COLOR_STEP void serial_sets_add_to_all(struct serial_sets *sets, const uint32_t *ids, int64_t count,

@@ -18,6 +18,7 @@ struct star {
     struct serial_sets sets;
     struct serial_sets leaves; /* for each vertex: the colours that it sees more than once */
     uint32_t *ids;
+    int32_t highest; /* of the colours so far */
 };
 
 static uint32_t set_of(int32_t vertex, int which)
@@ -26,7 +27,8 @@ static uint32_t set_of(int32_t vertex, int which)
 }
 
 /* An edge has become a star, so tell the end that is now a leaf. */
-static void tell_first_leaf(struct star *star, struct serial_neighbor hub, int32_t color)
+COLOR_STEP void tell_first_leaf(struct star *star, bool low, struct serial_neighbor hub,
+                                int32_t color)
 {
     const struct color_serial *fit = star->fit;
     for (int i = 0; i < fit->reach.side_count; i++) {
@@ -35,43 +37,58 @@ static void tell_first_leaf(struct star *star, struct serial_neighbor hub, int32
         for (const int32_t *arc = side->neighbors + color_offset(side, hub.vertex); arc < end;
              arc++) {
             if (fit->colors[*arc] == color) {
-                serial_sets_add(&star->sets, set_of(*arc, HUBS), hub.color);
+                serial_sets_add_if(&star->sets, low, true, set_of(*arc, HUBS), hub.color);
                 return;
             }
         }
     }
 }
 
-COLOR_STEP void join_stars(struct star *star, int32_t vertex, int32_t count, int32_t color)
+COLOR_STEP void join_stars(struct star *star, bool low, int32_t vertex, int32_t count,
+                           int32_t color)
 {
     for (int32_t i = 0; i < count; i++) {
         struct serial_neighbor other = star->neighbors.list[i];
-        if (star->ids[i] == set_of(other.vertex, SEEN))
-            serial_sets_add(&star->sets, set_of(other.vertex, HUBS), color);
-        if (!serial_sets_add(&star->sets, set_of(other.vertex, SEEN), color))
-            continue;
-        serial_sets_add(&star->sets, set_of(vertex, HUBS), other.color);
-        if (!serial_sets_add(&star->leaves, other.vertex, color))
-            tell_first_leaf(star, other, color);
+        bool is_leaf = star->ids[i] == set_of(other.vertex, SEEN);
+        serial_sets_add_if(&star->sets, low, is_leaf, set_of(other.vertex, HUBS), color);
+        bool is_hub = serial_sets_add_if(&star->sets, low, true, set_of(other.vertex, SEEN), color);
+        serial_sets_add_if(&star->sets, low, is_hub, set_of(vertex, HUBS), other.color);
+        if (is_hub > serial_sets_add_if(&star->leaves, low, is_hub, other.vertex, color))
+            tell_first_leaf(star, low, other, color);
     }
 }
 
 /* Neighbours that share a colour will be the vertex's leaves, so it avoids all that they see. Any
  * other neighbour must not be a leaf already in the star that the vertex joins. */
+COLOR_STEP int32_t choose_among(struct star *star, bool low, int32_t vertex, int32_t count)
+{
+    const struct serial_neighbor *list = star->neighbors.list;
+    for (int32_t i = 0; i < count; i++) {
+        bool again =
+            serial_sets_add_if(&star->sets, low, true, set_of(vertex, SEEN), list[i].color);
+        serial_sets_add_if(&star->leaves, low, again, vertex, list[i].color);
+    }
+    uint64_t taken = star->sets.planes[0][set_of(vertex, SEEN)];
+    for (int32_t i = 0; i < count; i++) {
+        bool is_leaf = serial_sets_have(&star->leaves, low, vertex, list[i].color);
+        star->ids[i] = set_of(list[i].vertex, is_leaf ? SEEN : HUBS);
+        taken |= low ? star->sets.planes[0][star->ids[i]] : 0;
+    }
+    star->ids[count] = set_of(vertex, SEEN);
+    int32_t color =
+        low ? color_lowest_bit(~taken) : serial_sets_least_free(&star->sets, star->ids, count + 1);
+    join_stars(star, low, vertex, count, color);
+    return color;
+}
+
+/* A turn adds one colour at most, so until there are 64 they are all low. */
 COLOR_STEP int32_t choose(void *state, int32_t vertex, int32_t turn)
 {
     struct star *star = state;
-    const struct serial_neighbor *list = star->neighbors.list;
     int32_t count = serial_neighbors_list(&star->neighbors, star->fit, vertex, turn);
-    for (int32_t i = 0; i < count; i++)
-        if (serial_sets_add(&star->sets, set_of(vertex, SEEN), list[i].color))
-            serial_sets_add(&star->leaves, vertex, list[i].color);
-    for (int32_t i = 0; i < count; i++)
-        star->ids[i] = set_of(list[i].vertex,
-                              serial_sets_have(&star->leaves, vertex, list[i].color) ? SEEN : HUBS);
-    star->ids[count] = set_of(vertex, SEEN);
-    int32_t color = serial_sets_least_free(&star->sets, star->ids, count + 1);
-    join_stars(star, vertex, count, color);
+    int32_t color = star->highest < 63 ? choose_among(star, true, vertex, count)
+                                       : choose_among(star, false, vertex, count);
+    star->highest = color > star->highest ? color : star->highest;
     return star->sets.exhausted || star->leaves.exhausted ? MC_ERR_NO_MEMORY : color;
 }
 

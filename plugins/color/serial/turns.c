@@ -18,7 +18,7 @@ bool serial_neighbors_create(const struct color_serial *fit, struct serial_neigh
 {
     neighbors->capacity = serial_longest_row(fit, fit->reach.side_count) + 1;
     neighbors->list = malloc(neighbors->capacity * sizeof *neighbors->list);
-    neighbors->listed_in = calloc(fit->vertices, sizeof *neighbors->listed_in);
+    neighbors->listed_in = color_calloc_mapped(fit->vertices, sizeof *neighbors->listed_in);
     return neighbors->list && neighbors->listed_in;
 }
 

@@ -9,11 +9,21 @@ struct color_check {
     struct color_graph graph;
     int32_t columns;
     uint64_t secret;
+    uint32_t mark_one_in; /* of the diagonals */
 };
 
-/* The marks say whether any row has more than 32 entries, or 64, and the rest which diagonals there
- * are. They choose among ways to colour, at no cost of their own. */
-enum { COLOR_DIAGONAL_MARKS = 62, COLOR_OVER_32_MARK = 62, COLOR_OVER_64_MARK = 63 };
+/* The low marks say which diagonals there are, and the high ones in which octaves the rows' lengths
+ * lie. They choose among ways to colour, at no cost of their own. */
+enum { COLOR_DIAGONAL_MARKS = 52, COLOR_OCTAVES = 12, COLOR_MARKING_ROWS = 128 };
+
+/* The least k with length <= 2^k, or else the last octave. */
+COLOR_INLINE int color_octave(uint64_t length)
+{
+    int octave = 0;
+    for (int step = 8; step > 0; step /= 2)
+        octave += step * (length > UINT64_C(1) << (octave + step - 1));
+    return octave < COLOR_OCTAVES ? octave : COLOR_OCTAVES - 1;
+}
 
 /* For each offset. */
 COLOR_STEP void color_step_check_offsets(const struct color_check *check, struct color_team *team,
@@ -24,8 +34,7 @@ COLOR_STEP void color_step_check_offsets(const struct color_check *check, struct
     int64_t before = index == 0 ? 0 : color_offset(graph, index - 1);
     bool fits = index == 0 ? offset == 0 : offset >= before;
     uint64_t length = (uint64_t)offset - (uint64_t)before;
-    team->marks |= (uint64_t)(length > 32) << COLOR_OVER_32_MARK | (uint64_t)(length > 64)
-                                                                       << COLOR_OVER_64_MARK;
+    team->marks |= UINT64_C(1) << (COLOR_DIAGONAL_MARKS + color_octave(length));
     if (!fits || offset > graph->arcs || (index == graph->vertices && offset != graph->arcs))
         color_note_peak(team, ~(uint64_t)index);
 }
@@ -40,7 +49,8 @@ COLOR_STEP uint64_t color_edge_hash(uint32_t low, uint32_t high, uint64_t secret
 
 /* An arc adds its edge's hash to the sum and its reverse takes it away,
  * so a symmetric pattern sums to 0. Any other does so only by a chance of about 2^-64, since the
- * secret is drawn afresh for each task. One diagonal in four sets one of the marks. */
+ * secret is drawn afresh for each task. Only some rows leave marks, so a seam or a few stray
+ * entries leave hardly any. */
 COLOR_STEP void color_check_walk(const struct color_check *check, struct color_team *team,
                                  struct color_arcs walk)
 {
@@ -50,8 +60,11 @@ COLOR_STEP void color_check_walk(const struct color_check *check, struct color_t
             color_note_peak(team, ~(uint64_t)(check->graph.vertices + 1 + walk.arc));
         uint64_t hash =
             color_edge_hash(from < to ? from : to, from < to ? to : from, check->secret);
-        uint32_t mark = (uint32_t)color_spread(from < to ? to - from : from - to, 256);
-        team->marks |= (uint64_t)(mark < COLOR_DIAGONAL_MARKS) << mark % 64;
+        if (color_spread(walk.row, check->graph.vertices) < COLOR_MARKING_ROWS) {
+            uint64_t mark = color_spread(from < to ? to - from : from - to,
+                                         (uint64_t)check->mark_one_in * COLOR_DIAGONAL_MARKS);
+            team->marks |= (uint64_t)(mark < COLOR_DIAGONAL_MARKS) << mark % 64;
+        }
         team->sum += from < to ? hash : from > to ? -hash : 0;
     }
 }

@@ -41,21 +41,18 @@ COLOR_INLINE int32_t color_sample_vertex(int32_t vertices, int64_t sample)
 struct color_sampling {
     struct color_reach reach;
     struct color_diagonals table;
+    int64_t dense_weight; /* heavier vertices are left out, unless this is 0 */
 };
 
 struct color_sampler {
-    struct color_diagonals table;
+    const struct color_sampling *sampling;
     int32_t sample, vertex;
 };
 
-COLOR_STEP void color_note_diagonal(void *context, struct color_team *team, int32_t other,
-                                    int32_t value)
+COLOR_STEP void color_note_diagonal(const struct color_diagonals *table, int32_t sample,
+                                    int32_t offset)
 {
-    (void)team;
-    (void)value;
-    const struct color_sampler *sampler = (const struct color_sampler *)context;
-    const struct color_diagonals *table = &sampler->table;
-    int32_t offset = other - sampler->vertex, *count = &table->cells[table->size].offset;
+    int32_t *count = &table->cells[table->size].offset;
     for (uint64_t cell = color_spread(offset, table->size);;
          cell = (cell + 1) & (table->size - 1)) {
         int32_t held = color_load(&table->cells[cell].offset);
@@ -64,11 +61,26 @@ COLOR_STEP void color_note_diagonal(void *context, struct color_team *team, int3
         if (held == 0 && (held = color_swap_if(&table->cells[cell].offset, 0, offset)) == 0)
             color_add(count, 1);
         if (held == 0 || held == offset) {
-            color_set_bits(&table->cells[cell].samples[sampler->sample / 32],
-                           UINT32_C(1) << sampler->sample % 32);
+            color_set_bits(&table->cells[cell].samples[sample / 32], UINT32_C(1) << sample % 32);
             return;
         }
     }
+}
+
+COLOR_STEP bool color_is_dense(const struct color_sampling *sampling, int32_t vertex)
+{
+    return sampling->dense_weight > 0 &&
+           color_weight(&sampling->reach, vertex) > sampling->dense_weight;
+}
+
+COLOR_STEP void color_sample_path(void *context, struct color_team *team, int32_t other,
+                                  int32_t value)
+{
+    (void)team;
+    (void)value;
+    const struct color_sampler *sampler = (const struct color_sampler *)context;
+    if (!color_is_dense(sampler->sampling, other))
+        color_note_diagonal(&sampler->sampling->table, sampler->sample, other - sampler->vertex);
 }
 
 /* A team for each sample. */
@@ -76,8 +88,9 @@ COLOR_STEP void color_step_sample(const struct color_sampling *sampling, struct 
                                   int64_t sample)
 {
     int32_t vertex = color_sample_vertex(sampling->reach.sides[0].vertices, sample);
-    struct color_sampler sampler = {sampling->table, (int32_t)sample, vertex};
-    color_visit(team, &sampling->reach, vertex, NULL, color_note_diagonal, &sampler);
+    struct color_sampler sampler = {sampling, (int32_t)sample, vertex};
+    if (!color_is_dense(sampling, vertex))
+        color_visit(team, &sampling->reach, vertex, NULL, color_sample_path, &sampler);
 }
 
 /* A shortcut for short rows, which saves two launches: the host fills the table. */
