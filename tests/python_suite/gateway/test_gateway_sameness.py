@@ -186,3 +186,22 @@ def test_a_task_is_not_kept_out_by_the_place_of_its_input(mc, serve, start_daemo
         held.clear()
         with mc.Client(host=gateway.url) as client:
             assert np.array_equal(client.submit("probe.copy", data).result(30), data)
+
+
+def test_a_batch_whose_earlier_copy_is_stuck_is_not_too_large(gateway, wait_for):
+    target = f"/v1/pipelines?type=u8&batch={MIB}&function=probe.copy&max_memory=2M"
+    url = gateway.ask("POST", target)["url"]
+    with gateway.begin("PUT", url + "/batches/0", MIB, {"Expect": "100-continue"}) as stuck:
+        assert stuck.sock.recv(100).startswith(b"HTTP/1.1 100")
+        refusal = gateway.ask("PUT", url + "/batches/0", bytes(MIB), status=429)
+        assert "another request" in refusal["message"]
+
+    def is_taken():
+        with gateway.begin("PUT", url + "/batches/0", MIB) as again:
+            again.send(bytes(MIB))
+            status = again.getresponse().status
+        assert status in (204, 429)
+        return status == 204
+
+    wait_for(is_taken, "the stuck copy to go")
+    gateway.ask("DELETE", url)
