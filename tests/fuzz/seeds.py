@@ -167,6 +167,7 @@ REPLIES = [
         for report in (b"[]", b'{"a":[%s0]}' % (b"0.1," * 850))
     ),
     b"1" + b"\n".join([FUNCTION, OPENED, *BATCH * 2, STATE, b"204", b"202", ARRAY, STATE, *BATCH]),
+    b"1" + b"\n".join([FUNCTION, OPENED.replace(b"/v1/w", b"/v1/a b")]),
     b"1" + b"\n".join([FUNCTION, OPENED, *BATCH * 2, STATE, GONE, OPENED, *BATCH * 3]),
 ]
 

@@ -313,6 +313,11 @@ static int word_silence(struct mc_transfer *transfer, CURLcode code, struct mc_e
                        cause);
     if (code == CURLE_WRITE_ERROR || code == CURLE_OUT_OF_MEMORY)
         return mc_fail_memory(err);
+    /* No later try would be sent either. */
+    if (code == CURLE_URL_MALFORMAT)
+        return mc_fail(err, MC_ERR_INVALID,
+                       "%s%.200s is no URL; check host, and that it is a manycore-gateway", url,
+                       transfer->request.target);
     transfer->reply.is_lost = true;
     return mc_fail(err, MC_ERR_DISCONNECTED, "%s: %s", url, cause);
 }
