@@ -6,6 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+/* So that the other rows still start with a library of --prefix that lacks it. */
+#pragma weak mc_buffer_set_rate
+
 static void bind_file(struct mc_queue *queue, struct mc_task *task, const char *port,
                       const char *path)
 {
@@ -16,7 +19,7 @@ static void bind_file(struct mc_queue *queue, struct mc_task *task, const char *
     must(mc_buffer_create(queue, info->type, info->count, PATIENCE_NS, &buffer, &failure));
     must(mc_sample_reader_read(reader, mc_buffer_data(buffer), info->count, &(uint64_t){0},
                                &failure));
-    must(mc_buffer_set_shape(buffer, info->dims.rank, info->dims.sizes, &failure));
+    must(mc_buffer_reshape(buffer, info->count, info->width, &failure));
     must(mc_task_bind(task, port, buffer, &failure));
     mc_buffer_release(buffer);
     mc_sample_reader_close(reader);
@@ -32,6 +35,7 @@ static struct mc_task *create_task(struct mc_queue *queue, const json_t *order)
         must(mc_task_set_param(task, key, json_string_value(value), &failure));
     json_object_foreach (json_object_get(order, "inputs"), key, value)
         bind_file(queue, task, key, json_string_value(value));
+    require(mc_buffer_set_rate != NULL, "this libmanycore knows no rates");
     must(mc_buffer_set_rate(mc_task_buffer(task, NULL), order_number(order, "rate"), &failure));
     return task;
 }

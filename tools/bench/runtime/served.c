@@ -168,9 +168,12 @@ static void fill_lane(struct lane *lane, const struct work *work, uint64_t seed)
 static void bind_lane(struct lane *lane, const struct work *work)
 {
     struct mc_buffer *out;
-    must(mc_buffer_create(lane->queue, work->out_type, work->length, PATIENCE_NS, &out, &failure));
+    bool is_fft = work->signal == SIGNAL_FFT;
+    /* Some versions of signal.fft ask for room for two more frames, even of a row. */
+    uint64_t length = work->length + (is_fft ? 2 * TASK_FRAME : 0);
+    must(mc_buffer_create(lane->queue, work->out_type, length, PATIENCE_NS, &out, &failure));
     memset(mc_buffer_data(out), -1, work->out_bytes); /* NaNs, and no input's words */
-    if (work->signal == SIGNAL_FFT) /* as one row, which needs no room for a padded frame */
+    if (is_fft)
         must(mc_buffer_reshape(lane->in, work->length, TASK_FRAME, &failure));
     must(mc_task_bind(lane->task, "in", lane->in, &failure));
     must(mc_task_bind(lane->task, "out", out, &failure));
