@@ -136,11 +136,30 @@ static void files_are_compared_and_not_their_spellings(void **state)
     assert_false(mc_output_is_same("circle", "file"));
 }
 
+static void a_large_write_arrives_whole_between_small_ones(void **state)
+{
+    (void)state;
+    enum { WORDS = (9 << 20) / 4 + 5 };
+    static uint32_t words[WORDS];
+    for (uint32_t i = 0; i < WORDS; i++)
+        words[i] = i;
+    struct mc_output *output = open_with("large", "<");
+    assert_int_equal(mc_output_write(output, words, sizeof words, NULL), 0);
+    assert_int_equal(mc_output_write(output, ">", 1, NULL), 0);
+    assert_int_equal(mc_output_commit(output, NULL), 0);
+    struct bytes found = read_file("large");
+    assert_int_equal(found.size, sizeof words + 2);
+    assert_int_equal(memcmp(found.data + 1, words, sizeof words), 0);
+    assert_int_equal(found.data[found.size - 1], '>');
+    free(found.data);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_file_changes_only_at_the_commit),
         cmocka_unit_test(a_write_that_finds_no_room_leaves_the_old_file),
+        cmocka_unit_test(a_large_write_arrives_whole_between_small_ones),
         cmocka_unit_test(links_and_permissions_survive),
         cmocka_unit_test(a_descriptor_is_written_in_place),
         cmocka_unit_test(a_hopeless_path_is_refused_at_once),

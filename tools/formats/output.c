@@ -2,6 +2,7 @@
 
 #include "shm/base/clock.h"
 #include "shm/base/fail.h"
+#include "shm/base/numbers.h"
 #include "shm/base/path.h"
 #include "shm/base/text.h"
 
@@ -12,10 +13,16 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { LINKS_MAX = 40, BUFFER_BYTES = 256 * 1024 };
+enum {
+    LINKS_MAX = 40,
+    BUFFER_BYTES = 256 * 1024,
+    PIECE_BYTES = 2 << 20,
+    LARGE_BYTES = 4 * PIECE_BYTES
+};
 
 struct mc_output {
     int fd;
@@ -179,6 +186,31 @@ static void write_all(struct mc_output *output, const char *data, size_t size_by
     }
 }
 
+void mc_pages_map(const void *data, size_t size_bytes)
+{
+#ifdef MADV_POPULATE_READ
+    /* For reading, the kernel maps a page's neighbours too, and those of shared memory writeably.
+     */
+    size_t before_bytes = (uintptr_t)data % (size_t)getpagesize();
+    if (size_bytes >= PIECE_BYTES)
+        madvise((char *)data - before_bytes, before_bytes + size_bytes, MADV_POPULATE_READ);
+#else
+    (void)data, (void)size_bytes;
+#endif
+}
+
+/* The disk takes each piece while the next is copied, which leaves the commit little to wait for.
+ * Lesser writes, such as a live source's batches, are not made to wait for the disk. */
+static void write_large(struct mc_output *output, const char *data, size_t size_bytes)
+{
+    for (size_t done = 0, piece; done < size_bytes && !output->cause; done += piece) {
+        off_t place = lseek(output->fd, 0, SEEK_CUR);
+        piece = mc_min(size_bytes - done, PIECE_BYTES - (size_t)place % PIECE_BYTES);
+        write_all(output, data + done, piece, -1);
+        sync_file_range(output->fd, place, (off_t)piece, SYNC_FILE_RANGE_WRITE);
+    }
+}
+
 int mc_output_flush(struct mc_output *output, struct mc_error *err)
 {
     write_all(output, output->buffer, output->used_bytes, -1);
@@ -191,7 +223,10 @@ int mc_output_write(struct mc_output *output, const void *data, size_t size_byte
 {
     if (size_bytes > BUFFER_BYTES - output->used_bytes)
         mc_output_flush(output, NULL);
-    if (size_bytes >= BUFFER_BYTES) {
+    mc_pages_map(data, size_bytes);
+    if (size_bytes >= LARGE_BYTES && !output->direct) {
+        write_large(output, data, size_bytes);
+    } else if (size_bytes >= BUFFER_BYTES) {
         write_all(output, data, size_bytes, -1);
     } else if (size_bytes) {
         memcpy(output->buffer + output->used_bytes, data, size_bytes);

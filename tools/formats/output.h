@@ -35,6 +35,10 @@ void mc_output_discard(struct mc_output *output);
  * signal handler, whose signal ends a wait that has begun. */
 void mc_output_cancel_direct(void);
 
+/* Map the pages of a large array of shared memory, many at a time. A read() or write() that meets
+ * them one by one takes up to three times as long. It changes no byte, and may do nothing. */
+void mc_pages_map(const void *data, size_t size_bytes);
+
 /* Open, write and commit. */
 int mc_output_save(const char *path, const void *data, size_t size_bytes, struct mc_error *err);
 

@@ -1,5 +1,7 @@
 #include "tools/cli/peer/peer.h"
 
+#include "tools/formats/output.h"
+
 #include <stdlib.h>
 
 static struct cli_array view(struct mc_buffer *buffer)
@@ -15,9 +17,11 @@ int cli_channel_create_array(struct cli_channel *channel, enum mc_type type, uin
 {
     struct mc_buffer *buffer;
     int rc = mc_buffer_create(channel->flow.queue, type, length, timeout_ns, &buffer, err);
-    if (!rc)
-        *array = (struct cli_array){type, length, .data = mc_buffer_data(buffer), buffer};
-    return rc;
+    if (rc)
+        return rc;
+    *array = (struct cli_array){type, length, .data = mc_buffer_data(buffer), buffer};
+    mc_pages_map(array->data, length * mc_type_size(type));
+    return 0;
 }
 
 /* Carry over to its buffer what the command has changed in an array. */
