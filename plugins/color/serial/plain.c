@@ -47,27 +47,38 @@ struct nets {
     struct color_reach reach;
     int sides; /* those that list a vertex's nets */
     struct serial_sets sets;
-    uint32_t *ids; /* of one vertex's nets */
+    uint32_t *joined; /* a vertex's rows, if it has two */
 };
 
-COLOR_STEP int64_t list_nets(const struct nets *nets, int32_t vertex)
+/* A vertex's nets, but for the one that it has at distance 2. Each member of that one is in a net
+ * of its own too, which is listed. */
+struct net_list {
+    const uint32_t *ids;
+    int64_t count;
+};
+
+COLOR_STEP struct net_list list_nets(const struct nets *nets, int32_t vertex)
 {
-    int64_t count = 0;
+    struct net_list list = {nets->joined, 0};
     for (int i = 0; i < nets->sides; i++) {
         const struct color_graph *side = &nets->reach.sides[i];
         int64_t degree = color_degree(side, vertex);
-        if (degree > 0)
-            memcpy(nets->ids + count, side->neighbors + color_offset(side, vertex),
-                   degree * sizeof *nets->ids);
-        count += degree;
+        if (degree == 0)
+            continue;
+        const uint32_t *row = (const uint32_t *)side->neighbors + color_offset(side, vertex);
+        if (nets->sides == 1)
+            return (struct net_list){row, degree};
+        memcpy(nets->joined + list.count, row, degree * sizeof *row);
+        list.count += degree;
     }
-    nets->ids[count] = vertex;
-    return count + (nets->reach.rule == COLOR_WITHIN_TWO);
+    return list;
 }
 
-COLOR_STEP int32_t join_nets(struct nets *nets, int64_t count, int32_t color)
+COLOR_STEP int32_t join_nets(struct nets *nets, int32_t vertex, struct net_list list, int32_t color)
 {
-    serial_sets_add_to_all(&nets->sets, nets->ids, count, color);
+    serial_sets_add_to_all(&nets->sets, list.ids, list.count, color);
+    if (nets->reach.rule == COLOR_WITHIN_TWO)
+        serial_sets_add(&nets->sets, vertex, color);
     return nets->sets.exhausted ? MC_ERR_NO_MEMORY : color;
 }
 
@@ -75,8 +86,8 @@ COLOR_STEP int32_t choose_by_nets(void *state, int32_t vertex, int32_t turn)
 {
     (void)turn;
     struct nets *nets = state;
-    int64_t count = list_nets(nets, vertex);
-    return join_nets(nets, count, serial_sets_least_free(&nets->sets, nets->ids, count));
+    struct net_list list = list_nets(nets, vertex);
+    return join_nets(nets, vertex, list, serial_sets_least_free(&nets->sets, list.ids, list.count));
 }
 
 int32_t serial_fit_by_nets(const struct color_serial *fit)
@@ -84,16 +95,17 @@ int32_t serial_fit_by_nets(const struct color_serial *fit)
     const struct color_reach *reach = &fit->reach;
     struct nets nets = {*reach, .sides = reach->rule == COLOR_SHARING ? 1 : reach->side_count};
     int32_t count = MC_ERR_NO_MEMORY;
-    nets.ids = malloc((serial_longest_row(fit, nets.sides) + 1) * sizeof *nets.ids);
+    int64_t longest = nets.sides == 1 ? 0 : serial_longest_row(fit);
+    nets.joined = malloc((longest + 1) * sizeof *nets.joined);
     if (serial_sets_create(&nets.sets, reach->sides[1].vertices, reach->sides[0].arcs) &&
-        nets.ids) {
+        nets.joined) {
         for (int32_t vertex = 0; fit->preset && vertex < fit->vertices; vertex++)
             if (fit->colors[vertex] >= 0)
-                join_nets(&nets, list_nets(&nets, vertex), fit->colors[vertex]);
+                join_nets(&nets, vertex, list_nets(&nets, vertex), fit->colors[vertex]);
         count = serial_take_turns(fit, choose_by_nets, &nets,
                                   (struct serial_lookup){nets.sets.planes[0], sizeof(uint64_t)});
     }
     serial_sets_destroy(&nets.sets);
-    free(nets.ids);
+    free(nets.joined);
     return count;
 }

@@ -2,10 +2,9 @@
 
 #include <stdlib.h>
 
-int64_t serial_longest_row(const struct color_serial *fit, int sides)
+int64_t serial_longest_row(const struct color_serial *fit)
 {
-    struct color_reach reach = fit->reach;
-    reach.side_count = sides;
+    const struct color_reach reach = fit->reach;
     int64_t longest = 0;
     for (int32_t vertex = 0; vertex < fit->vertices; vertex++) {
         int64_t length = color_joint_degree(&reach, vertex);
@@ -16,7 +15,7 @@ int64_t serial_longest_row(const struct color_serial *fit, int sides)
 
 bool serial_neighbors_create(const struct color_serial *fit, struct serial_neighbors *neighbors)
 {
-    neighbors->capacity = serial_longest_row(fit, fit->reach.side_count) + 1;
+    neighbors->capacity = serial_longest_row(fit) + 1;
     neighbors->list = malloc(neighbors->capacity * sizeof *neighbors->list);
     neighbors->listed_in = color_calloc_mapped(fit->vertices, sizeof *neighbors->listed_in);
     return neighbors->list && neighbors->listed_in;

@@ -56,8 +56,8 @@ COLOR_STEP int32_t serial_take_turns(const struct color_serial *fit, serial_choo
     return count;
 }
 
-/* The most entries that a vertex has on the first `sides` sides. */
-int64_t serial_longest_row(const struct color_serial *fit, int sides);
+/* The most entries that a vertex has on all sides. */
+int64_t serial_longest_row(const struct color_serial *fit);
 
 /* A vertex's neighbours that have a colour, each once. */
 struct serial_neighbors {
