@@ -4,7 +4,7 @@ include(CMakePackageConfigHelpers)
 
 set(plugin_dir ${CMAKE_INSTALL_LIBDIR}/manycore)
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/manycore)
-file(GLOB headers plugins/manycore/*.h shm/client/manycore/*.h shm/base/manycore/*.h)
+file(GLOB headers plugins/manycore/* shm/client/manycore/*.h shm/base/manycore/*.h)
 set(plugin_helpers .cmake/manycore-cuda.cmake .cmake/manycore-plugin.cmake plugins/plugin.map)
 
 # mc_install(FOLDER TARGET...): those of the targets that this build has. One search path serves the

@@ -128,6 +128,10 @@ MC_ANYWHERE static inline bool mc_stop_requested(struct mc_stop stop)
 }
 
 struct mc_call;
+struct mc_grid;
+
+/* Launches a plugin's kernel for scripts, and gives a cudaError_t. */
+typedef int mc_grid_launcher(const struct mc_grid *grid, void *stream);
 
 /* Services. Thread: the one that runs the body, before it returns. */
 struct mc_host {
@@ -150,6 +154,11 @@ struct mc_host {
     /* Say how far long work has got, for the list of tasks: the share that is done, from 0 to 1,
      * and up to 100 bytes of text. It costs no more than the formatting. */
     MC_PRINTF(3) void (*progress)(const struct mc_call *call, double done, const char *format, ...);
+    /* For manycore/entries.cuh. `post` takes a call of a device entry, or gives false if that needs
+     * a launch of its own. `stream` gives the call's stream, with all that was posted put on it. */
+    bool (*post)(const struct mc_call *call, mc_grid_launcher *launcher, uint32_t entry,
+                 uint64_t blocks, const void *arguments, uint64_t size_bytes);
+    void *(*stream)(const struct mc_call *call);
 };
 
 enum { MC_CALL_LAST_BATCH = 1 << 0 };
@@ -198,6 +207,10 @@ enum {
      * do, so that copies overlap. Their outputs, joined along that axis, must be the whole's, with
      * no use of `device_length`. A task is left whole if an output's width depends on the cut. */
     MC_FUNCTION_SLICEABLE = 1 << 3,
+    /* The CUDA body works through device entries, and takes any stream from mc_stream_of(): see
+     * manycore/entries.cuh. Small calls then share a launch, or need none. A batch that only
+     * enqueues may get another stream than its `context` has seen. */
+    MC_FUNCTION_ENTRIES = 1 << 4,
 };
 
 /* Bodies return 0, MC_ERR_STOPPED, or what `fail` returned. They run on many slots at once. They

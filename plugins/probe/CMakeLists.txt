@@ -1,4 +1,4 @@
-add_library(mc_probe_functions STATIC common.c copy.c crash.c spin.c sum.c)
+add_library(mc_probe_functions STATIC common.c copy.c crash.c shift.c spin.c sum.c)
 target_link_libraries(mc_probe_functions PUBLIC mc_plugin_api)
 
 if(MANYCORE_CUDA)

@@ -1,6 +1,6 @@
 #include "kernels.h"
 
-#include <cuda_runtime.h>
+#include <manycore/entries.cuh>
 
 namespace
 {
@@ -27,13 +27,6 @@ unsigned copy_blocks(uint64_t bytes)
     constexpr uint64_t block_bytes = COPY_THREADS * sizeof(uint4);
     uint64_t blocks = (bytes + block_bytes - 1) / block_bytes;
     return blocks == 0 ? 1 : blocks > COPY_BLOCKS_MAX ? COPY_BLOCKS_MAX : unsigned(blocks);
-}
-
-__device__ uint64_t global_timer_ns()
-{
-    uint64_t now_ns;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now_ns));
-    return now_ns;
 }
 
 /* The threads of one row of the grid stride over 16-byte vectors, then share the odd bytes. */
@@ -75,23 +68,27 @@ __global__ void batch_kernel(const __grid_constant__ probe_batch batch)
     copy_span(batch.spans[blockIdx.y]);
 }
 
+__device__ void spin_from(uint64_t start_ns, const probe_spin &spin)
+{
+    uint64_t poll_ns = 0;
+    for (uint64_t spent_ns = 0; spent_ns < spin.span_ns;
+         spent_ns = mc_entries::clock_ns() - start_ns) {
+        if (spin.stop.flag && spent_ns >= poll_ns) {
+            if (mc_stop_requested(spin.stop))
+                break;
+            poll_ns = spent_ns + POLL_INTERVAL_NS;
+        }
+    }
+}
+
 /* One thread of a block watches the clock and the flag. The others wait for it at the barrier, so
  * that the block holds its whole share of the SM. */
 __global__ void spin_kernel(probe_spin spin)
 {
-    const uint64_t start_ns = global_timer_ns();
+    const uint64_t start_ns = mc_entries::clock_ns();
     copy_span(spin.copy);
-    if (threadIdx.x == 0) {
-        uint64_t poll_ns = 0;
-        for (uint64_t spent_ns = 0; spent_ns < spin.span_ns;
-             spent_ns = global_timer_ns() - start_ns) {
-            if (spin.stop.flag && spent_ns >= poll_ns) {
-                if (mc_stop_requested(spin.stop))
-                    break;
-                poll_ns = spent_ns + POLL_INTERVAL_NS;
-            }
-        }
-    }
+    if (threadIdx.x == 0)
+        spin_from(start_ns, spin);
     __syncthreads();
 }
 
@@ -124,7 +121,7 @@ __global__ void sum_kernel(probe_sum sum)
 
 __global__ void stamp_kernel(void *to)
 {
-    const uint64_t now_ns = global_timer_ns();
+    const uint64_t now_ns = mc_entries::clock_ns();
     for (unsigned byte = 0; byte < sizeof now_ns; byte++)
         static_cast<uint8_t *>(to)[byte] = uint8_t(now_ns >> 8 * byte);
 }
@@ -136,7 +133,55 @@ __global__ void fault_kernel(bool trap, int *nowhere)
     *nowhere = 1;
 }
 
+struct empty_entry {
+    __device__ void operator()(uint32_t) const
+    {
+    }
+};
+
+/* A thread a number. */
+struct shift_entry : probe_shift {
+    __device__ void operator()(uint32_t block) const
+    {
+        const uint64_t i = uint64_t{block} * MC_BLOCK_THREADS + threadIdx.x;
+        if (i < length)
+            out[i] = in[i] + *count;
+    }
+};
+
+/* One thread does it all. */
+struct count_entry : probe_count {
+    int *nowhere;
+
+    __device__ void operator()(uint32_t) const
+    {
+        if (threadIdx.x)
+            return;
+        *shift.count += uint32_t(shift.length);
+        spin_from(mc_entries::clock_ns(), spin);
+        if (faults)
+            *nowhere = 1;
+    }
+};
+
 } // namespace
+
+MC_DEVICE_ENTRIES(0, empty_entry, shift_entry, count_entry)
+
+void probe_post_empty(const mc_call *call)
+{
+    mc_launch(call, 1, empty_entry{});
+}
+
+void probe_post_shift(const mc_call *call, probe_shift shift)
+{
+    mc_launch(call, (shift.length + MC_BLOCK_THREADS - 1) / MC_BLOCK_THREADS, shift_entry{shift});
+}
+
+void probe_post_count(const mc_call *call, probe_count count)
+{
+    mc_launch(call, 1, count_entry{count, nullptr});
+}
 
 cudaError_t probe_launch_empty(cudaStream_t stream)
 {

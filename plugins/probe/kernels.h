@@ -11,6 +11,13 @@ struct probe_sum_state {
     uint32_t batches;
 };
 
+struct probe_shift {
+    const uint32_t *in;
+    uint32_t *out;
+    uint64_t length;
+    uint32_t *count; /* the state */
+};
+
 #ifdef MC_HAVE_CUDA
 #include <cuda_runtime_api.h>
 
@@ -46,6 +53,17 @@ struct probe_sum {
     uint32_t batches; /* the host's count */
     int32_t *status;
 };
+
+struct probe_count {
+    struct probe_shift shift;
+    struct probe_spin spin; /* with nothing to copy */
+    bool faults;
+};
+
+/* Device entries. */
+void probe_post_empty(const struct mc_call *call);
+void probe_post_shift(const struct mc_call *call, struct probe_shift shift);
+void probe_post_count(const struct mc_call *call, struct probe_count count);
 
 cudaError_t probe_launch_empty(cudaStream_t stream);
 cudaError_t probe_launch_copy(struct probe_span span, cudaStream_t stream);

@@ -7,7 +7,8 @@
 #ifdef MC_HAVE_CUDA
 static int empty_cuda(const struct mc_call *call)
 {
-    return probe_check(call, probe_launch_empty(call->stream));
+    probe_post_empty(call);
+    return 0;
 }
 #endif
 
@@ -19,9 +20,9 @@ static int empty_cpu(const struct mc_call *call)
 
 static const struct mc_function empty = {
     .size = sizeof(struct mc_function),
-    .flags = MC_FUNCTION_MAPPED | MC_FUNCTION_CAPTURABLE,
+    .flags = MC_FUNCTION_MAPPED | MC_FUNCTION_ENTRIES,
     .name = "empty",
-    .help = "Launch a kernel that does nothing",
+    .help = "Run a block that does nothing",
     .ports = (const struct mc_port *const[]){NULL},
     .params = (const struct mc_param *const[]){NULL},
     .cuda = IF_CUDA(empty_cuda),
@@ -35,5 +36,5 @@ const struct mc_plugin mc_plugin_entry = {
     .version = PROBE_VERSION,
     .help = "Functions with known behaviour, for tests and benchmarks",
     .functions = (const struct mc_function *const[]){&empty, &probe_copy, &probe_spin, &probe_crash,
-                                                     &probe_sum, &probe_wait, NULL},
+                                                     &probe_sum, &probe_wait, &probe_shift, NULL},
 };

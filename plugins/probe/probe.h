@@ -12,7 +12,8 @@ int probe_check(const struct mc_call *call, cudaError_t cause);
 cudaError_t probe_pause_cuda(const struct mc_call *call, double ms, bool stoppable);
 #endif
 
-extern const struct mc_function probe_copy, probe_crash, probe_spin, probe_sum, probe_wait;
+extern const struct mc_function probe_copy, probe_crash, probe_shift, probe_spin, probe_sum,
+    probe_wait;
 
 #define ANY_IN(...) PORT("in", .help = "Any data", .types = MC_ANY_TYPE, __VA_ARGS__)
 #define COPY_OUT(...) PORT("out", .help = "A copy of the input", .types = MC_ANY_TYPE, __VA_ARGS__)

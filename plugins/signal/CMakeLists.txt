@@ -7,8 +7,7 @@ mc_add_plugin(signal
                       filters/channelize.c filters/convolve.c filters/filter.c filters/fir.c
                       filters/iir.c filters/resample.c filters/sections.c filters/taps.c
                       radio/demod.c radio/shift.c detection/cfar.c detection/detect.c
-              CUDA base/kernels.cu spectra/kernels.cu spectra/fft_plans.cu filters/kernels.cu
-                   radio/kernels.cu detection/kernels.cu)
+              CUDA entries.cu spectra/fft_plans.cu)
 target_link_libraries(plugin_signal PRIVATE PkgConfig::kissfft)
 if(MANYCORE_CUDA)
     target_link_libraries(plugin_signal PRIVATE CUDA::cufft)

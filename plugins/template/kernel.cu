@@ -1,24 +1,34 @@
 #include "scale.h"
 
-/* A thread an element. */
-static __global__ void scale(const float *in, float *out, uint64_t count, float factor)
-{
-    uint64_t i = uint64_t{blockIdx.x} * blockDim.x + threadIdx.x;
-    if (i < count)
-        out[i] = scale_one(in[i], factor);
-}
+#include <manycore/entries.cuh>
 
-/* The ports are already on the device. Enqueue on the call's stream, and return without waiting. */
+/* A device entry: a kernel's arguments, and the work of one block. A large task gets a launch of
+ * its own. Small ones share a launch, or go to a kernel that is running already. */
+struct scale {
+    const float *in;
+    float *out;
+    uint64_t count;
+    float factor;
+
+    /* A thread an element. */
+    __device__ void operator()(uint32_t block) const
+    {
+        uint64_t i = uint64_t{block} * MC_BLOCK_THREADS + threadIdx.x;
+        if (i < count)
+            out[i] = scale_one(in[i], factor);
+    }
+};
+
+/* The most shared memory that an entry takes, and then all of them. */
+MC_DEVICE_ENTRIES(0, scale)
+
+/* The ports are already on the device. Enqueue, and return without waiting. */
 int scale_cuda(const mc_call *call)
 {
-    uint64_t count = call->ports[IN]->length, block = call->params[BLOCK].integer;
-    if (count == 0)
-        return 0;
-    scale<<<(count + block - 1) / block, block, 0, static_cast<cudaStream_t>(call->stream)>>>(
-        static_cast<const float *>(call->ports[IN]->data),
-        static_cast<float *>(call->ports[OUT]->data), count, call->params[FACTOR].real);
-    cudaError_t status = cudaGetLastError();
-    if (status != cudaSuccess)
-        return call->host->fail(call, MC_ERR_DEVICE, "%s", cudaGetErrorString(status));
+    uint64_t count = call->ports[IN]->length;
+    mc_launch(call, (count + MC_BLOCK_THREADS - 1) / MC_BLOCK_THREADS,
+              scale{static_cast<const float *>(call->ports[IN]->data),
+                    static_cast<float *>(call->ports[OUT]->data), count,
+                    static_cast<float>(call->params[FACTOR].real)});
     return 0;
 }

@@ -37,23 +37,13 @@ static const struct mc_param factor = {
     .default_value = "2",
 };
 
-static const struct mc_param block = {
-    .size = sizeof block,
-    .type = MC_PARAM_INTEGER,
-    .name = "block",
-    .help = "Threads in a CUDA block",
-    .default_value = "256",
-    .min = 32,
-    .max = 1024,
-};
-
 static const struct mc_function scale = {
     .size = sizeof scale,
-    .flags = MC_FUNCTION_MAPPED | MC_FUNCTION_CAPTURABLE,
+    .flags = MC_FUNCTION_MAPPED | MC_FUNCTION_ENTRIES,
     .name = "scale",
     .help = "Multiply by a constant",
     .ports = (const struct mc_port *const[]){[IN] = &in, [OUT] = &out, NULL},
-    .params = (const struct mc_param *const[]){[FACTOR] = &factor, [BLOCK] = &block, NULL},
+    .params = (const struct mc_param *const[]){[FACTOR] = &factor, NULL},
 #ifdef MC_HAVE_CUDA
     .cuda = scale_cuda,
 #endif

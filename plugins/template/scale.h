@@ -6,7 +6,7 @@
 
 /* Ports and parameters, in the order that plugin.c declares them. */
 enum { IN, OUT };
-enum { FACTOR, BLOCK };
+enum { FACTOR };
 
 MC_ANYWHERE static inline float scale_one(float value, float factor)
 {

@@ -1,6 +1,8 @@
 /* Checking one call against its signature, and sizing it. */
 #include "shm/base/fail.h"
-#include "shm/flow/signature.h"
+#include "shm/flow/sizes.h"
+
+#include <string.h>
 
 int mc_signature_check_type(const struct mc_signature *signature, uint32_t port, uint32_t type,
                             struct mc_error *err)
@@ -41,8 +43,10 @@ static int fill_values(const struct mc_signature *signature, struct mc_payload *
                        struct mc_error *err)
 {
     for (uint32_t i = 0; i < signature->port_count; i++, values += MC_PORT_NAMES) {
-        if (signature->ports[i].output)
+        if (signature->ports[i].output) {
+            memset(values, 0, MC_PORT_NAMES * sizeof *values);
             continue;
+        }
         int rc = check_input(signature, i, &ports[i], err);
         if (rc < 0)
             return rc;
@@ -78,11 +82,9 @@ static uint32_t output_type(uint32_t types, uint64_t number, uint32_t input_type
 
 static uint64_t output_channels(const struct mc_signature *signature,
                                 const struct mc_payload *ports, const uint64_t *channels,
-                                uint32_t port, const double *values)
+                                uint32_t port)
 {
     int first = signature->first_input;
-    if (signature->ports[port].channels)
-        return mc_formula_run(signature->ports[port].channels, values);
     uint64_t rows = first >= 0 && ports[first].width ? channels[first] / ports[first].width : 1;
     return __builtin_mul_overflow(mc_max(rows, 1), ports[port].width, &rows) ? MC_FORMULA_MAX
                                                                              : rows;
@@ -92,32 +94,31 @@ int mc_signature_plan(const struct mc_signature *signature, struct mc_payload *p
                       uint64_t *channels, const union mc_number *params, struct mc_needs *needs,
                       struct mc_error *err)
 {
-    double values[MC_PORT_NAMES * MC_PORTS_MAX + MC_PARAMS_MAX];
+    double values[MC_VALUES_MAX];
     int rc = fill_values(signature, ports, channels, params, values, err);
     if (rc < 0)
         return rc;
+    struct mc_sizes sizes;
+    mc_sizes_find(signature, values, &sizes);
     uint32_t input_type = signature->first_input < 0 ? 0 : ports[signature->first_input].type;
     for (uint32_t i = 0; i < signature->port_count; i++) {
         const struct mc_port_spec *spec = &signature->ports[i];
-        uint64_t width = mc_formula_evaluate(spec->width, values);
+        uint64_t width = sizes.ports[i].width;
         if (spec->output && spec->optional && ports[i].type == MC_NO_TYPE) {
             ports[i] = (struct mc_payload){0};
         } else if (spec->output) {
-            ports[i].type = output_type(spec->types, mc_formula_evaluate(spec->type_number, values),
-                                        input_type);
-            ports[i].length = mc_formula_evaluate(spec->max_length, values);
+            ports[i].type = output_type(spec->types, sizes.ports[i].type_number, input_type);
+            ports[i].length = sizes.ports[i].length;
             ports[i].width = width;
             if (channels)
-                channels[i] = output_channels(signature, ports, channels, i, values);
+                channels[i] = spec->channels ? sizes.ports[i].channels
+                                             : output_channels(signature, ports, channels, i);
         } else if (width && ports[i].length % width && !(ports[i].marks & MC_LINKED)) {
             return mc_fail(err, MC_ERR_INVALID, "port %s of %s has %ju elements; use rows of %ju",
                            spec->name, signature->name, (uintmax_t)ports[i].length,
                            (uintmax_t)width);
         }
     }
-    needs->scratch_bytes = mc_formula_evaluate(signature->scratch, values);
-    needs->pinned_bytes = mc_formula_evaluate(signature->pinned, values);
-    needs->state_bytes = mc_formula_evaluate(signature->state, values);
-    needs->only_enqueues = signature->blocks && !mc_formula_evaluate(signature->blocks, values);
+    *needs = sizes.needs;
     return 0;
 }

@@ -4,6 +4,8 @@
 
 /* Above this, a batch's transfers take longer than its launches. */
 #define GROUPED_BATCH_BYTES (512 * MC_KIB)
+/* Above this, a task is worth a slot and a launch of its own. */
+#define GROUPED_TASK_BYTES (64 * MC_KIB)
 /* More than any device has, and far from overflowing. */
 #define TOO_MANY_BYTES (UINT64_C(1) << 62)
 
@@ -197,6 +199,21 @@ static void lay_out_step(struct mc_plan *plan, struct mc_step_plan *step)
     step->checkpoint_at = carve(&plan->checkpoint_bytes, needs->state_bytes + host_state_bytes);
 }
 
+bool mc_flow_only_enqueues(const struct mc_flow *flow, const struct mc_plan *plan)
+{
+    for (uint32_t i = 0; i < flow->step_count; i++)
+        if (plan->steps[i].signature->blocking && !plan->steps[i].needs.only_enqueues)
+            return false;
+    return true;
+}
+
+static bool is_small_task(const struct mc_flow *flow, const struct mc_plan *plan)
+{
+    return plan->device_bytes <= MC_MEMBER_DEVICE_BYTES &&
+           plan->pinned_bytes <= MC_MEMBER_PINNED_BYTES && mc_flow_only_enqueues(flow, plan) &&
+           copies_less(flow, GROUPED_TASK_BYTES + 1);
+}
+
 void mc_flow_lay_out(const struct mc_flow *flow, bool is_pipeline, struct mc_plan *restrict plan,
                      uint64_t *ports_at)
 {
@@ -227,6 +244,8 @@ void mc_flow_lay_out(const struct mc_flow *flow, bool is_pipeline, struct mc_pla
     }
     plan->first_bank_at = carve(
         &plan->device_bytes, mc_min(plan->bank_bytes, TOO_MANY_BYTES / MC_BANKS_MAX) * plan->banks);
+    if (!is_pipeline && plan->max_group && plan->steps->signature->has_entries)
+        plan->max_group *= is_small_task(flow, plan);
 }
 
 int mc_step_check_room(const struct mc_signature *signature, const struct mc_payload *ports,

@@ -7,6 +7,10 @@
 
 enum { MC_BANKS_MAX = 8 };
 
+/* The most that a task in a group needs. A group then fits the memory that stays with its slot. */
+#define MC_MEMBER_DEVICE_BYTES (32 * MC_KIB)
+#define MC_MEMBER_PINNED_BYTES MC_KIB
+
 struct mc_step_plan {
     const struct mc_signature *signature; /* given */
     struct mc_needs needs;
@@ -48,6 +52,9 @@ void mc_flow_map(struct mc_flow *flow, const struct mc_plan *plan, uint64_t mapp
  * input in the device memory. */
 void mc_flow_lay_out(const struct mc_flow *flow, bool is_pipeline, struct mc_plan *plan,
                      uint64_t *ports_at);
+
+/* Whether no step of a planned flow may wait for the device. */
+bool mc_flow_only_enqueues(const struct mc_flow *flow, const struct mc_plan *plan);
 
 /* Whether a step's call needs no more than was set aside for `bounds`. Both needs may be NULL. */
 int mc_step_check_room(const struct mc_signature *signature, const struct mc_payload *ports,

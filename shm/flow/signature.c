@@ -4,6 +4,7 @@
 #include "shm/base/json.h"
 #include "shm/base/text.h"
 #include "shm/base/value.h"
+#include "shm/flow/sizes.h"
 
 #include <float.h>
 #include <stdlib.h>
@@ -155,6 +156,7 @@ int mc_signature_create(json_t *json, struct mc_signature **signature_out, struc
         .name = mc_json_text(json, "name"),
         .blocking = mc_json_flag(json, "blocking"),
         .mapped = mc_json_flag(json, "mapped"),
+        .has_entries = mc_json_flag(json, "device_entries"),
         .on_cpu = mc_json_flag(json, "on_cpu"),
         .runnable = mc_json_flag(json, "runnable"),
         .max_batch = mc_min(mc_json_count(json, "max_batch"), MC_GROUP_MAX),
@@ -165,6 +167,8 @@ int mc_signature_create(json_t *json, struct mc_signature **signature_out, struc
         .first_output = -1,
     };
     int rc = read_lists(signature, err);
+    if (rc == 0 && mc_signature_has_needs(signature) && !(signature->memo = mc_memo_create()))
+        rc = mc_fail_memory(err);
     if (rc < 0) {
         mc_error_prefix(err, "%s", signature->name);
         mc_signature_destroy(signature);
@@ -190,6 +194,7 @@ void mc_signature_destroy(struct mc_signature *signature)
     mc_formula_destroy(signature->pinned);
     mc_formula_destroy(signature->state);
     mc_formula_destroy(signature->blocks);
+    free(signature->memo);
     json_decref(signature->json);
     free(signature);
 }

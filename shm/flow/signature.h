@@ -118,12 +118,14 @@ struct mc_signature {
     json_t *json; /* holds the names */
     const char *name;
     bool blocking, mapped, runnable;
-    bool on_cpu; /* where a copy gains nothing, so that `mapped` holds at any size */
+    bool has_entries; /* so small calls are grouped, whatever memory they need */
+    bool on_cpu;      /* where a copy gains nothing, so that `mapped` holds at any size */
     uint32_t max_batch;
     uint32_t batch; /* the most tasks, of any users, that are stacked into one call; or 0 */
     uint32_t host_state_bytes;
     uint32_t state_version;
     struct mc_formula *scratch, *pinned, *state, *blocks;
+    struct mc_memo *memo;          /* NULL where the formulas are quicker than a look-up */
     int first_input, first_output; /* or -1 */
     uint32_t port_count, param_count;
     uint32_t text_params; /* a bit for each */
@@ -138,6 +140,11 @@ struct mc_needs {
     uint64_t state_bytes;
     bool only_enqueues; /* though its function is blocking */
 };
+
+static inline bool mc_signature_has_needs(const struct mc_signature *signature)
+{
+    return signature->scratch || signature->pinned || signature->state || signature->blocks;
+}
 
 int mc_signature_create(json_t *json, struct mc_signature **signature_out, struct mc_error *err);
 void mc_signature_destroy(struct mc_signature *signature);

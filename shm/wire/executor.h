@@ -7,7 +7,7 @@
 
 enum {
     /* Raise it with any change here: after an upgrade, a running daemon starts the new executor. */
-    MC_EXECUTOR_PROTOCOL = 5,
+    MC_EXECUTOR_PROTOCOL = 6,
     MC_EXECUTOR_SOCKET = 3, /* the executor's descriptor for its channel */
     /* More than the commands for every slot's largest group, so only a hung executor fills it. */
     MC_COMMAND_RING_BYTES = 8 * 1024 * 1024,
@@ -43,6 +43,8 @@ struct mc_executor_page {
     _Atomic uint64_t shrinks;
     /* Device memory that is free or its own, looked at every second; 0 if it is not known. */
     _Atomic uint64_t room_bytes;
+    /* The tasks and batches that a resident kernel has served. */
+    _Atomic uint64_t launchless;
     /* The number, plus 1, of the function in whose body a fatal signal came; or 0. */
     _Atomic uint32_t culprit;
     /* Each slot's busy time, doubled. While a task runs, bit 0 is set and its start is subtracted,
@@ -80,7 +82,11 @@ enum mc_command_kind {
     MC_COMMAND_QUIT,
 };
 
-enum { MC_IS_LAST = 1 << 0, MC_HAS_CHECKPOINT = 1 << 1 };
+enum {
+    MC_IS_LAST = 1 << 0,
+    MC_HAS_CHECKPOINT = 1 << 1,
+    MC_ONLY_ENQUEUES = 1 << 2, /* a batch for which no step blocks */
+};
 
 /* In a port's `resident`, above the index plus 1: this task makes the copy. */
 #define MC_RESIDENT_UPLOAD (UINT32_C(1) << 31)

@@ -2,7 +2,7 @@
 # itself, under the same names, and MANYCORE_TEST_BACKEND=async makes the tests look there first.
 set(tree ${PROJECT_BINARY_DIR}/async)
 
-add_executable(async_executor backend.c foreign.c memory.c stream.c
+add_executable(async_executor backend.c foreign.c grid.c memory.c stream.c
                ${PROJECT_SOURCE_DIR}/daemon/executor/main.c)
 target_link_libraries(async_executor PRIVATE mc_executor)
 target_link_options(async_executor PRIVATE LINKER:--wrap=mc_tables_read_function)
@@ -16,7 +16,7 @@ add_custom_target(async_backend ALL DEPENDS ${tree}/bin/manycored)
 add_dependencies(async_backend async_executor)
 
 if(TARGET mc_python)
-    add_library(async_module MODULE backend.c foreign.c memory.c stream.c)
+    add_library(async_module MODULE backend.c foreign.c grid.c memory.c stream.c)
     target_link_libraries(async_module PRIVATE mc_python)
     target_link_options(async_module PRIVATE LINKER:--wrap=mc_tables_read_function)
     set_target_properties(async_module PROPERTIES OUTPUT_NAME executor PREFIX ""

@@ -33,7 +33,7 @@ static struct mc_device device = {.name = "Asynchronous test device",
                                   .multiprocessors = 4,
                                   .maps_host = true};
 static struct mc_device_options settings;
-static struct lane lanes[MC_SLOTS_MAX], upkeep, feeder, drain, control;
+static struct lane lanes[MC_SLOTS_MAX], upkeep, feeder, drain, lodging, control;
 static _Atomic uint64_t allocated_bytes;
 static _Atomic uint32_t released_blocks;
 static _Thread_local bool has_entered;
@@ -63,6 +63,7 @@ static void drain_all(void)
 {
     for (uint32_t i = 0; i < settings.slots; i++)
         lanes[i].stream.drain(&lanes[i].stream);
+    lodging.stream.drain(&lodging.stream);
     check(NULL);
 }
 
@@ -289,6 +290,13 @@ static uint64_t elapsed_ns(struct mc_stream *stream)
     return lane_of(stream)->marks_ns[1] - lane_of(stream)->marks_ns[0];
 }
 
+static void launch_grid(struct mc_stream *stream, mc_grid_launcher *launcher,
+                        const struct mc_grid *grid)
+{
+    check(stream);
+    launcher(grid, stream->handle);
+}
+
 static uint64_t await_now(struct async_stream *stream, const void *args)
 {
     (void)stream;
@@ -376,6 +384,7 @@ static const struct mc_backend backend = {
     .unpin = unpin,
     .trim_pinned = trim_pinned,
     .copy_and_wait = copy_and_wait,
+    .launch_grid = launch_grid,
     .record = record,
     .await = await,
     .set_priority = set_priority,
@@ -399,6 +408,8 @@ int mc_device_open(const struct mc_device_options *options, struct mc_device **d
     async_stream_start(&feeder.stream, seed++);
     device.drain = (struct mc_stream){.device = &device, .handle = &drain};
     async_stream_start(&drain.stream, seed++);
+    device.lodging = (struct mc_stream){.device = &device, .handle = &lodging};
+    async_stream_start(&lodging.stream, seed++);
     async_stream_start(&control.stream, seed++);
     for (uint32_t i = 0; i < options->slots; i++) {
         async_stream_start(&lanes[i].stream, seed++);

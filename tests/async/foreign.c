@@ -41,7 +41,7 @@ int adapt_function(const struct mc_plugin *plugin, uint32_t index,
     /* A plugin in Python has its tables in no library, and its bodies serve any back end. */
     if (rc < 0 || !dladdr(plugin->functions, &found) || !is_foreign(plugin))
         return rc;
-    function->flags |= MC_FUNCTION_BLOCKING;
+    function->flags = (function->flags | MC_FUNCTION_BLOCKING) & ~MC_FUNCTION_ENTRIES;
     function->cuda = function->cpu ? run_cpu_body : NULL;
     function->cuda_batch = NULL;
     function->blocks = NULL;

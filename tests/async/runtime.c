@@ -1,5 +1,6 @@
 /* Linked into a plugin in place of the CUDA runtime and the probe's kernels, so that its own CUDA
  * bodies and batch entries run on the test back end. */
+#include "manycore/script.h"
 #include "plugins/probe/kernels.h"
 #include "shm/base/clock.h"
 #include "shm/base/futex.h"
@@ -134,4 +135,62 @@ static uint64_t fault_kernel(struct async_stream *stream, const void *args)
 cudaError_t probe_launch_fault(bool trap, cudaStream_t stream)
 {
     return launch(stream, fault_kernel, &trap, sizeof trap);
+}
+
+static uint64_t empty_entry(struct async_stream *stream, const void *args)
+{
+    (void)stream, (void)args;
+    return async_copy_ns(0);
+}
+
+static uint64_t shift_entry(struct async_stream *stream, const void *args)
+{
+    const struct probe_shift *shift = args;
+    stream->touch(shift->in, shift->length * sizeof *shift->in);
+    stream->touch(shift->out, shift->length * sizeof *shift->out);
+    for (uint64_t i = 0; i < shift->length; i++)
+        shift->out[i] = shift->in[i] + *shift->count;
+    return async_copy_ns(shift->length * sizeof *shift->in);
+}
+
+static uint64_t count_entry(struct async_stream *stream, const void *args)
+{
+    const struct probe_count *count = args;
+    stream->touch(count->shift.count, sizeof *count->shift.count);
+    *count->shift.count += count->shift.length;
+    uint64_t spent_ns = spin_kernel(stream, &count->spin);
+    return count->faults ? fault_kernel(stream, &(bool){false}) : spent_ns;
+}
+
+enum { EMPTY, SHIFT, COUNT };
+static async_kernel *const entries[] = {empty_entry, shift_entry, count_entry};
+
+static int launch_grid(const struct mc_grid *grid, void *stream)
+{
+    ((struct async_stream *)stream)->launch_grid(stream, grid, entries);
+    return cudaSuccess;
+}
+
+/* As mc_launch() does. */
+static void post(const struct mc_call *call, uint32_t entry, uint64_t blocks, const void *args,
+                 size_t size_bytes)
+{
+    if (blocks && !call->host->post(call, launch_grid, entry + 1, blocks, args, size_bytes))
+        launch(call->host->stream(call), entries[entry], args, size_bytes);
+}
+
+void probe_post_empty(const struct mc_call *call)
+{
+    post(call, EMPTY, 1, "", 1);
+}
+
+void probe_post_shift(const struct mc_call *call, struct probe_shift shift)
+{
+    post(call, SHIFT, (shift.length + MC_BLOCK_THREADS - 1) / MC_BLOCK_THREADS, &shift,
+         sizeof shift);
+}
+
+void probe_post_count(const struct mc_call *call, struct probe_count count)
+{
+    post(call, COUNT, 1, &count, sizeof count);
 }

@@ -120,6 +120,7 @@ static void *serve(void *arg)
 void async_stream_start(struct async_stream *stream, uint32_t seed)
 {
     *stream = (struct async_stream){.launch = launch,
+                                    .launch_grid = async_launch_grid,
                                     .drain = drain,
                                     .touch = async_memory_touch,
                                     .fault = fault,

@@ -32,6 +32,7 @@ static struct {
     struct ledger *ledger;
     pid_t workers[WORKERS];
     uint64_t faults[FAULT_KINDS];
+    uint64_t launchless; /* the most that one executor was seen to have served so */
 } run;
 
 static uint64_t roll(uint64_t bound)
@@ -63,6 +64,8 @@ static pid_t find_executor(const char *state)
     json_t *status = test_ask(mc_client_status);
     json_t *executor = test_json_find(test_json_at(status, "executors"), "state", state);
     pid_t pid = (pid_t)json_integer_value(json_object_get(executor, "pid"));
+    run.launchless = mc_max(run.launchless,
+                            (uint64_t)json_integer_value(json_object_get(executor, "launchless")));
     json_decref(status);
     return pid;
 }
@@ -197,6 +200,7 @@ static void print_ledger(struct footprint early, struct footprint late)
            (uintmax_t)ledger->crashes_dealt);
     printf("%12ju right in a chain\n", (uintmax_t)ledger->chained);
     printf("%12ju right with reconnect\n", (uintmax_t)ledger->relayed);
+    printf("%12ju with no launch in one executor\n", (uintmax_t)run.launchless);
     for (int fault = 0; fault < FAULT_KINDS; fault++) {
         faults += run.faults[fault];
         printf("%12ju %s\n", (uintmax_t)run.faults[fault], fault_names[fault]);

@@ -134,7 +134,8 @@ static struct mc_task *create_task(struct episode *episode, const char *function
 
 static void send_flood(struct episode *episode)
 {
-    struct mc_task *task = create_task(episode, "probe.copy");
+    struct mc_task *task =
+        create_task(episode, roll(episode->worker, 2) ? "probe.copy" : "probe.shift");
     for (uint64_t count = 1 + roll(episode->worker, TASKS_MAX); count; count--)
         submit_fresh(episode, task, 1 + roll(episode->worker, 128));
     mc_task_destroy(task);
@@ -170,7 +171,7 @@ static void send_hogs(struct episode *episode)
 {
     static const char *const spans[] = {"0.1", "2", "10", "60", "300"};
     struct worker *worker = episode->worker;
-    struct mc_task *task = create_task(episode, "probe.spin");
+    struct mc_task *task = create_task(episode, roll(worker, 2) ? "probe.spin" : "probe.shift");
     episode->may_time_out = roll(worker, 5) == 0;
     episode->may_be_preempted = roll(worker, 5) == 0;
     MUST(mc_task_want(task, "out", &err) == 0);
@@ -207,7 +208,7 @@ static void send_flows(struct episode *episode)
 /* Each task takes the output of one of the last few, on the host or the device, made or not. */
 static void send_chain(struct episode *episode)
 {
-    static const char *const functions[] = {"probe.copy", "probe.copy", "probe.spin"};
+    static const char *const functions[] = {"probe.copy", "probe.shift", "probe.spin"};
     struct worker *worker = episode->worker;
     struct {
         struct mc_buffer *buffer;
@@ -279,6 +280,7 @@ struct flow {
     struct mc_pipeline *pipeline;
     uint64_t length;
     uint32_t total;
+    uint32_t shifts; /* steps of probe.shift, in place of the sum */
     bool failed;
 };
 
@@ -293,8 +295,11 @@ static void pull(struct episode *episode, struct flow *flow)
         struct mc_buffer *output = mc_result_output(result, NULL);
         MUST(!flow->failed && output && mc_buffer_length(output) == flow->length);
         const uint32_t *sums = mc_buffer_data(output);
-        for (uint64_t i = 0; i < flow->length; i++)
-            MUST(sums[i] == (flow->total += test_pattern_at(episode->seed + sequence, i)));
+        uint32_t shifted = flow->shifts * flow->length * sequence;
+        for (uint64_t i = 0; i < flow->length; i++) {
+            uint32_t number = test_pattern_at(episode->seed + sequence, i);
+            MUST(sums[i] == (flow->shifts ? number + shifted : (flow->total += number)));
+        }
     } else {
         flow->failed = true;
     }
@@ -325,7 +330,10 @@ static void run_pipeline(struct episode *episode, struct mc_client *client)
     char priority[32];
     snprintf(priority, sizeof priority, "priority=%s", any_priority(worker));
     MUST(mc_pipeline_create(client, OPTIONS(priority), &flow.pipeline, &err) == 0);
-    MUST(mc_pipeline_add(flow.pipeline, "probe.sum", NULL, &err) == 0);
+    flow.shifts = roll(worker, 2) ? 0 : 1 + roll(worker, 3);
+    for (uint32_t i = 0; i < mc_max(flow.shifts, 1); i++)
+        MUST(mc_pipeline_add(flow.pipeline, flow.shifts ? "probe.shift" : "probe.sum", NULL,
+                             &err) == 0);
     for (uint64_t steps = roll(worker, 3); steps; steps--)
         MUST(mc_pipeline_add(flow.pipeline, "probe.copy", NULL, &err) == 0);
     int rc = mc_pipeline_open(flow.pipeline, MC_U32, flow.length, &err);

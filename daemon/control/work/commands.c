@@ -95,7 +95,7 @@ static void send_batch(struct core *core, const struct stay *stay, struct batch 
     (void)core;
     struct work *work = MC_CONTAINER(batch, struct work, batch);
     struct mc_command command = command_for(stay, MC_COMMAND_BATCH);
-    command.flags = batch->last ? MC_IS_LAST : 0;
+    command.flags = (batch->last ? MC_IS_LAST : 0) | (work->only_enqueues ? MC_ONLY_ENQUEUES : 0);
     command.sequence = work->sequence;
     command.time_ns = work->time_ns;
     command.missing = work->missing;

@@ -27,7 +27,7 @@ static struct work *allocate(struct queue *queue, const struct mc_submission *he
     work->missing = head->missing;
     work->cookie = head->cookie;
     work->size_bytes = size_bytes;
-    work->use_count = work->owns_flow = 0;
+    work->use_count = work->owns_flow = work->only_enqueues = 0;
     work->flow = memcpy(work + 1, flow, flow_bytes);
     work->functions = memset((char *)work->flow + flow_bytes, 0, pointers * sizeof(void *));
     work->runs = (struct pool_run **)(work->functions + flow->step_count);
@@ -81,7 +81,9 @@ int work_plan(struct work *work, struct sizing *sizing, struct mc_error *err)
     sizing->plan.steps = sizing->steps;
     for (uint32_t i = 0; i < work->flow->step_count; i++)
         sizing->steps[i].signature = work->functions[i]->signature;
-    return mc_flow_plan(work->flow, &sizing->plan, err);
+    int rc = mc_flow_plan(work->flow, &sizing->plan, err);
+    work->only_enqueues = rc == 0 && mc_flow_only_enqueues(work->flow, &sizing->plan);
+    return rc;
 }
 
 int work_pin(const struct queue *queue, struct mc_payload *payload, struct pool_run **run_out,

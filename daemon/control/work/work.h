@@ -19,6 +19,7 @@ struct work {
     uint32_t cookie;
     uint32_t size_bytes;
     uint8_t use_count;
+    bool only_enqueues;          /* as last planned */
     bool owns_flow;              /* a swap has given a function other parameters */
     struct mc_flow *flow;        /* a port's `resident` is its use's index plus 1 */
     struct function **functions; /* by step */

@@ -3,6 +3,7 @@
 #ifndef MC_EXECUTOR_BACKEND_H
 #define MC_EXECUTOR_BACKEND_H
 
+#include "manycore/plugin.h"
 #include "shm/wire/driver.h"
 #include "shm/wire/executor.h"
 
@@ -41,6 +42,7 @@ struct mc_device {
     struct mc_stream upkeep; /* frees memory that belongs to no slot */
     /* Where work is asynchronous, these upload and download beside a slot. */
     struct mc_stream feeder, drain;
+    struct mc_stream lodging; /* and this one has the resident kernel */
 };
 
 /* The entries without a result abandon the device if they fail. */
@@ -104,6 +106,8 @@ struct mc_backend {
     void (*copy_and_wait)(struct mc_stream *stream, void *to, const void *from,
                           uint64_t size_bytes);
 
+    void (*launch_grid)(struct mc_stream *stream, mc_grid_launcher *launcher,
+                        const struct mc_grid *grid);
     void (*record)(struct mc_stream *stream, uint32_t event);
     void (*await)(struct mc_stream *stream, struct mc_stream *other, uint32_t event);
     void (*set_priority)(struct mc_stream *stream, enum mc_priority priority);

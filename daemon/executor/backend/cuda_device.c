@@ -250,6 +250,7 @@ const struct mc_backend mc_cuda_backend = {
     .unpin = mc_cuda_unpin,
     .trim_pinned = mc_cuda_trim_pinned,
     .copy_and_wait = mc_cuda_copy_and_wait,
+    .launch_grid = mc_cuda_launch_grid,
     .record = mc_cuda_record,
     .await = mc_cuda_await,
     .set_priority = mc_cuda_set_priority,

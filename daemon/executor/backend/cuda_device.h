@@ -80,6 +80,8 @@ void mc_cuda_copy_and_wait(struct mc_stream *stream, void *to, const void *from,
                            uint64_t size_bytes);
 void mc_cuda_clear(struct mc_stream *stream, void *data, uint64_t size_bytes);
 void mc_cuda_signal(struct mc_stream *stream, _Atomic uint32_t *word);
+void mc_cuda_launch_grid(struct mc_stream *stream, mc_grid_launcher *launcher,
+                         const struct mc_grid *grid);
 void mc_cuda_record(struct mc_stream *stream, uint32_t event);
 void mc_cuda_await(struct mc_stream *stream, struct mc_stream *other, uint32_t event);
 void mc_cuda_set_priority(struct mc_stream *stream, enum mc_priority priority);

@@ -84,7 +84,9 @@ static cudaError_t create_streams(struct mc_cuda *cuda)
         cause = create_stream((void **)&cuda->controls[i], cuda->priorities[MC_URGENT]);
     if (!cause)
         cause = create_stream(&cuda->base.upkeep.handle, cuda->priorities[MC_NORMAL]);
-    cuda->base.upkeep.device = &cuda->base;
+    if (!cause)
+        cause = create_stream(&cuda->base.lodging.handle, cuda->priorities[MC_NORMAL]);
+    cuda->base.upkeep.device = cuda->base.lodging.device = &cuda->base;
     if (!cause)
         cause = create_slot(cuda, &cuda->base.feeder, MC_SLOTS_MAX);
     if (!cause)
@@ -142,6 +144,12 @@ void mc_cuda_signal(struct mc_stream *stream, _Atomic uint32_t *word)
     CUresult cause =
         mc_cuda_of(stream->device)->write_value(stream->handle, (CUdeviceptr)word, 1, 0);
     mc_cuda_require(stream->device, (cudaError_t)cause);
+}
+
+void mc_cuda_launch_grid(struct mc_stream *stream, mc_grid_launcher *launcher,
+                         const struct mc_grid *grid)
+{
+    mc_cuda_require(stream->device, (cudaError_t)launcher(grid, stream->handle));
 }
 
 void mc_cuda_record(struct mc_stream *stream, uint32_t event)

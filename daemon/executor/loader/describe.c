@@ -85,13 +85,17 @@ json_t *mc_describe_function(const char *plugin_name, const struct mc_declaratio
     for (uint32_t i = 0; i < declaration->param_count; i++)
         params = append(params, describe_param(&declaration->params[i]));
     bool mapped = maps_host && function->flags & MC_FUNCTION_MAPPED;
-    json_int_t max_batch = mapped && function->cuda_batch ? function->max_batch : 0;
+    bool has_entries = mapped && function->flags & MC_FUNCTION_ENTRIES;
+    json_int_t max_batch = has_entries                      ? MC_GROUP_MAX
+                           : mapped && function->cuda_batch ? function->max_batch
+                                                            : 0;
     return json_pack(
-        "{so so sb so sb sb sb sI sI sI so so so so so}", "name",
+        "{so so sb so sb sb sb sb sI sI sI so so so so so}", "name",
         json_sprintf("%s.%s", plugin_name, function->name), "help",
         mc_json_printable(function->help), "blocking", function->flags & MC_FUNCTION_BLOCKING,
-        "blocks", mc_json_printable(function->blocks), "mapped", mapped, "on_cpu", !on_gpu,
-        "runnable", (on_gpu ? function->cuda : function->cpu) != NULL, "max_batch", max_batch,
+        "blocks", mc_json_printable(function->blocks), "mapped", mapped, "device_entries",
+        has_entries, "on_cpu", !on_gpu, "runnable",
+        (on_gpu ? function->cuda : function->cpu) != NULL, "max_batch", max_batch,
         "host_state_bytes", (json_int_t)function->host_state_bytes, "state_version",
         (json_int_t)function->state_version, "scratch_bytes",
         mc_json_printable(on_gpu ? function->scratch_bytes : function->cpu_scratch_bytes),

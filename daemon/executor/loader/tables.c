@@ -119,7 +119,7 @@ static int check_entries(const struct mc_function *function, struct mc_error *er
 {
     int rc = check_flags(function->flags,
                          MC_FUNCTION_BLOCKING | MC_FUNCTION_MAPPED | MC_FUNCTION_CAPTURABLE |
-                             MC_FUNCTION_SLICEABLE,
+                             MC_FUNCTION_SLICEABLE | MC_FUNCTION_ENTRIES,
                          err);
     if (rc < 0)
         return rc;
@@ -130,6 +130,9 @@ static int check_entries(const struct mc_function *function, struct mc_error *er
                        function->host_state_bytes, (uintmax_t)HOST_STATE_MAX);
     if (!function->cuda_batch)
         return 0;
+    if (function->flags & MC_FUNCTION_ENTRIES)
+        return mc_fail(err, MC_ERR_INVALID,
+                       "device entries share launches already; drop cuda_batch");
     if (!function->cuda || function->max_batch < 2)
         return mc_fail(err, MC_ERR_INVALID,
                        "cuda_batch needs a cuda body for lone tasks, and a max_batch of 2 or more");

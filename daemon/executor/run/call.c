@@ -48,7 +48,36 @@ MC_PRINTF(3) static void progress(const struct mc_call *call, double done, const
     atomic_store_explicit(&progress->job, pass->command.job + 1, memory_order_release);
 }
 
-static const struct mc_host host = {sizeof host, fail, report, parallel_for, progress};
+static void *stream_of(const struct mc_call *call)
+{
+    struct mc_pass *pass = mc_pass_of(call);
+    mc_scripts_flush(pass->scripts);
+    if (pass->uncleared >> pass->step & 1)
+        pass->slot->backend->clear(pass->stream, call->state, call->state_bytes);
+    pass->uncleared &= ~(UINT32_C(1) << pass->step);
+    return pass->stream->handle;
+}
+
+static bool post(const struct mc_call *call, mc_grid_launcher *launcher, uint32_t entry,
+                 uint64_t blocks, const void *arguments, uint64_t size_bytes)
+{
+    struct mc_pass *pass = mc_pass_of(call);
+    struct mc_author author = {pass->member, pass->step};
+    if (!pass->scripts || !pass->signature->has_entries)
+        return false;
+    if (pass->uncleared >> pass->step & 1) {
+        struct mc_clearing clearing = {call->state, call->state_bytes};
+        if (call->state_bytes > MC_MEMBER_DEVICE_BYTES ||
+            !mc_scripts_post(pass->scripts, author, launcher, MC_OP_CLEAR, 1, &clearing,
+                             sizeof clearing))
+            return false;
+        pass->uncleared &= ~(UINT32_C(1) << pass->step);
+    }
+    return mc_scripts_post(pass->scripts, author, launcher, entry, blocks, arguments, size_bytes);
+}
+
+static const struct mc_host host = {sizeof host, fail, report,   parallel_for,
+                                    progress,    post, stream_of};
 
 static const struct mc_step *step_of(const struct mc_pass *pass)
 {
@@ -117,7 +146,7 @@ static const union mc_value *prepare_params(const struct mc_pass *pass)
     return (const union mc_value *)params;
 }
 
-static void prepare_call(struct mc_pass *pass, const struct mc_stream *stream)
+static void prepare_call(struct mc_pass *pass)
 {
     const struct mc_slot *slot = pass->slot;
     const struct mc_step_plan *plan = &pass->base->plan.steps[pass->step];
@@ -133,7 +162,7 @@ static void prepare_call(struct mc_pass *pass, const struct mc_stream *stream)
         .host = &host,
         .ports = pass->ports + step_of(pass)->first_port,
         .params = prepare_params(pass),
-        .stream = stream->handle,
+        .stream = pass->stream->handle,
         .context = mc_pass_routine(pass, pass->step)->contexts[slot->stream->index],
         .scratch = needs->scratch_bytes ? device + plan->scratch_at : NULL,
         .scratch_bytes = needs->scratch_bytes,
@@ -270,6 +299,7 @@ void mc_pass_call(struct mc_pass *const *passes, uint32_t count, uint32_t step,
     for (uint32_t i = 0; i < count; i++) {
         struct mc_pass *pass = passes[i];
         pass->slot = slot;
+        pass->stream = stream;
         pass->step = step;
         pass->signature = pass->base->plan.steps[step].signature;
         pass->planned = mc_flow_ports(pass->flow) + step_of(pass)->first_port;
@@ -281,11 +311,14 @@ void mc_pass_call(struct mc_pass *const *passes, uint32_t count, uint32_t step,
             pass->ending.status = follow_links(pass);
         if (pass->ending.status)
             continue;
-        prepare_call(pass, stream);
+        prepare_call(pass);
+        if (!pass->signature->has_entries)
+            stream_of(&pass->call);
         calls[ready++] = &pass->call;
     }
     bool is_stack = count > 1 && passes[0]->signature->batch;
-    uint32_t together = slot->backend->asynchronous || is_stack ? ready : 1;
+    bool has_batch_entry = slot->backend->asynchronous && !passes[0]->signature->has_entries;
+    uint32_t together = has_batch_entry || is_stack ? ready : 1;
     for (uint32_t i = 0; i < ready; i += together)
         launch(calls + i, together, is_stack);
 }

@@ -19,7 +19,7 @@ struct loop {
     struct mc_executor *executor;
     struct mc_tasks *tasks;
     struct mc_pipelines pipelines;
-    uint64_t worked_ns, checked_ns, measured_ns;
+    uint64_t now_ns, worked_ns, checked_ns, measured_ns;
     bool draining, quitting, trims_pinned;
 };
 
@@ -68,6 +68,9 @@ static int obey(struct loop *loop, const struct mc_order *order, struct mc_error
 {
     struct mc_executor *executor = loop->executor;
     const struct mc_command *command = &order->command;
+    /* Any other command may lead to a call that waits for kernels, or is held up by one. */
+    if (command->record.kind != MC_COMMAND_TASK && command->record.kind != MC_COMMAND_BATCH)
+        mc_mailboxes_dismiss(&executor->mailboxes);
     switch (command->record.kind) {
     case MC_COMMAND_TASK:
         return mc_tasks_take(loop->tasks, order, !used_slots(loop));
@@ -171,6 +174,8 @@ static bool keep_house(struct loop *loop, uint64_t now_ns)
     }
     if (device->backend->asynchronous && used_slots(loop))
         return false;
+    if (loop->trims_pinned || !mc_list_is_empty(&executor->pools.shrunk))
+        mc_mailboxes_dismiss(&executor->mailboxes);
     if (loop->trims_pinned && (loop->trims_pinned = device->backend->trim_pinned(device)))
         return true;
     return mc_pools_free_next(&executor->pools);
@@ -184,14 +189,14 @@ static void rest(struct loop *loop, uint64_t now_ns)
     /* After a fault no work ends, so the loop is sure to come here. A blocking body may be
      * capturing its stream, which a query would spoil. */
     struct mc_device *device = executor->device;
-    if (device->backend->asynchronous && used_slots(loop) &&
+    if (device->backend->asynchronous && (used_slots(loop) || executor->mailboxes.living) &&
         now_ns - mc_max(loop->checked_ns, loop->worked_ns) > CHECK_INTERVAL_NS) {
         loop->checked_ns = now_ns;
         device->backend->check(watched ? watched->stream : &device->upkeep);
     }
     if (quiet_ns < executor->spin_ns * (watched ? DEVICE_SPIN_FACTOR : 1))
         mc_spin_pause();
-    else if (watched)
+    else if (watched || executor->mailboxes.living)
         mc_uplink_sleep(&executor->uplink,
                         mc_min(mc_max(quiet_ns / LOOK_SHARE, LOOK_MIN_NS), LOOK_MAX_NS));
     else
@@ -204,12 +209,13 @@ static int turn(struct loop *loop, struct mc_error *err)
     int worked = take_commands(loop, err);
     if (worked < 0)
         return worked;
+    mc_mailboxes_poll(&loop->executor->mailboxes, loop->now_ns);
     worked |= mc_tasks_poll(loop->tasks);
     worked |= mc_pipelines_poll(&loop->pipelines);
     mc_uplink_flush(uplink);
     mc_uplink_beat(uplink);
 
-    uint64_t now_ns = mc_clock_ns();
+    uint64_t now_ns = loop->now_ns = mc_clock_ns();
     if (worked)
         loop->worked_ns = now_ns;
     if (!keep_house(loop, now_ns) && !worked)
@@ -223,7 +229,7 @@ int mc_loop_run(struct mc_executor *executor, struct mc_error *err)
     if (!loop.tasks)
         return mc_fail_memory(err);
     mc_pipelines_init(&loop.pipelines, executor);
-    while (!loop.quitting || used_slots(&loop)) {
+    while (!loop.quitting || used_slots(&loop) || executor->mailboxes.living) {
         int rc = turn(&loop, err);
         if (rc < 0)
             return rc;

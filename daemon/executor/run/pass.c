@@ -51,8 +51,7 @@ static void plan(struct mc_pass *pass)
     pass->plan.has_links = false;
     for (uint32_t i = 0; i < pass->flow->port_count; i++)
         pass->plan.has_links |= mc_flow_ports(pass->flow)[i].marks & MC_LINKED;
-    if (pass->flow->step_count > 1 || first->scratch || first->pinned || first->state ||
-        first->blocks)
+    if (pass->flow->step_count > 1 || mc_signature_has_needs(first))
         pass->ending.status = mc_flow_plan(pass->flow, &pass->plan, &pass->ending.error);
     mc_flow_lay_out(pass->flow, mc_pass_kind(pass) == MC_COMMAND_BUILD, &pass->plan,
                     pass->ports_at);
@@ -78,7 +77,8 @@ struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
     pass->executor = executor;
     pass->base = base ? base : pass;
     pass->is_part = mc_pass_kind(pass) == MC_COMMAND_BATCH;
-    pass->bank = 0;
+    pass->bank = pass->member = pass->uncleared = 0;
+    pass->scripts = NULL;
     pass->is_last = mc_pass_kind(pass) != MC_COMMAND_BATCH || pass->command.flags & MC_IS_LAST;
     pass->sequence = mc_pass_kind(pass) == MC_COMMAND_BATCH ? pass->command.sequence : 0;
     pass->flow = (struct mc_flow *)(pass + 1);
@@ -208,6 +208,7 @@ static void transfer(const struct mc_pass *pass, struct mc_stream *stream, uint3
     const struct mc_payload *port = &mc_flow_ports(pass->flow)[index];
     uint64_t size_bytes = length * mc_type_size(port->type);
     void *own = pass->arrays[index].data;
+    mc_scripts_flush(pass->scripts);
     if (!(port->marks & MC_ON_DEVICE) && port->marks & MC_WRITTEN)
         mc_pool_download(pass->base->pool, stream, port->offset, own, size_bytes);
     else if (!(port->marks & MC_ON_DEVICE))
@@ -243,7 +244,7 @@ static struct state state_of(const struct mc_pass *pass, uint32_t index)
                           pass->command.checkpoint + step->checkpoint_at};
 }
 
-void mc_pass_restore(const struct mc_pass *pass, uint32_t step, struct mc_stream *stream)
+void mc_pass_restore(struct mc_pass *pass, uint32_t step, struct mc_stream *stream)
 {
     const struct mc_pool *pool = pass->base->pool;
     struct state state = state_of(pass, step);
@@ -252,7 +253,9 @@ void mc_pass_restore(const struct mc_pass *pass, uint32_t step, struct mc_stream
         memcpy(state.host, pool->base + state.offset + state.device_bytes, state.host_bytes);
         return;
     }
-    if (state.device_bytes)
+    if (state.device_bytes && pass->scripts)
+        pass->uncleared |= UINT32_C(1) << step;
+    else if (state.device_bytes)
         stream->device->backend->clear(stream, state.device, state.device_bytes);
     if (state.host_bytes)
         memset(state.host, 0, state.host_bytes);

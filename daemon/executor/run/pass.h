@@ -18,11 +18,14 @@ struct mc_pass {
     uint32_t *stop_seen; /* in its signals, or in those of its group's first */
     uint32_t bank;
     bool copies_in, copies_out;
-    bool is_part;            /* a batch or a slice, for which each step is sized anew */
-    bool is_last;            /* of the batches or slices */
-    uint64_t sequence;       /* among them */
-    uint64_t *missing;       /* by step, of a batch that follows a gap; or NULL */
-    struct mc_array *arrays; /* by port, as the bodies find and leave them */
+    bool is_part;               /* a batch or a slice, for which each step is sized anew */
+    bool is_last;               /* of the batches or slices */
+    uint64_t sequence;          /* among them */
+    uint64_t *missing;          /* by step, of a batch that follows a gap; or NULL */
+    struct mc_scripts *scripts; /* that take its calls of device entries, or NULL */
+    uint32_t member;            /* of the group that shares those */
+    uint32_t uncleared;         /* a bit for each step whose state on the device is yet to be */
+    struct mc_array *arrays;    /* by port, as the bodies find and leave them */
 
     /* Of a base. */
     struct mc_pool *pool;
@@ -34,6 +37,7 @@ struct mc_pass {
     struct mc_call call;
     struct mc_array **ports;
     struct mc_slot *slot;
+    struct mc_stream *stream;
     uint32_t step;
     const struct mc_signature *signature;
     struct mc_payload *planned; /* its ports in the flow */
@@ -84,8 +88,9 @@ void mc_pass_place(struct mc_pass *pass);
 void mc_pass_upload(struct mc_pass *pass, struct mc_stream *stream,
                     const struct mc_payload *except);
 
-/* Set a step's state to the pass's checkpoint or to zeros, and save it there. */
-void mc_pass_restore(const struct mc_pass *pass, uint32_t step, struct mc_stream *stream);
+/* Set a step's state to the pass's checkpoint or to zeros, and save it there. With scripts, the
+ * zeros wait for the step's first work. */
+void mc_pass_restore(struct mc_pass *pass, uint32_t step, struct mc_stream *stream);
 void mc_pass_save(const struct mc_pass *pass, uint32_t step, struct mc_stream *stream);
 
 /* call.c: run one step of the passes that have not failed, with one launch if they are several. The

@@ -31,7 +31,10 @@ static struct mc_pipeline *create(struct mc_executor *executor, const struct mc_
         pipeline->stages[i + 1].step = pipeline->build->plan.order[i];
         pipeline->stages[i + 1].routine =
             mc_pass_routine(pipeline->build, pipeline->build->plan.order[i]);
+        pipeline->has_entries |= pipeline->stages[i + 1].routine->signature->has_entries;
     }
+    pipeline->has_entries &=
+        executor->device->backend->asynchronous && pipeline->build->plan.max_group > 1;
     return pipeline;
 }
 
@@ -139,7 +142,7 @@ static bool is_ready(struct mc_stage *stage)
     struct mc_pipeline *pipeline = stage->pipeline;
     if (stage->issued == (stage->index ? stage[-1].issued : pipeline->admitted))
         return false;
-    if (stage->index == 0 && pipeline->holds_back)
+    if (stage->index == 0 && mc_route_holds_back(pipeline))
         return false;
     if (!mc_flight_is_batch(mc_pipeline_flight(pipeline, stage->issued)))
         return true;
@@ -190,11 +193,13 @@ static bool advance(struct mc_stage *stage)
 static bool issue_group(struct mc_pipeline *pipeline)
 {
     struct mc_flight *flights[MC_BANKS_MAX];
-    uint32_t count = mc_route_begin_group(pipeline, flights);
+    uint32_t count =
+        (pipeline->has_entries ? mc_route_begin_file : mc_route_begin_group)(pipeline, flights);
     if (!count)
         return false;
     uint64_t first = pipeline->stages->issued;
-    mc_stages_issue_group(pipeline, flights, count);
+    (pipeline->has_entries ? mc_stages_issue_file : mc_stages_issue_group)(pipeline, flights,
+                                                                           count);
     for (uint32_t i = 0; i < pipeline->stage_count; i++)
         pipeline->stages[i].issued += count;
     for (uint32_t i = 0; i < count; i++)
@@ -270,6 +275,9 @@ static bool end_next(struct mc_pipeline *pipeline, struct mc_uplink *uplink)
         pipeline->introducing = NULL;
     }
     mc_pass_absorb(flight->pass);
+    pipeline->in_file -= flight->is_in_file;
+    if (flight->keeps_stream)
+        mc_mailboxes_resume(&flight->pass->executor->mailboxes);
     if (mc_flight_is_batch(flight)) {
         credit_stages(pipeline, flight, now_ns);
         pipeline->batches_ended++;

@@ -12,15 +12,20 @@ static bool timing_is_due(const struct mc_pipeline *pipeline, uint64_t now_ns)
            (pipeline->timings < FIRST_TIMINGS || now_ns - pipeline->timed_ns > TIMING_INTERVAL_NS);
 }
 
+static bool was_timed_quick(const struct mc_pipeline *pipeline)
+{
+    /* One sample may have been held up. By the second, the build's work is over too. */
+    return pipeline->timings >= MC_COUNT(pipeline->costs_ns) &&
+           mc_min(pipeline->costs_ns[0], pipeline->costs_ns[1]) < QUICK_BATCH_NS;
+}
+
 /* A context belongs to its slot's stream, so a step that has one keeps to that. */
 static bool is_quick(const struct mc_pipeline *pipeline)
 {
     for (const struct mc_stage *stage = &pipeline->stages[1]; stage->routine; stage++)
         if (stage->routine->signature->blocking || stage->routine->table.open)
             return false;
-    /* One sample may have been held up. By the second, the build's work is over too. */
-    return pipeline->timings >= MC_COUNT(pipeline->costs_ns) &&
-           mc_min(pipeline->costs_ns[0], pipeline->costs_ns[1]) < QUICK_BATCH_NS;
+    return was_timed_quick(pipeline);
 }
 
 static bool batches_share_memory(const struct mc_pass *build)
@@ -59,6 +64,7 @@ void mc_route_begin(struct mc_pipeline *pipeline, struct mc_flight *flight)
 {
     uint64_t now_ns = mc_clock_ns();
     begin(pipeline, flight, now_ns);
+    mc_flight_keep_stream(flight);
     if (!mc_flight_is_batch(flight))
         return;
     if (timing_is_due(pipeline, now_ns)) {
@@ -76,7 +82,7 @@ static bool is_clear_for_group(struct mc_pipeline *pipeline)
     return first->slot->backend->asynchronous && !first->flight &&
            mc_pipeline_last_stage(pipeline)->issued == first->issued &&
            pipeline->armed >= pipeline->build->flow->step_count &&
-           pipeline->failed_at == MC_NOT_FAILED && is_quick(pipeline);
+           pipeline->failed_at == MC_NOT_FAILED;
 }
 
 static bool may_join(const struct mc_flight *flight)
@@ -89,7 +95,7 @@ uint32_t mc_route_begin_group(struct mc_pipeline *pipeline, struct mc_flight *fl
     uint64_t first = pipeline->stages->issued;
     uint64_t most = mc_min(mc_min(pipeline->admitted - first, mc_pipeline_free_banks(pipeline)),
                            pipeline->build->plan.max_group);
-    if (most < 2 || !is_clear_for_group(pipeline))
+    if (most < 2 || !is_clear_for_group(pipeline) || !is_quick(pipeline))
         return 0;
     uint32_t count = 0;
     while (count < most && may_join(flights[count] = mc_pipeline_flight(pipeline, first + count)))
@@ -103,5 +109,65 @@ uint32_t mc_route_begin_group(struct mc_pipeline *pipeline, struct mc_flight *fl
         flights[i]->only_stream = stream;
         flights[i]->ends_with = flights[count - 1]->index;
     }
+    mc_flight_keep_stream(flights[count - 1]);
+    return count;
+}
+
+/* Given that the batch does: the first call of an `open` may block too. */
+static bool steps_only_enqueue(const struct mc_pipeline *pipeline)
+{
+    for (const struct mc_stage *stage = &pipeline->stages[1]; stage->routine; stage++)
+        if (mc_routine_blocks(stage->routine, stage->slot, stage->routine->signature->blocks))
+            return false;
+    return true;
+}
+
+static bool goes_in_file(struct mc_pipeline *pipeline, const struct mc_flight *flight)
+{
+    const struct mc_pass *pass = flight->pass;
+    if (!pipeline->has_entries || pipeline->failed_at != MC_NOT_FAILED || !mc_pass_is_pinned(pass))
+        return false;
+    if (!mc_flight_is_batch(flight))
+        return pipeline->in_file;
+    return pass->command.flags & MC_ONLY_ENQUEUES && was_timed_quick(pipeline) &&
+           pipeline->armed >= pipeline->build->flow->step_count && steps_only_enqueue(pipeline) &&
+           !timing_is_due(pipeline, mc_clock_ns());
+}
+
+bool mc_route_holds_back(struct mc_pipeline *pipeline)
+{
+    return pipeline->holds_back || pipeline->in_file ||
+           goes_in_file(pipeline, mc_pipeline_flight(pipeline, pipeline->stages->issued));
+}
+
+/* Behind others, batches wait until they are a whole group, or a flight of another kind follows. */
+static uint32_t gather_file(struct mc_pipeline *pipeline, struct mc_flight *flights[MC_BANKS_MAX])
+{
+    uint64_t first = pipeline->stages->issued, waiting = pipeline->admitted - first;
+    uint32_t count = 0, most = pipeline->build->plan.max_group;
+    while (count < mc_min(waiting, most) &&
+           goes_in_file(pipeline, flights[count] = mc_pipeline_flight(pipeline, first + count))) {
+        if (!mc_flight_is_batch(flights[count]))
+            return count ? count * (count <= mc_pipeline_free_banks(pipeline)) : 1;
+        count++;
+    }
+    bool may_grow = count == waiting && count < most;
+    return count > mc_pipeline_free_banks(pipeline) || (pipeline->in_file && may_grow) ? 0 : count;
+}
+
+uint32_t mc_route_begin_file(struct mc_pipeline *pipeline, struct mc_flight *flights[MC_BANKS_MAX])
+{
+    if (pipeline->holds_back || pipeline->stages->flight ||
+        pipeline->stages->issued - pipeline->ended != pipeline->in_file)
+        return 0;
+    uint32_t count = gather_file(pipeline, flights);
+    uint64_t now_ns = count ? mc_clock_ns() : 0;
+    for (uint32_t i = 0; i < count; i++) {
+        begin(pipeline, flights[i], now_ns);
+        flights[i]->is_in_file = true;
+        flights[i]->only_stream = pipeline->stages->slot->stream;
+        flights[i]->ends_with = flights[count - 1]->index;
+    }
+    pipeline->in_file += count;
     return count;
 }

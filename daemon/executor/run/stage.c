@@ -101,7 +101,9 @@ bool mc_stage_blocks(const struct mc_stage *stage, const struct mc_flight *fligh
     if (pass->ending.status)
         return false;
     if (stage->routine && mc_flight_is_batch(flight))
-        return mc_routine_blocks(stage->routine, stage->slot, false);
+        return mc_routine_blocks(stage->routine, stage->slot,
+                                 stage->routine->signature->blocks &&
+                                     pass->command.flags & MC_ONLY_ENQUEUES);
     if (stage->routine)
         return copies_block && has_state(stage);
     if (stage->index > 0)
@@ -135,4 +137,48 @@ void mc_stages_issue_group(struct mc_pipeline *pipeline, struct mc_flight *const
     for (uint32_t i = 0; i < count; i++)
         mc_pass_download(passes[i], stream);
     stage->slot->backend->signal(stream, &stage->slot->signals[flights[0]->ends_with].done);
+}
+
+/* By diagonals: a batch's step is called beside the next batch's step before it, since those two
+ * can run at once. */
+static void call_in_waves(struct mc_pipeline *pipeline, struct mc_flight *const *flights,
+                          uint32_t count)
+{
+    uint32_t steps = pipeline->stage_count - 2;
+    for (uint32_t wave = 0; wave < steps + count - 1; wave++) {
+        for (uint32_t i = wave - mc_min(wave, steps - 1); i <= mc_min(wave, count - 1); i++) {
+            const struct mc_stage *stage = &pipeline->stages[1 + wave - i];
+            mc_pass_call(&flights[i]->pass, 1, stage->step, stage->slot, flights[i]->only_stream);
+        }
+    }
+}
+
+void mc_stages_issue_file(struct mc_pipeline *pipeline, struct mc_flight *const *flights,
+                          uint32_t count)
+{
+    struct mc_flight *last = flights[count - 1];
+    struct mc_scripts *scripts = &pipeline->stages->slot->scripts;
+    if (!mc_flight_is_batch(last)) {
+        mc_flight_keep_stream(last);
+        for (uint32_t i = 0; i < pipeline->stage_count; i++)
+            mc_stage_issue(&pipeline->stages[i], last);
+        return;
+    }
+    mc_scripts_begin_batches(scripts, flights[0]->index);
+    for (uint32_t i = 0; i < count; i++) {
+        flights[i]->pass->scripts = scripts;
+        flights[i]->pass->member = i;
+        issue_first(pipeline->stages, flights[i]);
+    }
+    call_in_waves(pipeline, flights, count);
+    for (uint32_t i = 0; i < count; i++)
+        mc_pass_download(flights[i]->pass, last->only_stream);
+    pipeline->holds_back = pipeline->in_file == 1 && mc_scripts_suit_mailboxes(scripts);
+    if (pipeline->holds_back) {
+        mc_mailboxes_send(&last->pass->executor->mailboxes, scripts, &last->pass->signals->done,
+                          last->pass->command.priority);
+    } else {
+        mc_flight_keep_stream(last);
+        mc_scripts_end(scripts, &last->pass->signals->done);
+    }
 }

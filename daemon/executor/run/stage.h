@@ -21,6 +21,8 @@ struct mc_flight {
     uint32_t ends_with; /* the index whose signal tells its end: its own, or its group's last */
     bool introduces;    /* the first batch: each step signals when it has finished with it */
     bool came_alone;
+    bool is_in_file;
+    bool keeps_stream; /* its work is on streams, so the resident kernel has yielded to it */
     /* The one stream that takes a quick batch through all stages, or NULL. */
     struct mc_stream *only_stream;
     bool timed;
@@ -57,7 +59,9 @@ struct mc_pipeline {
     uint64_t failed_at; /* the first flight to fail, or MC_NOT_FAILED */
     struct mc_error failure;
     struct mc_flight *introducing;
-    bool holds_back; /* until the batch in flight, which no event orders, has ended */
+    bool has_entries; /* and batches that are small enough for them */
+    uint32_t in_file; /* flights */
+    bool holds_back;  /* until the batch in flight, which no event orders, has ended */
     bool is_timing;
     uint64_t timings, timed_ns;
     uint64_t costs_ns[2]; /* of the last timed batches, over all stages */
@@ -69,6 +73,12 @@ struct mc_pipeline {
 static inline bool mc_flight_is_batch(const struct mc_flight *flight)
 {
     return mc_pass_kind(flight->pass) == MC_COMMAND_BATCH;
+}
+
+static inline void mc_flight_keep_stream(struct mc_flight *flight)
+{
+    flight->keeps_stream = true;
+    mc_mailboxes_yield(&flight->pass->executor->mailboxes);
 }
 
 static inline struct mc_flight *mc_pipeline_flight(struct mc_pipeline *pipeline, uint64_t number)
@@ -97,11 +107,23 @@ void mc_stage_issue(struct mc_stage *stage, struct mc_flight *flight);
 void mc_stages_issue_group(struct mc_pipeline *pipeline, struct mc_flight *const *flights,
                            uint32_t count);
 
+/* The same for flights in file: batches, or one checkpoint. */
+void mc_stages_issue_file(struct mc_pipeline *pipeline, struct mc_flight *const *flights,
+                          uint32_t count);
+
 /* route.c: which way a batch takes through a pipeline's stages.
  *
  * Hand-overs cost a quick batch as much as its launches do. It goes without them, on one stream,
  * if it is alone or if the steps keep nothing on the device that two batches would share. If each
- * step has a batch entry, quick batches that are waiting together share their launches too. */
+ * step has a batch entry, quick batches that are waiting together share their launches too.
+ *
+ * Quick batches of steps with device entries go *in file*: all on the first stage's stream, which
+ * orders them without events, and those that wait together in one script. Flights in file are never
+ * on the device together with others. */
+/* Whether the next flight is to wait for the end of others, and whether it goes in file. */
+bool mc_route_holds_back(struct mc_pipeline *pipeline);
+uint32_t mc_route_begin_file(struct mc_pipeline *pipeline, struct mc_flight *flights[MC_BANKS_MAX]);
+
 /* Before the first stage issues the flight. A batch takes a bank, of which one must be free. */
 void mc_route_begin(struct mc_pipeline *pipeline, struct mc_flight *flight);
 

@@ -12,11 +12,12 @@ enum {
     MEMBER_BYTES_MAX = MC_PASS_BYTES(MC_FLOW_BYTES_MAX, 1, MC_PORTS_MAX),
 };
 
-/* The tasks on one slot: most often one. Only the members of a stack need memory of their
+/* The tasks on one slot: most often one. Members that need memory have their
  * own, which lies end to end in one block of each kind. */
 struct group {
     struct mc_slot *slot;
     bool came_alone, has_many_owners;
+    bool keeps_stream; /* its work is on its stream, so the resident kernel has yielded to it */
     uint32_t count;
     size_t used_bytes;
     uint64_t memory_bytes[MC_MEMORY_KINDS];
@@ -109,24 +110,43 @@ static void run_whole(const struct group *group)
         mc_pass_download(group->passes[i], stream);
 }
 
-static void run_passes(const struct group *group)
+static void keep_to_stream(struct group *group)
 {
-    struct mc_stream *stream = group->slot->stream;
+    if (!group->keeps_stream)
+        mc_mailboxes_yield(&group->passes[0]->executor->mailboxes);
+    group->keeps_stream = true;
+}
+
+static void run_passes(struct group *group)
+{
+    struct mc_slot *slot = group->slot;
     struct mc_pass *first = group->passes[0];
     int sliced = first->ending.status ? -1 : mc_pass_find_sliced(first);
+    for (uint32_t i = 0; sliced < 0 && slot->backend->asynchronous && i < group->count; i++) {
+        group->passes[i]->scripts = &slot->scripts;
+        group->passes[i]->member = i;
+    }
     if (sliced < 0)
         run_whole(group);
     else if (prepare(group, first))
-        mc_pass_run_slices(first, sliced, group->slot, group->came_alone);
+        mc_pass_run_slices(first, sliced, slot, group->came_alone);
     /* The memory is free before the end is told, since the control unit then allots it again. */
-    if (is_allocated(group, MC_DEVICE_MEMORY) && first->memory[MC_DEVICE_MEMORY])
-        group->slot->backend->release(stream, first->memory[MC_DEVICE_MEMORY]);
-    group->slot->backend->signal(stream, &group->slot->signals->done);
+    if (is_allocated(group, MC_DEVICE_MEMORY) && first->memory[MC_DEVICE_MEMORY]) {
+        mc_scripts_flush(&slot->scripts);
+        slot->backend->release(slot->stream, first->memory[MC_DEVICE_MEMORY]);
+    }
+    if (!group->keeps_stream && mc_scripts_suit_mailboxes(&slot->scripts)) {
+        mc_mailboxes_send(&first->executor->mailboxes, &slot->scripts, &slot->signals->done,
+                          first->command.priority);
+        return;
+    }
+    keep_to_stream(group);
+    mc_scripts_end(&slot->scripts, &slot->signals->done);
 }
 
 static void run_on_worker(void *arg)
 {
-    const struct group *group = arg;
+    struct group *group = arg;
     struct mc_pass *first = group->passes[0];
     struct mc_error err;
     for (uint32_t i = 0; i < group->count; i++)
@@ -176,10 +196,23 @@ static void start(struct mc_tasks *tasks, struct group *group)
         mc_slot_assign(slot, &group->passes[i]->command);
     if (group->has_many_owners)
         slot->owner = MC_MANY_OWNERS;
-    if (is_quick(group) && provide_both(group, NULL) == 0)
+    mc_scripts_begin_tasks(&slot->scripts, group->count);
+    /* A body of any other kind may make a call that waits for all kernels. */
+    if (!group->passes[0]->plan.steps->signature->has_entries)
+        keep_to_stream(group);
+    if (is_quick(group) && provide_both(group, NULL) == 0) {
         run_passes(group);
-    else
+    } else {
+        keep_to_stream(group);
         mc_worker_post(&slot->worker, run_on_worker, group);
+    }
+}
+
+/* Whether the other members of its group can use its plan. */
+static bool lends_plan(const struct mc_pass *first)
+{
+    const struct mc_signature *signature = first->plan.steps->signature;
+    return !signature->batch && !mc_signature_has_needs(signature) && !signature->host_state_bytes;
 }
 
 bool mc_tasks_take(struct mc_tasks *tasks, const struct mc_order *order, bool is_alone)
@@ -190,7 +223,7 @@ bool mc_tasks_take(struct mc_tasks *tasks, const struct mc_order *order, bool is
     group->slot = &tasks->executor->slots[index];
     group->came_alone = is_alone;
     struct mc_pass *first = group->count ? group->passes[0] : NULL;
-    struct mc_pass *base = first && !first->plan.steps->signature->batch ? first : NULL;
+    struct mc_pass *base = first && lends_plan(first) ? first : NULL;
     struct mc_pass *pass = group->passes[group->count++] =
         mc_pass_create(group->bytes + group->used_bytes, tasks->executor, order, base);
     for (int kind = 0; !base && kind < MC_MEMORY_KINDS; kind++)
@@ -216,6 +249,9 @@ static void finish(struct mc_tasks *tasks, struct group *group, uint64_t now_ns)
         slot->backend->release_pinned(slot->stream->device, pinned);
     if (is_allocated(group, MC_PINNED_MEMORY) || is_allocated(group, MC_DEVICE_MEMORY))
         tasks->executor->has_released = true;
+    if (group->keeps_stream)
+        mc_mailboxes_resume(&tasks->executor->mailboxes);
+    group->keeps_stream = false;
     mc_slot_add_busy(slot, 2 * now_ns - 1);
     tasks->slots &= ~(UINT32_C(1) << slot->stream->index);
     group->count = group->used_bytes = 0;

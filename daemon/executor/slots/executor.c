@@ -73,6 +73,9 @@ static int set_up(struct mc_executor *executor, const struct mc_message *request
         rc = open_device(executor, setup, err);
     if (rc == 0)
         rc = mc_slots_prepare(executor->slots, executor->slot_count, executor->device, err);
+    if (rc == 0 && !mc_mailboxes_prepare(&executor->mailboxes, executor->device,
+                                         &executor->uplink.page->launchless))
+        rc = mc_fail_memory(err);
     if (rc == 0)
         rc = start_threads(executor, mc_json_count(setup, "threads"), err);
     if (rc < 0)

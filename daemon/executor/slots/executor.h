@@ -4,6 +4,7 @@
 
 #include "daemon/executor/loader/loader.h"
 #include "daemon/executor/slots/extents.h"
+#include "daemon/executor/slots/mailboxes.h"
 #include "daemon/executor/slots/slot.h"
 
 struct mc_executor {
@@ -20,6 +21,7 @@ struct mc_executor {
     uint32_t slot_count;
     struct mc_slot slots[MC_SLOTS_MAX];
     struct mc_extents extents;
+    struct mc_mailboxes mailboxes;
 };
 
 /* Answer the control unit's requests up to `go`. The executor starts as zeros. */

@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-#define DEVICE_RESERVE_BYTES (2 * MC_MIB)
-#define PINNED_RESERVE_BYTES (64 * MC_KIB)
+/* Enough for any group. */
+#define DEVICE_RESERVE_BYTES (MC_GROUP_MAX * MC_MEMBER_DEVICE_BYTES)
+#define PINNED_RESERVE_BYTES (MC_GROUP_MAX * MC_MEMBER_PINNED_BYTES)
 #define SIGNALS_BYTES (MC_GROUP_MAX * sizeof(struct mc_signals))
 #define PATIENCE_NS (2 * MC_SECOND)
 
@@ -19,7 +20,11 @@ int mc_slots_prepare(struct mc_slot *slots, uint32_t count, struct mc_device *de
     const struct mc_backend *backend = device->backend;
     unsigned char *pinned =
         backend->allocate_pinned(device, count * (SIGNALS_BYTES + PINNED_RESERVE_BYTES));
-    if (!pinned)
+    unsigned char *scripts =
+        backend->asynchronous
+            ? backend->allocate_pinned(device, (uint64_t)count * MC_SCRIPT_AREA_BYTES)
+            : NULL;
+    if (!pinned || (backend->asynchronous && !scripts))
         return mc_fail(err, MC_ERR_NO_MEMORY, "there is no host memory for %u slots", count);
     for (uint32_t i = 0; i < count; i++, pinned += SIGNALS_BYTES + PINNED_RESERVE_BYTES) {
         struct mc_slot *slot = &slots[i];
@@ -32,7 +37,10 @@ int mc_slots_prepare(struct mc_slot *slots, uint32_t count, struct mc_device *de
         slot->reserves[MC_DEVICE_MEMORY] =
             (struct mc_reserve){.data = backend->allocate(slot->stream, DEVICE_RESERVE_BYTES),
                                 .size_bytes = DEVICE_RESERVE_BYTES};
-        if (!slot->reserves[MC_DEVICE_MEMORY].data)
+        slot->scripts.stream = slot->stream;
+        if (!slot->reserves[MC_DEVICE_MEMORY].data ||
+            (scripts &&
+             !mc_scripts_prepare(&slot->scripts, slot->stream, scripts, i * MC_SCRIPT_AREA_BYTES)))
             return mc_fail(err, MC_ERR_NO_MEMORY, "there is no device memory for %u slots", count);
     }
     return 0;
@@ -40,10 +48,12 @@ int mc_slots_prepare(struct mc_slot *slots, uint32_t count, struct mc_device *de
 
 static void clear(struct mc_slot *slot, enum mc_memory_kind kind, void *data, uint64_t size_bytes)
 {
-    if (kind == MC_PINNED_MEMORY)
+    if (kind == MC_PINNED_MEMORY) {
         memset(data, 0, size_bytes);
-    else if (size_bytes)
+    } else if (size_bytes) {
+        slot->scripts.follows = true;
         slot->backend->clear(slot->stream, data, size_bytes);
+    }
 }
 
 void *mc_slot_borrow(struct mc_slot *slot, enum mc_memory_kind kind, uint64_t size_bytes)

@@ -5,6 +5,7 @@
 
 #include "daemon/executor/slots/ending.h"
 #include "daemon/executor/slots/pool.h"
+#include "daemon/executor/slots/scripts.h"
 #include "shm/base/crew.h"
 
 enum mc_memory_kind { MC_DEVICE_MEMORY, MC_PINNED_MEMORY, MC_MEMORY_KINDS };
@@ -38,6 +39,7 @@ struct mc_slot {
     uint64_t owner;         /* of the work that it holds */
     uint32_t ticket;        /* of that work: one past the flag, so an old stop never matches */
     uint32_t stop_flag;     /* the ticket that is to stop; the loop sets it at any time */
+    struct mc_scripts scripts;
 };
 
 /* Give the slots their streams and memory. Their workers are not started. */

@@ -4,28 +4,23 @@
 
 #include "tape.h"
 
-#include <cuda_runtime.h>
+#include <manycore/entries.cuh>
 
-constexpr int WARP = 32, BLOCK = 256;
+constexpr int WARP = 32, BLOCK = MC_BLOCK_THREADS;
 /* Operations on one index from which a kernel may run long, and so looks for a stop. */
 constexpr int COSTLY = 256;
 /* Elements for each thread of a kernel that is bound by memory, so that several loads are in
  * flight. */
 constexpr int STRIDES = 4;
 
-static inline cudaStream_t stream_of(const mc_call *call)
-{
-    return static_cast<cudaStream_t>(call->stream);
-}
-
 static inline unsigned blocks_for(int64_t count, int per_block = BLOCK)
 {
     return static_cast<unsigned>((count + per_block - 1) / per_block);
 }
 
-__device__ static inline int64_t thread_index()
+__device__ static inline int64_t thread_index(uint32_t block)
 {
-    return static_cast<int64_t>(blockIdx.x) * BLOCK + threadIdx.x;
+    return int64_t{block} * BLOCK + threadIdx.x;
 }
 
 /* One answer for the whole block, so that no thread is left alone at a barrier. */
@@ -58,40 +53,71 @@ __device__ __forceinline__ static void read_tape(const tape &in, int64_t first, 
         use([&](int64_t position) { return tape_at(&in, position); });
 }
 
-/* A thread an index. */
+/* NAME_entry, with a thread an index. */
 #define EACH_ON_GPU(name, job_type)                                                                \
-    static __global__ void name##_kernel(const __grid_constant__ job_type job, int64_t count,      \
-                                         bool polls, mc_stop stop)                                 \
-    {                                                                                              \
-        if (thread_index() < count && !(polls && mc_stop_requested(stop)))                         \
-            name(&job, thread_index());                                                            \
-    }                                                                                              \
+    struct name##_entry {                                                                          \
+        job_type job;                                                                              \
+        int64_t count;                                                                             \
+        mc_stop stop; /* not polled if its flag is NULL */                                         \
+        __device__ void operator()(uint32_t block) const                                           \
+        {                                                                                          \
+            if (thread_index(block) < count && !(stop.flag && mc_stop_requested(stop)))            \
+                name(&job, thread_index(block));                                                   \
+        }                                                                                          \
+    };                                                                                             \
     void name##_cuda(const mc_call *call, const job_type *job, int64_t count, int64_t cost)        \
     {                                                                                              \
-        if (count)                                                                                 \
-            name##_kernel<<<blocks_for(count), BLOCK, 0, stream_of(call)>>>(                       \
-                *job, count, cost >= COSTLY, call->device_stop);                                   \
+        mc_launch(call, blocks_for(count),                                                         \
+                  name##_entry{*job, count, cost >= COSTLY ? call->device_stop : mc_stop{}});      \
     }
 
-/* A block takes STRIDES * BLOCK indices in a row. */
+/* An entry for each kind of input that is worth one, and their list. */
+template <template <uint32_t> class ENTRY, class... ARGUMENTS>
+static void launch_by_type(const mc_call *call, uint32_t type, int64_t count,
+                           const ARGUMENTS &...arguments)
+{
+    unsigned blocks = blocks_for(count, STRIDES * BLOCK);
+    if (type == MC_CF32)
+        mc_launch(call, blocks, ENTRY<MC_CF32>{arguments...});
+    else if (type == MC_F32)
+        mc_launch(call, blocks, ENTRY<MC_F32>{arguments...});
+    else
+        mc_launch(call, blocks, ENTRY<MC_NO_TYPE>{arguments...});
+}
+#define BY_TYPE(entry) entry<MC_CF32>, entry<MC_F32>, entry<MC_NO_TYPE>
+
+/* Call use(kind), with a kind that is known at compile time. */
+template <class USE> static void by_kind(arithmetic kind, USE use)
+{
+    if (kind == ALL_COMPLEX)
+        use(std::integral_constant<arithmetic, ALL_COMPLEX>());
+    else if (kind == COMPLEX_SAMPLES)
+        use(std::integral_constant<arithmetic, COMPLEX_SAMPLES>());
+    else
+        use(std::integral_constant<arithmetic, ALL_REAL>());
+}
+#define BY_KIND(entry) entry<ALL_COMPLEX>, entry<COMPLEX_SAMPLES>, entry<ALL_REAL>
+
+/* NAME_entry<TYPE>. A block takes STRIDES * BLOCK indices in a row. */
 #define MAP_ON_GPU(name, job_type)                                                                 \
-    template <uint32_t TYPE> static __global__ void name##_kernel(job_type job, int64_t count)     \
-    {                                                                                              \
-        int64_t start = int64_t{blockIdx.x} * STRIDES * BLOCK + threadIdx.x;                       \
-        sample values[STRIDES];                                                                    \
-        job.in.type = TYPE ? TYPE : job.in.type;                                                   \
-        _Pragma("unroll") for (int i = 0; i < STRIDES; i++) values[i] =                            \
-            tape_at(&job.in, name##_from(&job, start + i * BLOCK));                                \
-        _Pragma("unroll") for (int i = 0; i < STRIDES; i++) if (start + i * BLOCK < count)         \
-            name(&job, start + i * BLOCK, values[i]);                                              \
-    }                                                                                              \
+    template <uint32_t TYPE> struct name##_entry {                                                 \
+        job_type given;                                                                            \
+        int64_t count;                                                                             \
+        __device__ void operator()(uint32_t block) const                                           \
+        {                                                                                          \
+            int64_t start = int64_t{block} * STRIDES * BLOCK + threadIdx.x;                        \
+            sample values[STRIDES];                                                                \
+            job_type job = given;                                                                  \
+            job.in.type = TYPE ? TYPE : job.in.type;                                               \
+            _Pragma("unroll") for (int i = 0; i < STRIDES; i++) values[i] =                        \
+                tape_at(&job.in, name##_from(&job, start + i * BLOCK));                            \
+            _Pragma("unroll") for (int i = 0; i < STRIDES; i++) if (start + i * BLOCK < count)     \
+                name(&job, start + i * BLOCK, values[i]);                                          \
+        }                                                                                          \
+    };                                                                                             \
     void name##_cuda(const mc_call *call, const job_type *job, int64_t count, int64_t)             \
     {                                                                                              \
-        auto kernel = job->in.type == MC_CF32  ? name##_kernel<MC_CF32>                            \
-                      : job->in.type == MC_F32 ? name##_kernel<MC_F32>                             \
-                                               : name##_kernel<MC_NO_TYPE>;                        \
-        if (count)                                                                                 \
-            kernel<<<blocks_for(count, STRIDES *BLOCK), BLOCK, 0, stream_of(call)>>>(*job, count); \
+        launch_by_type<name##_entry>(call, job->in.type, count, *job, count);                      \
     }
 
 #endif

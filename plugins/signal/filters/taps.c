@@ -33,11 +33,25 @@ int taps_choose(const struct mc_call *call, struct taps *taps, const char *desig
     return 0;
 }
 
+/* Each of a flood of small tasks would spend longer on this than on all else. */
+static double sum_design(const struct taps *taps)
+{
+    static _Thread_local struct {
+        struct taps taps;
+        double sum;
+    } latest;
+    if (latest.taps.count != taps->count || latest.taps.cutoff != taps->cutoff ||
+        latest.taps.design != taps->design) {
+        latest.taps = *taps;
+        latest.sum = 0;
+        for (int32_t i = 0; i < taps->count; i++)
+            latest.sum += taps_low_pass(taps, i);
+    }
+    return latest.sum;
+}
+
 void taps_fill(const struct mc_call *call, struct taps *taps)
 {
-    double sum = taps->given ? 1 : 0;
-    for (int32_t i = 0; !taps->given && i < taps->count; i++)
-        sum += taps_low_pass(taps, i);
-    taps->gain = taps->phases / sum;
+    taps->gain = taps->phases / (taps->given ? 1 : sum_design(taps));
     RUN(taps_load, call, taps, (int64_t)taps->phases * taps->length, 30);
 }

@@ -143,7 +143,9 @@ static const struct mc_param *const params[] = {
 
 const struct mc_function fft_function = FUNCTION(
     "fft", fft, MC_FUNCTION_BLOCKING, .help = "The discrete Fourier transform of each frame",
-    .ports = ports, .params = params, .scratch_bytes = TRANSFORM_SCRATCH(ROWS " * " FRAME),
+    .ports = ports, .params = params,
+    .scratch_bytes =
+        "(" TRANSFORM_NEEDS_PLAN(FRAME) ") * (" TRANSFORM_SCRATCH(ROWS " * " FRAME) ")",
     .state_bytes = "8 * (1 - " HAS_ROWS ") * " CUT_SIZE " * in.channels",
     .host_state_bytes = sizeof(struct framer), .state_version = 2, .open = transform_open,
     .close = transform_close, .blocks = TRANSFORM_NEEDS_PLAN(FRAME));

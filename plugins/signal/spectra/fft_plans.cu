@@ -81,7 +81,7 @@ static int fit_plan(cached_plan *plan, const mc_call *call, int32_t size, int32_
 {
     if (plan->size != size || plan->count != count) {
         if (plan->size) {
-            cudaStreamSynchronize(stream_of(call)); /* its last run may not have ended */
+            cudaStreamSynchronize(mc_stream_of(call)); /* its last run may not have ended */
             cufftDestroy(plan->handle);
             *plan = {};
         }
@@ -113,7 +113,7 @@ static int run_plan(cached_plan *plan, const mc_call *call, const fft_batch *bat
                                 batch->size);
     /* A complex transform out of place leaves its input alone. */
     auto *from = reinterpret_cast<cufftComplex *>(const_cast<sample *>(batch->from));
-    cufftResult status = cufftSetStream(plan->handle, stream_of(call));
+    cufftResult status = cufftSetStream(plan->handle, mc_stream_of(call));
     if (status == CUFFT_SUCCESS)
         status = cufftSetWorkArea(plan->handle, batch->work);
     if (status == CUFFT_SUCCESS)

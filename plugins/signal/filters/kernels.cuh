@@ -11,7 +11,7 @@ EACH_ON_GPU(taps_load, taps)
 
 template <arithmetic KIND> __device__ static sample tap_at(const taps &table, int64_t index)
 {
-    return sample_of(__ldg(table.re + index), KIND == ALL_COMPLEX ? __ldg(table.im + index) : 0);
+    return sample_of(table.re[index], KIND == ALL_COMPLEX ? table.im[index] : 0);
 }
 
 /* As read_floats(), for a lane's samples from `first` to `last`. It gives read(offset from
@@ -83,79 +83,89 @@ __device__ __forceinline__ static void slide(sample (&sums)[RUN_LENGTH], const f
 }
 
 /* A block a tile of one lane's results, and a thread a run of them. */
-template <arithmetic KIND>
-static __global__ void __launch_bounds__(BLOCK, 4)
-    filter_tiles(const __grid_constant__ filter_job job, tiling tiles, mc_stop stop)
-{
-    extern __shared__ sample strands[];
-    constexpr int LOADS = 8; /* in flight */
-    int up = static_cast<int>(job.up.by), results = tiles.runs * RUN_LENGTH * up;
-    sample *finished = strands + tiles.pitch * job.down;
-    division tile = divide(blockIdx.x, job.lanes);
-    int64_t first = tile.quotient * results, start = filter_reach(&job, first).start;
-    int span =
-        static_cast<int>(filter_reach(&job, first + results - 1).start - start) + job.taps.length;
-    if (!read_lane(job, tile.rest, start, start + span - 1, [&](auto read) {
-            for (int base = threadIdx.x; base < span; base += LOADS * BLOCK) {
-                sample values[LOADS];
+template <arithmetic KIND> struct filter_tiles {
+    filter_job job;
+    tiling tiles;
+    mc_stop stop;
+
+    __device__ void operator()(uint32_t block) const
+    {
+        sample *strands = mc_shared<sample>();
+        constexpr int LOADS = 8; /* in flight */
+        int up = static_cast<int>(job.up.by), results = tiles.runs * RUN_LENGTH * up;
+        sample *finished = strands + tiles.pitch * job.down;
+        division tile = divide(block, job.lanes);
+        int64_t first = tile.quotient * results, start = filter_reach(&job, first).start;
+        int span = static_cast<int>(filter_reach(&job, first + results - 1).start - start) +
+                   job.taps.length;
+        if (!read_lane(job, tile.rest, start, start + span - 1, [&](auto read) {
+                for (int base = threadIdx.x; base < span; base += LOADS * BLOCK) {
+                    sample values[LOADS];
 #pragma unroll
-                for (int i = 0; i < LOADS; i++)
-                    values[i] = read(min(base + i * BLOCK, span - 1));
+                    for (int i = 0; i < LOADS; i++)
+                        values[i] = read(min(base + i * BLOCK, span - 1));
 #pragma unroll
-                for (int i = 0; i < LOADS; i++)
-                    if (base + i * BLOCK < span)
-                        strands[tiles.place(base + i * BLOCK, job.down)] = values[i];
-            }
-        }))
-        for (int i = threadIdx.x; i < span; i += BLOCK)
-            strands[tiles.place(i, job.down)] = filter_take(&job, tile.rest, start + i);
-    if (block_should_stop(stop)) /* also the barrier before the strands are read */
-        return;
-    for (int item = threadIdx.x; item < tiles.runs * up; item += BLOCK) {
-        int phase = item / tiles.runs, run = item % tiles.runs * RUN_LENGTH;
-        reach own = filter_reach(&job, first + phase);
-        sample sums[RUN_LENGTH] = {};
-        for (int tap = 0; tap < min(job.down, job.taps.length); tap++)
-            slide<KIND>(sums, job, static_cast<int>(own.row) + tap,
-                        tiles.quotient(job.taps.length - tap + job.down - 1),
-                        strands + tiles.place(static_cast<int>(own.start - start) + tap, job.down) +
-                            run);
+                    for (int i = 0; i < LOADS; i++)
+                        if (base + i * BLOCK < span)
+                            strands[tiles.place(base + i * BLOCK, job.down)] = values[i];
+                }
+            }))
+            for (int i = threadIdx.x; i < span; i += BLOCK)
+                strands[tiles.place(i, job.down)] = filter_take(&job, tile.rest, start + i);
+        if (block_should_stop(stop)) /* also the barrier before the strands are read */
+            return;
+        for (int item = threadIdx.x; item < tiles.runs * up; item += BLOCK) {
+            int phase = item / tiles.runs, run = item % tiles.runs * RUN_LENGTH;
+            reach own = filter_reach(&job, first + phase);
+            sample sums[RUN_LENGTH] = {};
+            for (int tap = 0; tap < min(job.down, job.taps.length); tap++)
+                slide<KIND>(sums, job, static_cast<int>(own.row) + tap,
+                            tiles.quotient(job.taps.length - tap + job.down - 1),
+                            strands +
+                                tiles.place(static_cast<int>(own.start - start) + tap, job.down) +
+                                run);
 #pragma unroll
-        for (int r = 0; r < RUN_LENGTH; r++)
-            finished[(run + r) * up + phase] = sums[r];
+            for (int r = 0; r < RUN_LENGTH; r++)
+                finished[(run + r) * up + phase] = sums[r];
+        }
+        __syncthreads();
+        for (int i = threadIdx.x; i < least(results, job.count - first); i += BLOCK)
+            filter_give(&job, tile.rest, first + i, finished[i]);
     }
-    __syncthreads();
-    for (int i = threadIdx.x; i < least(results, job.count - first); i += BLOCK)
-        filter_give(&job, tile.rest, first + i, finished[i]);
-}
+};
 
 /* `sharers` threads for each result: 1 where neighbours read adjacent channels, or else a warp. */
-template <arithmetic KIND>
-static __global__ void filter_results(const __grid_constant__ filter_job job, int sharers,
-                                      mc_stop stop)
-{
-    division m = divide(sharers == 1 ? thread_index() : thread_index() / WARP, job.lanes);
-    if (block_should_stop(stop) || m.quotient >= job.count)
-        return;
-    reach own = filter_reach(&job, m.quotient);
-    int first = threadIdx.x % sharers;
-    sample sum = {};
-    if (!read_lane(job, m.rest, own.start, own.start + job.taps.length - 1, [&](auto read) {
+template <arithmetic KIND> struct filter_results {
+    filter_job job;
+    int sharers;
+    mc_stop stop;
+
+    __device__ void operator()(uint32_t block) const
+    {
+        division m =
+            divide(sharers == 1 ? thread_index(block) : thread_index(block) / WARP, job.lanes);
+        if (block_should_stop(stop) || m.quotient >= job.count)
+            return;
+        reach own = filter_reach(&job, m.quotient);
+        int first = threadIdx.x % sharers;
+        sample sum = {};
+        if (!read_lane(job, m.rest, own.start, own.start + job.taps.length - 1, [&](auto read) {
 #pragma unroll 4
-            for (int tap = first; tap < job.taps.length; tap += sharers)
-                sample_accumulate(KIND, &sum, tap_at<KIND>(job.taps, own.row + tap), read(tap));
-        }))
+                for (int tap = first; tap < job.taps.length; tap += sharers)
+                    sample_accumulate(KIND, &sum, tap_at<KIND>(job.taps, own.row + tap), read(tap));
+            }))
 #pragma unroll 1
-        for (int tap = first; tap < job.taps.length; tap += sharers)
-            sample_accumulate(KIND, &sum, tap_at<KIND>(job.taps, own.row + tap),
-                              filter_take(&job, m.rest, own.start + tap));
-    for (int distance = sharers / 2; distance; distance /= 2) {
-        sum.re += __shfl_xor_sync(~0u, sum.re, distance);
-        sum.im += __shfl_xor_sync(~0u, sum.im, distance);
+            for (int tap = first; tap < job.taps.length; tap += sharers)
+                sample_accumulate(KIND, &sum, tap_at<KIND>(job.taps, own.row + tap),
+                                  filter_take(&job, m.rest, own.start + tap));
+        for (int distance = sharers / 2; distance; distance /= 2) {
+            sum.re += __shfl_xor_sync(~0u, sum.re, distance);
+            sum.im += __shfl_xor_sync(~0u, sum.im, distance);
+        }
+        if (first == 0)
+            filter_give(&job, m.rest, m.quotient, sum);
     }
-    if (first == 0)
-        filter_give(&job, m.rest, m.quotient, sum);
-}
+};
 
 /* The choice of kernel, and so the order of each sum, does not depend on the batch. */
 template <arithmetic KIND> static void filter(const mc_call *call, const filter_job &job)
@@ -166,27 +176,23 @@ template <arithmetic KIND> static void filter(const mc_call *call, const filter_
     bool has_many_channels = job.from.along >= WARP;
     if (has_many_channels || runs * up < WARP / 2) {
         int sharers = has_many_channels || job.taps.length < 2 * WARP ? 1 : WARP;
-        filter_results<KIND>
-            <<<blocks_for(job.count * job.lanes.by * sharers), BLOCK, 0, stream_of(call)>>>(
-                job, sharers, call->device_stop);
+        mc_launch(call, blocks_for(job.count * job.lanes.by * sharers),
+                  filter_results<KIND>{job, sharers, call->device_stop});
         return;
     }
     runs = least(runs > WARP ? runs / WARP * WARP : runs, divide_up(job.count, RUN_LENGTH * up));
     int64_t results = runs * RUN_LENGTH * up, pitch = (runs * RUN_LENGTH + slack - 1) | 1;
     tiling tiles = {static_cast<int32_t>(runs), static_cast<int32_t>(pitch),
                     static_cast<uint32_t>(divide_up(INT64_C(1) << 31, down))};
-    filter_tiles<KIND><<<blocks_for(divide_up(job.count, results) * job.lanes.by, 1), BLOCK,
-                         (pitch * down + results) * sizeof(sample), stream_of(call)>>>(
-        job, tiles, call->device_stop);
+    mc_launch<4>(call, divide_up(job.count, results) * job.lanes.by,
+                 filter_tiles<KIND>{job, tiles, call->device_stop},
+                 (pitch * down + results) * sizeof(sample));
 }
 
 int filter_directly_cuda(const mc_call *call, const filter_job *job)
 {
-    auto launch = job->kind == ALL_COMPLEX       ? filter<ALL_COMPLEX>
-                  : job->kind == COMPLEX_SAMPLES ? filter<COMPLEX_SAMPLES>
-                                                 : filter<ALL_REAL>;
     if (job->count)
-        launch(call, *job);
+        by_kind(job->kind, [&](auto kind) { filter<kind>(call, *job); });
     return 0;
 }
 
@@ -243,8 +249,8 @@ static __global__ void __launch_bounds__(BLOCK, HAS_PARTS ? 2 : 3)
 int convolve_cuda(const mc_call *call, const convolve_job *job)
 {
     auto kernel = job->parts > 1 ? convolve_blocks<true> : convolve_blocks<false>;
-    transform_taps<<<job->parts, BLOCK, 0, stream_of(call)>>>(*job);
-    kernel<<<blocks_for(job->blocks * job->filter.lanes.by, 1), BLOCK, 0, stream_of(call)>>>(
+    transform_taps<<<job->parts, BLOCK, 0, mc_stream_of(call)>>>(*job);
+    kernel<<<blocks_for(job->blocks * job->filter.lanes.by, 1), BLOCK, 0, mc_stream_of(call)>>>(
         *job, call->device_stop);
     return 0;
 }

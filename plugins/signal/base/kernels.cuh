@@ -31,15 +31,16 @@ static __global__ void copy_tiles(const __grid_constant__ copy_job job)
 
 void copy_tiles_cuda(const mc_call *call, const copy_job *job, int64_t count)
 {
-    copy_tiles<<<blocks_for(count, 1), TILE_WARPS * WARP, 0, stream_of(call)>>>(*job);
+    copy_tiles<<<blocks_for(count, 1), TILE_WARPS * WARP, 0, mc_stream_of(call)>>>(*job);
 }
 
 int copy_now_cuda(const mc_call *call, void *to, const void *from, size_t bytes)
 {
     cudaError_t status =
-        bytes ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, stream_of(call)) : cudaSuccess;
+        bytes ? cudaMemcpyAsync(to, from, bytes, cudaMemcpyDefault, mc_stream_of(call))
+              : cudaSuccess;
     if (status == cudaSuccess)
-        status = cudaStreamSynchronize(stream_of(call));
+        status = cudaStreamSynchronize(mc_stream_of(call));
     if (status == cudaSuccess)
         return 0;
     return call->host->fail(call, MC_ERR_DEVICE, "a copy failed: %s", cudaGetErrorString(status));
