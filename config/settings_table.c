@@ -37,7 +37,7 @@ const struct mc_key mc_settings_keys[] = {
     {"daemon", "threads", SETTING(threads), MC_TAKES_INTEGER(0, 1024), "0",
      .help = "Threads that a function's host code may use. 0: one for each core."},
     {"daemon", "spin", SETTING(spin_ns), MC_TAKES_DURATION(0, MC_SECOND), "2ms",
-     .help = "How long a waiter spins, if cores are to spare. Longer while a task runs."},
+     .help = "How long a waiter spins, if cores are to spare. Longer while a task runs or is due."},
     {"daemon", "stop_timeout", SETTING(stop_timeout_ns), MC_TAKES_DURATION(0, ANY), "10s",
      .help = "How long a graceful stop waits for running tasks."},
 

@@ -5,6 +5,7 @@
 #include "daemon/control/work/usage.h"
 #include "daemon/control/work/work.h"
 #include "shm/base/fail.h"
+#include "shm/base/pace.h"
 
 #define TICK_NS (250 * MC_MS)
 /* While the loop spins, it looks at descriptors only this often: each look is a system call. */
@@ -19,6 +20,7 @@ struct loop {
     sd_event_source *alarm;
     uint64_t worked_ns, bells_ns, events_ns, tick_ns;
     uint64_t alarm_ns;
+    struct mc_pace pace;
 };
 
 static int on_bells(sd_event_source *source, int fd, uint32_t events, void *arg)
@@ -128,14 +130,20 @@ static bool has_work(const struct daemon *daemon)
            daemon->shell.untidy || !mc_list_is_empty(&daemon->roster.woken);
 }
 
-static int sleep_until_woken(struct loop *loop)
+/* If work is due at some time, the queues that are awake now are so again by then. */
+static int sleep_until_woken(struct loop *loop, uint64_t due_ns)
 {
     struct daemon *daemon = loop->daemon;
+    struct queue *expected[FEW_QUEUES]; /* only the sweep frees them */
+    uint32_t count = 0;
+    MC_LIST_EACH (struct queue, queue, &daemon->roster.awake, awake)
+        if (due_ns != MC_NEVER && count < FEW_QUEUES)
+            expected[count++] = queue;
     intake_sleep(&daemon->roster, MC_NEVER);
     bool may_sleep = !has_work(daemon);
     MC_LIST_EACH (struct child, child, &daemon->fleet.children, link)
         may_sleep &= child->executor.state == EXECUTOR_DYING || mc_ring_sleep(&child->events);
-    uint64_t deadline_ns = next_deadline(loop);
+    uint64_t deadline_ns = mc_min(next_deadline(loop), due_ns);
     if (may_sleep && deadline_ns < loop->alarm_ns) {
         loop->alarm_ns = deadline_ns;
         sd_event_source_set_time(loop->alarm, deadline_ns / MC_US + 1);
@@ -144,6 +152,8 @@ static int sleep_until_woken(struct loop *loop)
     int rc = may_sleep ? sd_event_run(daemon->shell.event, UINT64_MAX) : 0;
     MC_LIST_EACH (struct child, child, &daemon->fleet.children, link)
         mc_ring_wake(&child->events);
+    while (count)
+        queue_wake(expected[--count]);
     return rc;
 }
 
@@ -153,15 +163,18 @@ static uint64_t spin_ns(const struct daemon *daemon)
     return daemon->shell.core.busy ? spin * SPINS_WHILE_RUNNING : spin;
 }
 
-static int look_round(struct loop *loop, uint64_t now_ns)
+/* A look costs no task any time while one has just gone to the device, so then it may come early.
+ */
+static int look_round(struct loop *loop, uint64_t now_ns, bool has_leisure)
 {
     struct daemon *daemon = loop->daemon;
-    if (now_ns >= loop->bells_ns) {
+    uint64_t soon_ns = has_leisure ? now_ns + BELLS_NS / 2 : now_ns;
+    if (soon_ns >= loop->bells_ns) {
         loop->bells_ns = now_ns + BELLS_NS;
         if (intake_read_sockets(&daemon->roster))
             loop->worked_ns = now_ns;
     }
-    if (now_ns < loop->events_ns)
+    if (soon_ns < loop->events_ns)
         return 0;
     if (daemon->roster.awake_count > FEW_QUEUES || !roster_spin_ns(&daemon->roster))
         intake_sleep(&daemon->roster,
@@ -178,8 +191,10 @@ static int turn(struct loop *loop)
     shell_wake(&daemon->shell);
     uint64_t now_ns = shell_now(&daemon->shell);
     bool worked = work(daemon);
-    if (worked)
+    if (worked) {
         loop->worked_ns = now_ns;
+        mc_pace_note_work(&loop->pace, now_ns, shell_spin_ns(&daemon->shell, 2));
+    }
     if (now_ns >= loop->tick_ns)
         tick(loop);
     if (daemon->shell.untidy || now_ns >= fleet_deadline_ns(&daemon->fleet))
@@ -188,8 +203,12 @@ static int turn(struct loop *loop)
         service_tend_drain(daemon);
     if (shell_is_stopping(&daemon->shell) && service_wind_down(daemon))
         return MC_ERR_END;
-    if (!worked && now_ns - loop->worked_ns >= spin_ns(daemon) && !daemon->shell.core.dirty) {
-        int rc = sleep_until_woken(loop);
+    bool is_quiet =
+        !worked && now_ns - loop->worked_ns >= spin_ns(daemon) && !daemon->shell.core.dirty;
+    uint64_t due_ns =
+        is_quiet ? mc_pace_due_ns(&loop->pace, now_ns, shell_spin_ns(&daemon->shell, 2)) : now_ns;
+    if (due_ns != now_ns) {
+        int rc = sleep_until_woken(loop, due_ns);
         if (rc != 0) {
             loop->bells_ns = shell_now(&daemon->shell) + BELLS_NS;
             loop->events_ns = shell_now(&daemon->shell) + EVENTS_NS;
@@ -198,7 +217,7 @@ static int turn(struct loop *loop)
     } else if (!worked) {
         mc_spin_pause();
     }
-    int rc = look_round(loop, now_ns);
+    int rc = look_round(loop, now_ns, worked && daemon->shell.core.busy);
     return rc < 0 ? (errno = -rc, MC_ERR_IO) : 0;
 }
 

@@ -100,7 +100,7 @@ enum mc_result_kind {
 };
 
 /* Followed by the form of each output in the pool, then the message and the report, each
- * ended by a zero. */
+ * ended by a zero. If both are empty, they may be left out. */
 struct mc_outcome {
     struct mc_record record;
     uint32_t cookie;

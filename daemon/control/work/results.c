@@ -123,8 +123,13 @@ void results_send(struct queue *queue, const struct job *job, struct work *work,
         write_message(queue, &outcome, ending->message);
         return;
     }
+    /* The client ends the texts itself. Without their zeros, a spectrum's result is two cache
+     * lines. */
+    size_t size_bytes = completion->size_bytes,
+           forms_bytes = outcome.shape_words * sizeof(uint64_t);
     struct iovec parts[] = {{&outcome, sizeof outcome},
-                            {(void *)(completion->event + 1), completion->size_bytes}};
+                            {(void *)(completion->event + 1),
+                             size_bytes == forms_bytes + 2 ? forms_bytes : size_bytes}};
     write_record(queue, parts, MC_COUNT(parts));
 }
 

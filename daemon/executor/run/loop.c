@@ -1,6 +1,7 @@
 #include "daemon/executor/run/pipeline.h"
 #include "daemon/executor/run/task.h"
 #include "shm/base/fail.h"
+#include "shm/base/pace.h"
 
 #include <stdlib.h>
 
@@ -19,7 +20,8 @@ struct loop {
     struct mc_executor *executor;
     struct mc_tasks *tasks;
     struct mc_pipelines pipelines;
-    uint64_t now_ns, worked_ns, checked_ns, measured_ns;
+    struct mc_pace pace;
+    uint64_t now_ns, checked_ns, measured_ns;
     bool draining, quitting, trims_pinned;
 };
 
@@ -161,7 +163,8 @@ static bool keep_house(struct loop *loop, uint64_t now_ns)
         mc_pools_pin_next(&executor->pools, &executor->keeper))
         return false;
     mc_uplink_settle(&executor->uplink);
-    if (executor->has_released && (loop->draining || now_ns - loop->worked_ns > TRIM_AFTER_NS)) {
+    if (executor->has_released &&
+        (loop->draining || now_ns - loop->pace.worked_ns > TRIM_AFTER_NS)) {
         executor->has_released = false;
         loop->trims_pinned = device->backend->asynchronous;
         mc_worker_post(&executor->keeper, trim, device);
@@ -185,22 +188,25 @@ static void rest(struct loop *loop, uint64_t now_ns)
 {
     struct mc_executor *executor = loop->executor;
     struct mc_slot *watched = slot_to_watch(loop);
-    uint64_t quiet_ns = now_ns - loop->worked_ns;
+    uint64_t quiet_ns = now_ns - loop->pace.worked_ns;
     /* After a fault no work ends, so the loop is sure to come here. A blocking body may be
      * capturing its stream, which a query would spoil. */
     struct mc_device *device = executor->device;
     if (device->backend->asynchronous && (used_slots(loop) || executor->mailboxes.living) &&
-        now_ns - mc_max(loop->checked_ns, loop->worked_ns) > CHECK_INTERVAL_NS) {
+        now_ns - mc_max(loop->checked_ns, loop->pace.worked_ns) > CHECK_INTERVAL_NS) {
         loop->checked_ns = now_ns;
         device->backend->check(watched ? watched->stream : &device->upkeep);
     }
-    if (quiet_ns < executor->spin_ns * (watched ? DEVICE_SPIN_FACTOR : 1))
+    uint64_t due_ns = quiet_ns < executor->spin_ns * (watched ? DEVICE_SPIN_FACTOR : 1)
+                          ? now_ns
+                          : mc_pace_due_ns(&loop->pace, now_ns, executor->spin_ns);
+    if (due_ns == now_ns)
         mc_spin_pause();
     else if (watched || executor->mailboxes.living)
         mc_uplink_sleep(&executor->uplink,
                         mc_min(mc_max(quiet_ns / LOOK_SHARE, LOOK_MIN_NS), LOOK_MAX_NS));
     else
-        mc_uplink_sleep(&executor->uplink, SLEEP_NS);
+        mc_uplink_sleep(&executor->uplink, mc_min(due_ns - now_ns, SLEEP_NS));
 }
 
 static int turn(struct loop *loop, struct mc_error *err)
@@ -217,7 +223,7 @@ static int turn(struct loop *loop, struct mc_error *err)
 
     uint64_t now_ns = loop->now_ns = mc_clock_ns();
     if (worked)
-        loop->worked_ns = now_ns;
+        mc_pace_note_work(&loop->pace, now_ns, loop->executor->spin_ns);
     if (!keep_house(loop, now_ns) && !worked)
         rest(loop, now_ns);
     return 0;

@@ -55,7 +55,7 @@ def look_up(x):
     if ARRAYS == "torch":
         return (10 * xp.arange(4, device=x.device))[x.long()]
     body = "assert(x < 4); y = 10 * x"
-    return xp.ElementwiseKernel("T x", "T y", body, "look_up", preamble="#include <cassert>")(x)
+    return xp.ElementwiseKernel("T x", "T y", body, "look_up")(x)
 
 
 @manycore.function(

@@ -22,7 +22,8 @@ def plus_one(x):
     return y
 """
 NUMBA = """
-import cupy, manycore
+import cupy, manycore, numpy
+numpy.row_stack = numpy.vstack  # which some releases of Numba need, and the latest NumPy lacks
 from numba import cuda
 
 @cuda.jit
@@ -127,5 +128,5 @@ def test_a_device_assert_costs_only_the_guilty_task(mc, own):
     futures = {index: own.submit("framed.look_up", [index]) for index in (0, 1, 9, 2, 3)}
     with pytest.raises(mc.Error, match="assert" if is_on_gpu(own) else "IndexError") as caught:
         futures.pop(9).result()
-    assert caught.value.name == ("crashed" if is_on_gpu(own) else "failed")
+    assert caught.value.name == ("crashed" if is_on_gpu(own) else "failed"), caught.value
     assert all(future.result().tolist() == [10 * index] for index, future in futures.items())
