@@ -4,8 +4,6 @@
 
 /* Above this, a batch's transfers take longer than its launches. */
 #define GROUPED_BATCH_BYTES (512 * MC_KIB)
-/* Above this, a task is worth a slot and a launch of its own. */
-#define GROUPED_TASK_BYTES (64 * MC_KIB)
 /* More than any device has, and far from overflowing. */
 #define TOO_MANY_BYTES (UINT64_C(1) << 62)
 
@@ -211,7 +209,7 @@ static bool is_small_task(const struct mc_flow *flow, const struct mc_plan *plan
 {
     return plan->device_bytes <= MC_MEMBER_DEVICE_BYTES &&
            plan->pinned_bytes <= MC_MEMBER_PINNED_BYTES && mc_flow_only_enqueues(flow, plan) &&
-           copies_less(flow, GROUPED_TASK_BYTES + 1);
+           copies_less(flow, MC_MEMBER_PORT_BYTES + 1);
 }
 
 void mc_flow_lay_out(const struct mc_flow *flow, bool is_pipeline, struct mc_plan *restrict plan,

@@ -7,7 +7,9 @@
 
 enum { MC_BANKS_MAX = 8 };
 
-/* The most that a task in a group needs. A group then fits the memory that stays with its slot. */
+/* The most that a task with device entries has if it is in a group. A larger array is worth a slot
+ * of its own, and with these needs a group fits the memory that stays with its slot. */
+#define MC_MEMBER_PORT_BYTES (64 * MC_KIB)
 #define MC_MEMBER_DEVICE_BYTES (32 * MC_KIB)
 #define MC_MEMBER_PINNED_BYTES MC_KIB
 

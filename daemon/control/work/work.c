@@ -6,6 +6,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define MAPPED_RESIDENT_BYTES (4 * MC_KIB)
+
 static struct work *allocate(struct queue *queue, const struct mc_submission *head)
 {
     const struct mc_flow *flow = (const struct mc_flow *)(head + 1);
@@ -145,6 +147,21 @@ static int hold_memory(struct queue *queue, struct work *work, uint32_t kind, st
     return rc;
 }
 
+/* A task that uses a copy on the device joins no group, which costs a small one more than reading a
+ * few taps from the pool does. */
+static void spare_residents(const struct work *work)
+{
+    struct mc_payload *ports = mc_flow_ports(work->flow), *end = ports + work->flow->port_count;
+    if (work->flow->step_count != 1 || !work->functions[0]->signature->has_entries)
+        return;
+    for (const struct mc_payload *port = ports; port < end; port++)
+        if (mc_payload_bytes(port) >
+            (port->resident ? MAPPED_RESIDENT_BYTES : MC_MEMBER_PORT_BYTES))
+            return;
+    for (struct mc_payload *port = ports; port < end; port++)
+        port->resident = 0;
+}
+
 /* Small tasks come in floods that differ only in where their arrays lie. Gives the task before
  * this one if it is such, and has the plan that this one would get. */
 static const struct work *find_model(const struct queue *queue, struct work *work)
@@ -179,6 +196,8 @@ int work_create(struct queue *queue, const struct mc_submission *head, const str
     if (!work)
         return mc_fail_memory(err);
     int rc = find_functions(&queue->roster->fleet->catalog, work, opening, err);
+    if (rc == 0)
+        spare_residents(work);
     sizing->model = rc < 0 ? NULL : find_model(queue, work);
     if (rc < 0 || (!sizing->model && (rc = work_plan(work, sizing, err)) < 0) ||
         (rc = hold_memory(queue, work, head->record.kind, err)) < 0)
