@@ -5,7 +5,7 @@
 #include "daemon/control/work/usage.h"
 #include "daemon/control/work/work.h"
 #include "shm/base/fail.h"
-#include "shm/base/pace.h"
+#include "shm/wire/pace.h"
 
 #define TICK_NS (250 * MC_MS)
 /* While the loop spins, it looks at descriptors only this often: each look is a system call. */

@@ -1,4 +1,4 @@
-#include "shm/base/pace.h"
+#include "shm/wire/pace.h"
 #include "tests/support/check.h"
 
 #define SPIN_NS (2 * MC_MS)

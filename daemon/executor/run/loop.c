@@ -1,7 +1,7 @@
 #include "daemon/executor/run/pipeline.h"
 #include "daemon/executor/run/task.h"
 #include "shm/base/fail.h"
-#include "shm/base/pace.h"
+#include "shm/wire/pace.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "shm/base/pace.h"
+#include "shm/wire/pace.h"
 
 #include "shm/base/clock.h"
 #include "shm/base/numbers.h"

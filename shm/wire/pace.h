@@ -1,8 +1,8 @@
 /* When a loop should be awake. Real work comes with gaps, as the frames of a radio do, and waking
  * a thread takes longer than a small task. So a loop that has seen some gaps sleeps through most of
  * the next, and spins while the work is due. If that does not come, it sleeps on. */
-#ifndef MC_BASE_PACE_H
-#define MC_BASE_PACE_H
+#ifndef MC_SHM_PACE_H
+#define MC_SHM_PACE_H
 
 #include <stdint.h>
 
