@@ -235,6 +235,15 @@ def test_power_is_in_decibels_above_a_floor(run):
     np.testing.assert_allclose(run([("power", {"floor": -80})], rows), expected, atol=1e-5)
 
 
+def test_decibels_are_right_over_the_whole_range_of_floats(run):
+    odd = [0, -0.0, 1e-45, 1e-39, -1e-39, -1, np.inf, -np.inf, np.nan, -np.nan]
+    powers = np.float32([*odd, *np.geomspace(1e-38, 3.4e38, 4001), *np.linspace(0.5, 2, 999), *odd])
+    with np.errstate(divide="ignore", invalid="ignore"):
+        expected = np.maximum(10 * np.log10(powers, dtype=float), -370)
+    found = run([("decibels", {"unit": "linear", "floor": -370})], powers)
+    np.testing.assert_allclose(found, expected, rtol=4e-7)
+
+
 @pytest.mark.parametrize(
     ("kind", "batch"), list(zip(TYPES, [7, 20, 333, WHOLE, 1024, 5000], strict=True))
 )

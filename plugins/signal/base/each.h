@@ -21,6 +21,15 @@ static inline bool on_gpu(const struct mc_call *call)
 #define RUN(name, call, ...) name##_cpu(call, __VA_ARGS__)
 #endif
 
+/* Before a function of the CPU whose loops gain from wider vectors. The copy for AVX2 fuses no
+ * products with sums, so it gives the same bits as the plain one. */
+#if defined __x86_64__ && defined __GLIBC__ && !defined __clang__ && !defined __CUDACC__ &&        \
+    !defined __SANITIZE_THREAD__
+#define WIDE_VECTORS __attribute__((target_clones("default", "avx2")))
+#else
+#define WIDE_VECTORS
+#endif
+
 typedef void cpu_piece(const void *job, int64_t begin, int64_t end, void *buffer);
 
 /* Share [0, count) among the threads, until a stop. `cost` is about the cheap operations for one
@@ -35,7 +44,8 @@ SIGNAL_C int copy_now_cpu(const struct mc_call *call, void *to, const void *from
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): a type cannot stand in them */
 #define OPERATION(name, job_type, ...)                                                             \
-    static inline void name##_piece(const void *shared, int64_t begin, int64_t end, void *buffer)  \
+    WIDE_VECTORS static inline void name##_piece(const void *shared, int64_t begin, int64_t end,   \
+                                                 void *buffer)                                     \
     {                                                                                              \
         (void)buffer;                                                                              \
         job_type job = *(const job_type *)shared;                                                  \
@@ -54,11 +64,17 @@ SIGNAL_C int copy_now_cpu(const struct mc_call *call, void *to, const void *from
     OPERATION(name, job_type, for (int64_t i = begin; i < end; i++) name(&job, i);)
 
 /* NAME(job, index, sample), with the sample at position NAME_from(job, index) of the tape job->in.
- * Apart, so that a thread on the GPU has several loads in flight. */
+ * Apart, so that a thread on the GPU has several loads in flight. On the CPU they are read in runs,
+ * so adjacent indices must have adjacent positions. */
 #define MAP(name, job_type)                                                                        \
-    OPERATION(name, job_type,                                                                      \
-              for (int64_t i = begin; i < end; i++)                                                \
-                  name(&job, i, tape_at(&job.in, name##_from(&job, i)));)
+    OPERATION(                                                                                     \
+        name, job_type, struct sample spare[TAPE_RUN]; for (; begin < end; begin += TAPE_RUN) {    \
+            int64_t count = least(TAPE_RUN, end - begin);                                          \
+            const struct sample *run =                                                             \
+                tape_read(&job.in, name##_from(&job, begin), 1, count, spare);                     \
+            for (int64_t i = 0; i < count; i++)                                                    \
+                name(&job, begin + i, run[i]);                                                     \
+        })
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 #endif

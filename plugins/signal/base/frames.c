@@ -35,20 +35,51 @@ struct frames frames_within(int64_t length, int64_t size, int64_t channels)
                            .channels = divisor_of(channels)};
 }
 
-/* Through a copy, since the rows of both sides may all fall into the same sets of the cache. */
-static void copy_tiles(const void *shared, int64_t begin, int64_t end, void *buffer)
+/* Adjacent samples of one row, of which the first has this index and offset. */
+SHARED void put_run(const struct copy_job *job, int64_t index, int64_t offset,
+                    const struct sample *run, int64_t count)
+{
+    for (int64_t i = 0; i < count; i++)
+        copy_put(job, index + i, offset + i, run[i]);
+}
+
+WIDE_VECTORS static void copy_runs(const void *shared, int64_t begin, int64_t end, void *buffer)
 {
     (void)buffer;
     const struct copy_job job = *(const struct copy_job *)shared;
-    struct sample values[TILE_SIDE][TILE_SIDE];
+    struct sample spare[TAPE_RUN];
+    for (int64_t count; begin < end; begin += count) {
+        int64_t offset = divide(begin, job.size).rest;
+        count = least(TAPE_RUN, least(end - begin, job.size.by - offset));
+        put_run(
+            &job, begin, offset,
+            tape_read(&job.in, copy_sample_from(&job, begin), job.frames.channels.by, count, spare),
+            count);
+    }
+}
+
+static void copy_sample_cpu(const struct mc_call *call, const struct copy_job *job, int64_t count,
+                            int64_t cost)
+{
+    cpu_share(call, copy_runs, job, count, cost, 0);
+}
+
+/* Through a copy, since the rows of both sides may all fall into the same sets of the cache. */
+WIDE_VECTORS static void copy_tiles(const void *shared, int64_t begin, int64_t end, void *buffer)
+{
+    (void)buffer;
+    const struct copy_job job = *(const struct copy_job *)shared;
+    struct sample values[TILE_SIDE][TILE_SIDE], spare[TILE_SIDE];
     for (int64_t number = begin; number < end; number++) {
         struct tile tile = copy_find_tile(&job.frames, number);
-        for (int32_t t = 0; t < tile.samples; t++)
+        for (int32_t t = 0; t < tile.samples; t++) {
+            const struct sample *run = tape_read(
+                &job.in, tile.position + t * job.frames.channels.by, 1, tile.channels, spare);
             for (int32_t c = 0; c < tile.channels; c++)
-                values[c][t] = tape_at(&job.in, tile.position + t * job.frames.channels.by + c);
+                values[c][t] = run[c];
+        }
         for (int32_t c = 0; c < tile.channels; c++)
-            for (int32_t t = 0; t < tile.samples; t++)
-                copy_put(&job, tile.index + c * job.frames.size + t, tile.offset + t, values[c][t]);
+            put_run(&job, tile.index + c * job.frames.size, tile.offset, values[c], tile.samples);
     }
 }
 

@@ -77,7 +77,8 @@ SHARED void copy_sample(const struct copy_job *job, int64_t index, struct sample
 {
     copy_put(job, index, divide(index, job->size).rest, value);
 }
-MAP(copy_sample, struct copy_job);
+SIGNAL_C void copy_sample_cuda(const struct mc_call *call, const struct copy_job *job,
+                               int64_t count, int64_t cost);
 
 enum { TILE_SIDE = 32 };
 

@@ -32,6 +32,13 @@ SHARED struct sample tape_at(const struct tape *tape, int64_t position)
     return tape->earlier[place < 0 ? place + tape->ring.capacity : place];
 }
 
+enum { TAPE_RUN = 256 }; /* samples that a loop on the CPU reads at a time */
+
+/* On the CPU: `count` samples that lie `step` apart, as a plain array for loops that use vectors.
+ * It is a part of the batch if that will do, and otherwise `spare`. */
+SIGNAL_C const struct sample *tape_read(const struct tape *tape, int64_t position, int64_t step,
+                                        int64_t count, struct sample *spare);
+
 /* Move the batch's index-th element from the end into the ring, whose head has been moved on. No
  * more are kept than the ring holds, so each has a place of its own. */
 SHARED void tape_keep(const struct tape *tape, int64_t index)

@@ -6,6 +6,32 @@
 enum { KIND, DEVIATION };
 enum { KIND_FM, KIND_AM };
 
+WIDE_VECTORS static void demodulate_runs(const void *shared, int64_t begin, int64_t end,
+                                         void *buffer)
+{
+    (void)buffer;
+    const struct demod_job job = *(const struct demod_job *)shared;
+    struct sample spare[2][TAPE_RUN];
+    for (; begin < end; begin += TAPE_RUN) {
+        int64_t count = least(TAPE_RUN, end - begin);
+        const struct sample *run = tape_read(&job.in, begin, 1, count, spare[0]);
+        if (!job.is_fm) {
+            for (int64_t i = 0; i < count; i++)
+                demodulate(&job, begin + i, run[i]);
+            continue;
+        }
+        const struct sample *before = tape_read(&job.in, begin - job.channels, 1, count, spare[1]);
+        for (int64_t i = 0; i < count; i++)
+            job.out[begin + i] = demod_frequency(&job, run[i], before[i]);
+    }
+}
+
+static void demodulate_cpu(const struct mc_call *call, const struct demod_job *job, int64_t count,
+                           int64_t cost)
+{
+    cpu_share(call, demodulate_runs, job, count, cost, 0);
+}
+
 static int demod(const struct mc_call *call)
 {
     int64_t channels = axes_channels(call);

@@ -33,16 +33,20 @@ SHARED float demod_angle(struct sample z)
     return copysignf((float)(z.re < 0) * (float)M_PI - angle, z.im);
 }
 
+SHARED float demod_frequency(const struct demod_job *job, struct sample value, struct sample before)
+{
+    return job->gain * demod_angle(sample_multiply(value, sample_conjugate(before)));
+}
+
 SHARED void demodulate(const struct demod_job *job, int64_t index, struct sample value)
 {
     if (!job->is_fm) {
         job->out[index] = hypotf(value.re, value.im);
         return;
     }
-    struct sample turn =
-        sample_multiply(value, sample_conjugate(tape_at(&job->in, index - job->channels)));
-    job->out[index] = job->gain * demod_angle(turn);
+    job->out[index] = demod_frequency(job, value, tape_at(&job->in, index - job->channels));
 }
-MAP(demodulate, struct demod_job);
+SIGNAL_C void demodulate_cuda(const struct mc_call *call, const struct demod_job *job,
+                              int64_t count, int64_t cost);
 
 #endif

@@ -6,6 +6,7 @@
 enum { ROWS, PARTIAL };
 enum { PARTIAL_KEEP, PARTIAL_DROP };
 enum { TERMS = 64 }; /* of one sum, at most */
+enum { SUMS_AT_ONCE = 1024 };
 
 #define ALL_ROWS (INT64_C(1) << 60)
 
@@ -13,6 +14,47 @@ struct average_state {
     int64_t rows, columns, held;
     int64_t side; /* the state has two rows of totals: one is read while the other is written */
 };
+
+SHARED void add_run(const struct tape *in, uint32_t type, int64_t position, int64_t count,
+                    double *re, double *im)
+{
+    for (int64_t i = 0; i < count; i++) {
+        struct sample value = sample_load(in->batch, type, position + i);
+        re[i] += value.re;
+        if (type != MC_F32)
+            im[i] += value.im;
+    }
+}
+
+/* A group's totals lie as its first terms do, so the CPU takes a run of them at a time. */
+WIDE_VECTORS static void sum_runs(const void *shared, int64_t begin, int64_t end, void *buffer)
+{
+    (void)buffer;
+    const struct average_job job = *(const struct average_job *)shared;
+    int64_t stride = job.parts.by * job.columns.by;
+    for (int64_t count; begin < end; begin += count) {
+        int64_t group = begin / stride, stop = average_start(&job, group + 1) * job.columns.by;
+        int64_t at = average_start(&job, group) * job.columns.by + begin % stride;
+        double re[SUMS_AT_ONCE] = {0}, im[SUMS_AT_ONCE] = {0};
+        count = least(SUMS_AT_ONCE, least(end - begin, stride - begin % stride));
+        for (; at < stop; at += stride) {
+            if (job.in.type == MC_F32)
+                add_run(&job.in, MC_F32, at, least(count, stop - at), re, im);
+            else if (job.in.type == MC_CF32)
+                add_run(&job.in, MC_CF32, at, least(count, stop - at), re, im);
+            else
+                add_run(&job.in, job.in.type, at, least(count, stop - at), re, im);
+        }
+        for (int64_t i = 0; i < count; i++)
+            job.totals[begin + i] = (struct total){re[i], im[i]};
+    }
+}
+
+static void average_part_cpu(const struct mc_call *call, const struct average_job *job,
+                             int64_t count, int64_t cost)
+{
+    cpu_share(call, sum_runs, job, count, cost, 0);
+}
 
 static void sum_parts(const struct mc_call *call, struct average_job *job, int64_t groups)
 {

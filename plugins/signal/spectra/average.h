@@ -60,7 +60,8 @@ SHARED void average_part(const struct average_job *job, int64_t index)
     struct division cell = divide(index, job->columns), part = divide(cell.quotient, job->parts);
     job->totals[index] = average_sum(job, part.quotient, part.rest, cell.rest);
 }
-EACH(average_part, struct average_job);
+SIGNAL_C void average_part_cuda(const struct mc_call *call, const struct average_job *job,
+                                int64_t count, int64_t cost);
 
 /* In place: each total that is written is read for no other index. */
 SHARED void average_fold(const struct average_job *job, int64_t index)

@@ -34,7 +34,7 @@ SHARED void multiply_column(const struct matrix_job *job, enum arithmetic kind, 
         sink_put(job->out, (row + lane) * job->columns.by + column, sample_of(re[lane], im[lane]));
 }
 
-static void multiply_rows(const void *shared, int64_t begin, int64_t end, void *buffer)
+WIDE_VECTORS static void multiply_rows(const void *shared, int64_t begin, int64_t end, void *buffer)
 {
     const struct matrix_job job = *(const struct matrix_job *)shared;
     float *planes = buffer;

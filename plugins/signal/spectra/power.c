@@ -3,19 +3,46 @@
 #include "signal/base/axes.h"
 #include "signal/base/declare.h"
 
+#include <string.h>
+
 enum { UNIT, FLOOR };
 enum { UNIT_DB, UNIT_LINEAR };                      /* that power gives */
 enum { TAKES_AUTO, TAKES_LINEAR, TAKES_AMPLITUDE }; /* that decibels takes */
 enum { DEFAULT_FLOOR = -200 };
 
+/* 10 log10f(), a call of which would keep a loop from using vectors. The power is 2^octaves times
+ * a rest within a factor of sqrt(2) of 1, whose logarithm is the series of 2 atanh(s). Zero and
+ * subnormal numbers come out below every floor. */
+static inline float decibels_of(float power)
+{
+    enum { FRACTION_BITS = 23, HALF_ROOT_TWO = 0x3f3504f3 };
+    /* Of an octave. The first part has so few bits that its multiples are exact. */
+    const float coarse_db = 3.01025390625f, fine_db = (float)(10 * M_LN2 / M_LN10 - coarse_db);
+    int32_t bits;
+    float rest;
+    memcpy(&bits, &power, sizeof bits);
+    bits &= INT32_MAX;
+    int32_t octaves = (bits - HALF_ROOT_TWO) >> FRACTION_BITS;
+    uint32_t rest_bits = (uint32_t)bits - ((uint32_t)octaves << FRACTION_BITS);
+    memcpy(&rest, &rest_bits, sizeof rest);
+    float s = (rest - 1) / (rest + 1), ss = s * s, first = s * (float)(20 / M_LN10);
+    float rest_db =
+        first + first * ss * (1.0f / 3 + ss * (1.0f / 5 + ss * (1.0f / 7 + ss * (1.0f / 9))));
+    float level_db = (float)octaves * coarse_db + ((float)octaves * fine_db + rest_db);
+    level_db = power < INFINITY ? level_db : power;
+    return power < 0 ? NAN : level_db;
+}
+
 SHARED void measure_as(const struct power_job *job, uint32_t type, int64_t begin, int64_t end)
 {
-    for (int64_t i = begin; i < end; i++)
-        job->out[i] = power_value(job, sample_load(job->in, type, i));
+    for (int64_t i = begin; i < end; i++) {
+        float power = power_linear(job, sample_load(job->in, type, i));
+        job->out[i] = job->decibels ? power_floored(job, decibels_of(power)) : power;
+    }
 }
 
 /* With the type known, the compiler uses vectors. */
-static void measure(const void *shared, int64_t begin, int64_t end, void *buffer)
+WIDE_VECTORS static void measure(const void *shared, int64_t begin, int64_t end, void *buffer)
 {
     (void)buffer;
     const struct power_job job = *(const struct power_job *)shared;

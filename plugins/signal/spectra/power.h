@@ -14,14 +14,22 @@ struct power_job {
     float *out;
 };
 
+SHARED float power_linear(const struct power_job *job, struct sample value)
+{
+    return job->squares ? sample_power(value) : value.re;
+}
+
+/* Not fmaxf(), which would hide a NaN. */
+SHARED float power_floored(const struct power_job *job, float level_db)
+{
+    return level_db < job->floor_db ? job->floor_db : level_db;
+}
+
 SHARED float power_value(const struct power_job *job, struct sample value)
 {
-    float power = job->squares ? sample_power(value) : value.re;
-    if (job->decibels) {
-        power = 10 * log10f(power);
-        if (power < job->floor_db) /* not fmaxf(), which would hide a NaN */
-            power = job->floor_db;
-    }
+    float power = power_linear(job, value);
+    if (job->decibels)
+        power = power_floored(job, 10 * log10f(power));
     return power;
 }
 

@@ -4,6 +4,7 @@
 #include "fft_plans.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 /* What a slot keeps between calls. */
 struct context {
@@ -17,17 +18,33 @@ struct cpu_work {
     const struct fft_host *plan;
 };
 
-static void transform_rows(const void *shared, int64_t begin, int64_t end, void *buffer)
+static void take_row(const struct transform_job *job, int64_t row, struct sample *samples)
+{
+    int64_t position = frames_row(&job->frames, row), offset = 0;
+    if (!job->inverse) {
+        offset = least(job->frames.size, job->size.by);
+        const struct sample *run =
+            tape_read(&job->in, position, job->frames.channels.by, offset, samples);
+        if (run != samples)
+            memcpy(samples, run, offset * sizeof *run);
+    }
+    for (; offset < job->size.by; offset++)
+        samples[offset] = transform_take(job, position, offset);
+}
+
+WIDE_VECTORS static void transform_rows(const void *shared, int64_t begin, int64_t end,
+                                        void *buffer)
 {
     const struct cpu_work work = *(const struct cpu_work *)shared;
-    struct sample *samples = buffer;
+    const struct transform_job *job = &work.job;
+    bool keeps_order = !job->inverse && job->bins != BINS_CENTERED;
     for (int64_t row = begin; row < end; row++) {
-        int64_t position = frames_row(&work.job.frames, row);
-        for (int64_t offset = 0; offset < work.job.size.by; offset++)
-            samples[offset] = transform_take(&work.job, position, offset);
-        const struct sample *spectrum = fft_host_run(work.plan, samples);
-        for (int32_t bin = 0; bin < work.job.size.by; bin++)
-            transform_give(&work.job, row, bin, spectrum[bin]);
+        take_row(job, row, buffer);
+        const struct sample *spectrum = fft_host_run(work.plan, buffer);
+        for (int64_t bin = 0; keeps_order && bin < job->width.by; bin++)
+            sink_put(job->out, row * job->width.by + bin, sample_scale(spectrum[bin], job->gain));
+        for (int32_t bin = 0; !keeps_order && bin < job->size.by; bin++)
+            transform_give(job, row, bin, spectrum[bin]);
     }
 }
 
