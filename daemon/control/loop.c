@@ -11,6 +11,7 @@
 /* While the loop spins, it looks at descriptors only this often: each look is a system call. */
 #define BELLS_NS (25 * MC_US)
 #define EVENTS_NS (200 * MC_US)
+#define BUSY_EVENTS_NS MC_MS /* so that it delays under 1% of the quickest tasks */
 /* Polling this many quiet queues costs next to nothing, and spares each the delay of its bell.
  * They sleep all the same if counting them as awake would keep busy clients from spinning. */
 enum { FEW_QUEUES = 8 };
@@ -181,7 +182,7 @@ static int look_round(struct loop *loop, uint64_t now_ns, bool has_leisure)
                      now_ns - mc_min(now_ns, mc_max(daemon->shell.settings.spin_ns, EVENTS_NS)));
     int rc = sd_event_run(daemon->shell.event, 0);
     /* One call serves one descriptor, so where one was ready more may be. */
-    loop->events_ns = now_ns + (rc > 0 ? BELLS_NS : EVENTS_NS);
+    loop->events_ns = now_ns + (rc > 0 ? BELLS_NS : has_leisure ? BUSY_EVENTS_NS : EVENTS_NS);
     return rc;
 }
 

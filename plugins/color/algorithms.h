@@ -127,6 +127,6 @@ void color_search(struct color_run *run);
 void color_balance(struct color_run *run);
 
 /* Fail the run unless the job's colours obey the rule. It comes last, and overwrites `spare`. */
-void color_validate(struct color_run *run);
+int32_t color_validate(struct color_run *run); /* gives the count of colours */
 
 #endif

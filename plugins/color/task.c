@@ -85,13 +85,14 @@ static struct outcome check_and_color(struct color_run *run, struct color_shape 
     free(run->mirror);
     if (validates(run) && run->status == 0) {
         run->engine->start_clock(run);
-        color_validate(run);
+        outcome.colors = color_validate(run);
         outcome.validate_ms = run->engine->stop_clock(run);
     }
     if (run->job.colors != output)
         run->engine->copy(run, output, run->job.colors, run->owned * sizeof *output);
     run->vertices = run->owned;
-    outcome.colors = color_count(run, output);
+    if (!validates(run))
+        outcome.colors = color_count(run, output);
     return outcome;
 }
 

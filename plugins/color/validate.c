@@ -91,14 +91,18 @@ static void validate_pairs(struct color_run *run)
             star ? "path of four vertices" : "cycle");
 }
 
-void color_validate(struct color_run *run)
+int32_t color_validate(struct color_run *run)
 {
     struct color_validation validation = {.graph = run->job.graph,
                                           .colors = run->job.colors,
                                           .preset = run->job.preset,
                                           .low_bytes = (uint8_t *)run->list.items,
                                           .vertices = run->vertices};
-    color_clear(run);
+    /* The second wave counts the colours, which saves waiting for the device once more. */
+    struct color_wave waves[2] = {0};
+    run->engine->fill(run, run->waves, 0, sizeof waves);
+    run->engine->launch(run, STEP_count_colors, &(struct color_survey){.colors = run->job.colors},
+                        &(struct color_work){.into = run->waves + 1, .count = run->owned});
     color_each(run, STEP_validate_range, &validation, run->vertices);
     if (run->reach.rule != COLOR_SHARING && run->walks_rows)
         color_each(run, STEP_validate_rows, &validation, validation.graph.vertices);
@@ -106,8 +110,9 @@ void color_validate(struct color_run *run)
         color_each(run, STEP_validate_arcs, &validation, color_pieces(run, &validation.graph));
     if (run->reach.rule != COLOR_ADJACENT)
         validate_groups(run, &validation);
-    if (color_read(run) == 0 && run->wave.peak != 0)
-        refuse(run, (int32_t)(~run->wave.peak >> 32), (int32_t)~run->wave.peak);
+    if (run->engine->fetch(run, waves, run->waves, sizeof waves) == 0 && waves->peak != 0)
+        refuse(run, (int32_t)(~waves->peak >> 32), (int32_t)~waves->peak);
     if (run->job.options.kind != COLOR_PLAIN)
         validate_pairs(run);
+    return (int32_t)waves[1].peak;
 }

@@ -116,9 +116,9 @@ __device__ inline void await_script(const mc_mailbox &mailbox, uint32_t tag, uin
 
 __device__ inline void fetch_script(const mc_grid &grid, mc_script_place place, desk &own)
 {
+    const void *from = grid.scripts ? grid.scripts + place.at : grid.given.script;
     if (threadIdx.x * sizeof(uint4) < place.size_bytes)
-        own.script[threadIdx.x] =
-            __ldcv(reinterpret_cast<const uint4 *>(grid.scripts + place.at) + threadIdx.x);
+        own.script[threadIdx.x] = static_cast<const uint4 *>(from)[threadIdx.x];
     __syncthreads();
 }
 
@@ -164,8 +164,7 @@ __device__ inline void await_tickets(const mc_grid &grid, uint32_t count)
     __syncthreads();
 }
 
-/* A block does all blocks of all calls in turn, or else those whose tickets it draws. Once the last
- * ticket is drawn, the host may be writing another script to the same place. */
+/* A block does all blocks of all calls in turn, or else those whose tickets it draws. */
 template <class... LIST>
 __device__ __forceinline__ void run_script(const mc_grid &grid, uint32_t size_bytes, desk &own)
 {
@@ -200,7 +199,8 @@ static __global__ void __launch_bounds__(MC_BLOCK_THREADS, 2)
     mc_mailbox *mailbox = grid.mailboxes ? &grid.mailboxes[blockIdx.x] : nullptr;
     const uint64_t end_ns = mailbox ? clock_ns() + grid.life_ns : 0;
     for (uint32_t tag = 1;; tag++) {
-        mc_script_place place = grid.places[grid.shared_blocks ? 0 : blockIdx.x];
+        mc_script_place place = grid.scripts ? grid.given.places[blockIdx.x]
+                                             : mc_script_place{0, uint32_t(grid.script_bytes)};
         if (mailbox) {
             if (threadIdx.x < warpSize)
                 await_script(*mailbox, tag, end_ns, own);

@@ -10,7 +10,7 @@
 
 enum {
     MC_BLOCK_THREADS = 256,
-    MC_SCRIPT_BYTES_MAX = 4096,
+    MC_SCRIPT_BYTES_MAX = 3968, /* so that a kernel's arguments can hold one */
     MC_SCRIPT_ALIGNMENT = 16,
     MC_SCRIPTS_MAX = 64, /* of one launch; also the most mailboxes */
     MC_MAILBOX_CELLS = 8,
@@ -67,14 +67,20 @@ struct mc_grid {
     uint32_t life_ns;
     struct mc_mailbox *mailboxes;
 
-    /* or each runs the script at its own place, or else they all share the first. */
+    /* or each runs the script at its own place, or else they all share the one that is given. */
     uint32_t shared_blocks; /* of all its calls; or 0 */
     /* Two counts in device memory, of the tickets drawn and of those ended, and how they stand at
      * the launch. Each block draws one ticket too many. Without sharing, a script ends as one. */
     uint32_t counted[2];
     uint32_t *counts;
     uint32_t *done; /* gets 1 at the end, unless it is NULL */
-    struct mc_script_place places[MC_SCRIPTS_MAX];
+    /* Blocks that read the same host memory do so one by one, at a microsecond each. So a script
+     * that is launched alone comes along, and `scripts` is then NULL. */
+    uint64_t script_bytes;
+    union __attribute__((aligned(MC_SCRIPT_ALIGNMENT))) {
+        struct mc_script_place places[MC_SCRIPTS_MAX];
+        unsigned char script[MC_SCRIPT_BYTES_MAX];
+    } given;
 };
 
 enum { MC_TICKETS_DRAWN, MC_TICKETS_ENDED };

@@ -59,3 +59,20 @@ bool mc_flow_form(const struct mc_flow *flow, const struct mc_payload *port, str
            mc_shape_length(form->rank, form->shape) == port->length &&
            port->width == (form->rank > 1 ? form->shape[form->rank - 1] : 0);
 }
+
+bool mc_flow_is_like(const struct mc_flow *flow, const struct mc_flow *other)
+{
+    if (flow->step_count != other->step_count || flow->port_count != other->port_count ||
+        flow->param_count != other->param_count || flow->annex_words != other->annex_words)
+        return false;
+    const struct mc_payload *port = mc_flow_ports(flow), *end = port + flow->port_count;
+    const struct mc_payload *known = mc_flow_ports(other);
+    for (; port < end; port++, known++)
+        if (port->length != known->length || port->width != known->width ||
+            port->type != known->type || port->shape != known->shape ||
+            port->source != known->source || port->resident != known->resident ||
+            port->marks != known->marks ||
+            mc_payload_stays_mapped(port) != mc_payload_stays_mapped(known))
+            return false;
+    return memcmp(port, known, (flow->param_count + flow->annex_words) * sizeof(uint64_t)) == 0;
+}

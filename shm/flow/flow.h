@@ -87,6 +87,9 @@ static inline struct mc_step mc_flow_set_step(struct mc_flow *flow, uint32_t ind
 /* Whether `size_bytes` from a peer hold one flow, whose steps' ports and parameters add up. */
 bool mc_flow_is_whole(const struct mc_flow *flow, size_t size_bytes);
 
+/* Whether two flows differ only in where their arrays lie, and in their steps' functions. */
+bool mc_flow_is_like(const struct mc_flow *flow, const struct mc_flow *other);
+
 /* The step that a port belongs to. */
 uint32_t mc_flow_step_of(const struct mc_flow *flow, uint32_t port);
 

@@ -114,9 +114,11 @@ static uint64_t run_once(struct async_stream *stream, const void *args)
     uint64_t spent_ns = 0;
     if (memcmp(grid->counts, grid->counted, sizeof grid->counted) != 0)
         async_refuse("the counts of tickets are not what the host takes them for");
-    for (uint32_t i = grid->shared_blocks ? 1 : grid->blocks; i--;)
-        spent_ns += run_script(stream, launch, grid->scripts + grid->places[i].at,
-                               grid->places[i].size_bytes);
+    if (!grid->scripts)
+        spent_ns = run_script(stream, launch, grid->given.script, grid->script_bytes);
+    for (uint32_t i = grid->scripts ? grid->blocks : 0; i--;)
+        spent_ns += run_script(stream, launch, grid->scripts + grid->given.places[i].at,
+                               grid->given.places[i].size_bytes);
     grid->counts[MC_TICKETS_DRAWN] += grid->shared_blocks ? grid->shared_blocks + grid->blocks : 0;
     grid->counts[MC_TICKETS_ENDED] += grid->shared_blocks ?: grid->blocks;
     if (grid->done)

@@ -35,7 +35,7 @@ void clients_open(struct sim *sim)
     }
     if (sim->seed % 3 == 2)
         sim->stacking =
-            (struct stacking){.most = 2 + sim->seed % 7, .depth = 1 + sim->seed / 3 % 2};
+            (struct stacking){.most = 2 + sim->seed % 7, .depth = 1 + sim->seed / 3 % 4};
     if (sim->seed % 9 == 2) /* tasks meet often enough to share stacks */
         sim->modes = 1 << MC_MODE_MULTI;
     for (uint32_t i = 0; i < USERS; i++) {

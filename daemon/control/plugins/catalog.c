@@ -30,7 +30,7 @@ static int intern(struct catalog *catalog, json_t *description, struct function 
     }
     /* Graphs overlap their copies with each other's kernels. Bodies would only share the GIL. */
     function->stacking.most = function->signature->batch;
-    function->stacking.depth = function->signature->blocking ? 1 : 2;
+    function->stacking.depth = function->signature->blocking ? 1 : 4;
     function->id = catalog->count++;
     *function_out = list[function->id] = function;
     return 0;

@@ -168,25 +168,13 @@ static const struct work *find_model(const struct queue *queue, struct work *wor
 {
     const struct work *model = MC_CONTAINER(queue->jobs.previous, struct work, link);
     if (!queue->job_count || model->job.max_group < 2 ||
-        model->job.epoch != queue->roster->shell->core.epoch ||
-        mc_flow_bytes(work->flow) != mc_flow_bytes(model->flow) || work->flow->step_count != 1 ||
+        model->job.epoch != queue->roster->shell->core.epoch || work->flow->step_count != 1 ||
         work->flow->port_count != model->flow->port_count ||
-        work->flow->param_count != model->flow->param_count ||
         work->functions[0] != model->functions[0])
         return NULL;
-    struct mc_payload *port = mc_flow_ports(work->flow), *end = port + work->flow->port_count;
-    const struct mc_payload *known = mc_flow_ports(model->flow);
-    for (; port < end; port++, known++) {
-        bool same = port->length == known->length && port->width == known->width &&
-                    port->type == known->type && port->shape == known->shape &&
-                    port->source == known->source && port->resident == known->resident;
-        port->marks |= known->marks & MC_MAPPING;
-        if (!same || port->marks != known->marks ||
-            mc_payload_stays_mapped(port) != mc_payload_stays_mapped(known))
-            return NULL;
-    }
-    size_t rest = (work->flow->param_count + work->flow->annex_words) * sizeof(uint64_t);
-    return memcmp(port, known, rest) == 0 ? model : NULL;
+    for (uint32_t i = 0; i < work->flow->port_count; i++)
+        mc_flow_ports(work->flow)[i].marks |= mc_flow_ports(model->flow)[i].marks & MC_MAPPING;
+    return mc_flow_is_like(work->flow, model->flow) ? model : NULL;
 }
 
 int work_create(struct queue *queue, const struct mc_submission *head, const struct work *opening,

@@ -52,9 +52,25 @@ static void plan(struct mc_pass *pass)
     for (uint32_t i = 0; i < pass->flow->port_count; i++)
         pass->plan.has_links |= mc_flow_ports(pass->flow)[i].marks & MC_LINKED;
     if (pass->flow->step_count > 1 || mc_signature_has_needs(first))
-        pass->ending.status = mc_flow_plan(pass->flow, &pass->plan, &pass->ending.error);
+        pass->ending.status =
+            pass->ending.status ?: mc_flow_plan(pass->flow, &pass->plan, &pass->ending.error);
     mc_flow_lay_out(pass->flow, mc_pass_kind(pass) == MC_COMMAND_BUILD, &pass->plan,
                     pass->ports_at);
+}
+
+void mc_pass_plan_like(struct mc_pass *pass, const struct mc_pass *model)
+{
+    pass->base = pass;
+    if (model->ending.status || !mc_flow_is_like(pass->flow, model->flow)) {
+        plan(pass);
+        return;
+    }
+    struct mc_step_plan *step = pass->plan.steps;
+    pass->pool = pass->executor->pools.table[pass->command.pool];
+    pass->memory[MC_DEVICE_MEMORY] = pass->memory[MC_PINNED_MEMORY] = NULL;
+    pass->plan = model->plan;
+    *(pass->plan.steps = step) = *model->plan.steps;
+    memcpy(pass->ports_at, model->ports_at, pass->flow->port_count * sizeof *pass->ports_at);
 }
 
 /* Before any step is called, since that rewrites the flow. */

@@ -56,6 +56,9 @@ struct mc_pass {
 struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
                                const struct mc_order *order, struct mc_pass *base);
 
+/* Make a task of one step, which was created with `model` as its base, a base itself. */
+void mc_pass_plan_like(struct mc_pass *pass, const struct mc_pass *model);
+
 static inline struct mc_pass *mc_pass_of(const struct mc_call *call)
 {
     return MC_CONTAINER(call, struct mc_pass, call);

@@ -7,6 +7,8 @@
 /* Above this, growing the device's pool could hold up the loop. */
 #define QUICK_ALLOCATION_BYTES (32 * MC_MIB)
 
+enum { ROUSING_CORES_MIN = 8 };
+
 /* A member of a group has one step. Only the pages that are used take memory. */
 enum {
     MEMBER_BYTES_MAX = MC_PASS_BYTES(MC_FLOW_BYTES_MAX, 1, MC_PORTS_MAX),
@@ -184,6 +186,14 @@ static bool is_quick(const struct group *group)
            has_memory_at_hand(group);
 }
 
+/* Slots take turns, so tasks that come one at a time would each find their thread asleep. */
+static void rouse_next(struct mc_executor *executor, const struct group *group)
+{
+    uint32_t next = (group->slot->stream->index + 1) % executor->slot_count;
+    if (executor->spin_ns && mc_crew_threads(executor->crew) >= ROUSING_CORES_MIN)
+        mc_worker_rouse(&executor->slots[next].worker, executor->spin_ns);
+}
+
 static void start(struct mc_tasks *tasks, struct group *group)
 {
     struct mc_slot *slot = group->slot;
@@ -205,6 +215,8 @@ static void start(struct mc_tasks *tasks, struct group *group)
     } else {
         keep_to_stream(group);
         mc_worker_post(&slot->worker, run_on_worker, group);
+        if (group->came_alone)
+            rouse_next(tasks->executor, group);
     }
 }
 
@@ -223,10 +235,11 @@ bool mc_tasks_take(struct mc_tasks *tasks, const struct mc_order *order, bool is
     group->slot = &tasks->executor->slots[index];
     group->came_alone = is_alone;
     struct mc_pass *first = group->count ? group->passes[0] : NULL;
-    struct mc_pass *base = first && lends_plan(first) ? first : NULL;
     struct mc_pass *pass = group->passes[group->count++] =
-        mc_pass_create(group->bytes + group->used_bytes, tasks->executor, order, base);
-    for (int kind = 0; !base && kind < MC_MEMORY_KINDS; kind++)
+        mc_pass_create(group->bytes + group->used_bytes, tasks->executor, order, first);
+    if (first && !lends_plan(first))
+        mc_pass_plan_like(pass, first);
+    for (int kind = 0; pass->base == pass && kind < MC_MEMORY_KINDS; kind++)
         group->memory_bytes[kind] =
             (first ? group->memory_bytes[kind] : 0) + mc_pass_memory_bytes(pass, kind);
     group->has_many_owners =

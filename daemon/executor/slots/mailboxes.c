@@ -6,7 +6,7 @@
  * the GPU between its tasks never finds the kernel there. */
 #define LINGER_NS (100 * MC_US)
 #define LIFE_NS (5 * MC_MS)
-enum { STREAK_MIN = 3, BLOCKS_MIN = 2 };
+enum { STREAK_MIN = 3 };
 
 bool mc_mailboxes_prepare(struct mc_mailboxes *mailboxes, struct mc_device *device,
                           _Atomic uint64_t *served)
@@ -33,11 +33,12 @@ static uint64_t first_bits(uint32_t count)
     return UINT64_MAX >> (64 - count);
 }
 
-/* Polling takes from the bus, so there are only as many blocks as the last stay had use for. */
+/* Each block that polls slows the others' answers, so there are only as many as were lately of use.
+ */
 static uint32_t count_blocks(const struct mc_mailboxes *mailboxes, uint32_t load)
 {
     uint32_t most = mc_min(mailboxes->stream->device->multiprocessors, MC_SCRIPTS_MAX);
-    return mc_min(mc_max(2 * load, BLOCKS_MIN), most);
+    return mc_min(load > 1 ? 2 * load : 1, most);
 }
 
 static void start(struct mc_mailboxes *mailboxes, const struct mc_scripts *scripts)
@@ -64,7 +65,7 @@ static void seal(struct mc_mailbox_cell *cell, uint32_t tag)
 static void post(struct mc_mailboxes *mailboxes, uint32_t box, struct mc_scripts *scripts)
 {
     uint32_t index = __builtin_ctzll(scripts->unposted), tag = ++mailboxes->posts[box].tag;
-    struct mc_script_place place = scripts->grid.places[index];
+    struct mc_script_place place = scripts->places[index];
     struct mc_mailbox_cell *first = mailboxes->boxes[box].cells, *cell = first + 1;
     for (uint32_t at = 0; place.size_bytes <= MC_INLINE_BYTES && at < place.size_bytes;
          at += sizeof cell->words, cell++) {
@@ -123,7 +124,8 @@ void mc_mailboxes_send(struct mc_mailboxes *mailboxes, struct mc_scripts *script
                    &scripts->link);
     mailboxes->load += scripts->count;
     mailboxes->peak = mc_max(mailboxes->peak, mailboxes->load);
-    if (count_blocks(mailboxes, mailboxes->load / 4) > mailboxes->blocks)
+    if (mailboxes->load > 2 * mailboxes->blocks &&
+        count_blocks(mailboxes, mailboxes->load) > mailboxes->blocks)
         mc_mailboxes_dismiss(mailboxes);
     serve_waiting(mailboxes);
 }

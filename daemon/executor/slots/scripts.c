@@ -15,15 +15,14 @@ bool mc_scripts_prepare(struct mc_scripts *scripts, struct mc_stream *stream, un
                         uint32_t area_at)
 {
     const struct mc_backend *backend = stream->device->backend;
-    *scripts = (struct mc_scripts){
-        .stream = stream,
-        .base = base,
-        .area_at = area_at,
-        .grid = {.scripts = base, .counts = backend->allocate(stream, MC_ALIGNMENT)}};
+    *scripts = (struct mc_scripts){.stream = stream,
+                                   .base = base,
+                                   .area_at = area_at,
+                                   .counts = backend->allocate(stream, MC_ALIGNMENT)};
     mc_list_init(&scripts->link);
-    if (scripts->grid.counts)
-        backend->clear(stream, scripts->grid.counts, sizeof scripts->grid.counted);
-    return scripts->grid.counts;
+    if (scripts->counts)
+        backend->clear(stream, scripts->counts, sizeof scripts->counted);
+    return scripts->counts;
 }
 
 static void begin(struct mc_scripts *scripts, uint32_t at, uint32_t size_bytes, uint32_t apart)
@@ -47,14 +46,22 @@ void mc_scripts_begin_batches(struct mc_scripts *scripts, uint32_t index)
 
 static void launch(struct mc_scripts *scripts, _Atomic uint32_t *word)
 {
-    struct mc_grid *grid = &scripts->grid;
-    bool shares = scripts->count == 1 && scripts->widest > 1;
-    grid->shared_blocks = shares ? scripts->blocks : 0;
-    grid->blocks = shares ? mc_min(scripts->blocks, SHARED_BLOCKS_MAX) : scripts->count;
-    grid->done = (uint32_t *)word;
-    scripts->stream->device->backend->launch_grid(scripts->stream, scripts->launcher, grid);
-    grid->counted[MC_TICKETS_DRAWN] += shares ? grid->shared_blocks + grid->blocks : 0;
-    grid->counted[MC_TICKETS_ENDED] += grid->shared_blocks ?: grid->blocks;
+    bool is_alone = scripts->count == 1, shares = is_alone && scripts->widest > 1;
+    struct mc_grid grid = {.scripts = is_alone ? NULL : scripts->base,
+                           .blocks =
+                               shares ? mc_min(scripts->blocks, SHARED_BLOCKS_MAX) : scripts->count,
+                           .shared_blocks = shares ? scripts->blocks : 0,
+                           .counted = {scripts->counted[0], scripts->counted[1]},
+                           .counts = scripts->counts,
+                           .done = (uint32_t *)word,
+                           .script_bytes = scripts->places->size_bytes};
+    if (is_alone)
+        memcpy(grid.given.script, scripts->base + scripts->places->at, grid.script_bytes);
+    else
+        memcpy(grid.given.places, scripts->places, sizeof scripts->places);
+    scripts->stream->device->backend->launch_grid(scripts->stream, scripts->launcher, &grid);
+    scripts->counted[MC_TICKETS_DRAWN] += shares ? grid.shared_blocks + grid.blocks : 0;
+    scripts->counted[MC_TICKETS_ENDED] += grid.shared_blocks ?: grid.blocks;
     scripts->count = scripts->widest = 0;
 }
 
@@ -76,7 +83,7 @@ void mc_scripts_end(struct mc_scripts *scripts, _Atomic uint32_t *word)
 
 void mc_scripts_end_some(struct mc_scripts *scripts, uint64_t mask, _Atomic uint32_t *word)
 {
-    struct mc_script_place *places = scripts->grid.places;
+    struct mc_script_place *places = scripts->places;
     /* Only the last script's blocks are known, so no other may be shared. */
     scripts->widest *= scripts->count == 1;
     for (scripts->count = 0; mask; mask &= mask - 1)
@@ -87,7 +94,7 @@ void mc_scripts_end_some(struct mc_scripts *scripts, uint64_t mask, _Atomic uint
 static struct mc_script_place *find_place(struct mc_scripts *scripts, struct mc_author author,
                                           mc_grid_launcher *launcher, uint32_t size_bytes)
 {
-    struct mc_script_place *places = scripts->grid.places;
+    struct mc_script_place *places = scripts->places;
     bool goes_on = scripts->count && (!scripts->apart || scripts->member == author.member);
     if (scripts->count &&
         (launcher != scripts->launcher ||

@@ -24,7 +24,7 @@ struct mc_scripts {
     struct mc_stream *stream;
     unsigned char *base; /* of all slots' areas */
     uint32_t area_at;
-    struct mc_grid grid;
+    uint32_t *counts, counted[2]; /* as in struct mc_grid */
 
     uint32_t used, end; /* offsets from `base` */
     uint32_t apart;     /* the members, if each has a script of its own; or 0 */
@@ -33,6 +33,7 @@ struct mc_scripts {
     /* Of what has not been launched. */
     mc_grid_launcher *launcher;
     uint32_t count, member;
+    struct mc_script_place places[MC_SCRIPTS_MAX];
     uint32_t blocks, widest; /* of all calls, and of one */
     struct {
         uint32_t after, members, steps;

@@ -2,17 +2,28 @@
 
 #include "shm/base/fail.h"
 
+static void await_job(struct mc_worker *worker, uint64_t spin_ns)
+{
+    for (; !mc_worker_is_busy(worker); spin_ns = 0) {
+        mc_futex_await_change(&worker->busy, MC_WORKER_IDLE, spin_ns);
+        while (worker->busy.word == MC_WORKER_ROUSED && mc_clock_ns() < worker->roused_until_ns)
+            mc_spin_pause();
+        atomic_compare_exchange_strong(&worker->busy.word, &(uint32_t){MC_WORKER_ROUSED},
+                                       MC_WORKER_IDLE);
+    }
+}
+
 static void *serve(void *arg)
 {
     struct mc_worker *worker = arg;
     if (worker->device->backend->asynchronous)
         worker->device->backend->enter_thread(worker->device);
-    mc_futex_await_change(&worker->busy, 0, 0);
+    await_job(worker, 0);
     while (worker->job) {
         worker->job(worker->arg);
-        worker->busy.word = 0;
+        worker->busy.word = MC_WORKER_IDLE;
         mc_uplink_nudge(worker->uplink);
-        mc_futex_await_change(&worker->busy, 0, worker->spin_ns);
+        await_job(worker, worker->spin_ns);
     }
     return NULL;
 }
@@ -42,6 +53,13 @@ void mc_worker_post(struct mc_worker *worker, void (*job)(void *arg), void *arg)
 {
     worker->job = job;
     worker->arg = arg;
-    worker->busy.word = 1;
+    worker->busy.word = MC_WORKER_BUSY;
+    mc_futex_wake(&worker->busy, 1);
+}
+
+void mc_worker_rouse(struct mc_worker *worker, uint64_t span_ns)
+{
+    worker->roused_until_ns = mc_clock_ns() + span_ns;
+    worker->busy.word = MC_WORKER_ROUSED;
     mc_futex_wake(&worker->busy, 1);
 }

@@ -8,14 +8,17 @@
 
 #include <pthread.h>
 
+enum { MC_WORKER_IDLE, MC_WORKER_BUSY, MC_WORKER_ROUSED };
+
 struct mc_worker {
-    /* 1 from the posting of a job to its end. It hands over whatever the job touches. */
+    /* Busy from the posting of a job to its end. It hands over whatever the job touches. */
     alignas(MC_CACHE_LINE) struct mc_futex busy;
     void (*job)(void *arg); /* NULL ends the thread */
     void *arg;
     struct mc_device *device;
     struct mc_uplink *uplink; /* is nudged after each job */
     uint64_t spin_ns;
+    _Atomic uint64_t roused_until_ns;
     pthread_t thread;
     bool started;
 };
@@ -29,9 +32,12 @@ void mc_worker_end(struct mc_worker *worker);
 /* Thread: the loop. The worker is not busy. */
 void mc_worker_post(struct mc_worker *worker, void (*job)(void *arg), void *arg);
 
+/* Have it spin for a job that is likely to come. Thread: the loop. The worker is not busy. */
+void mc_worker_rouse(struct mc_worker *worker, uint64_t span_ns);
+
 static inline bool mc_worker_is_busy(const struct mc_worker *worker)
 {
-    return worker->busy.word;
+    return worker->busy.word == MC_WORKER_BUSY;
 }
 
 #endif

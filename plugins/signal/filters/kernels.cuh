@@ -98,20 +98,25 @@ template <arithmetic KIND> struct filter_tiles {
         int64_t first = tile.quotient * results, start = filter_reach(&job, first).start;
         int span = static_cast<int>(filter_reach(&job, first + results - 1).start - start) +
                    job.taps.length;
-        if (!read_lane(job, tile.rest, start, start + span - 1, [&](auto read) {
-                for (int base = threadIdx.x; base < span; base += LOADS * BLOCK) {
+        /* The part that lies within the batch. */
+        int from = clamp(-start, 0, span), to = clamp(job.steps - start, from, span);
+        if (from == to || !read_lane(job, tile.rest, start + from, start + to - 1, [&](auto read) {
+                for (int base = from + threadIdx.x; base < to; base += LOADS * BLOCK) {
                     sample values[LOADS];
 #pragma unroll
                     for (int i = 0; i < LOADS; i++)
-                        values[i] = read(min(base + i * BLOCK, span - 1));
+                        values[i] = read(min(base + i * BLOCK, to - 1) - from);
 #pragma unroll
                     for (int i = 0; i < LOADS; i++)
-                        if (base + i * BLOCK < span)
+                        if (base + i * BLOCK < to)
                             strands[tiles.place(base + i * BLOCK, job.down)] = values[i];
                 }
             }))
-            for (int i = threadIdx.x; i < span; i += BLOCK)
-                strands[tiles.place(i, job.down)] = filter_take(&job, tile.rest, start + i);
+            to = from;
+        for (int rest = threadIdx.x; rest < span - (to - from); rest += BLOCK) {
+            int i = rest < from ? rest : rest + (to - from);
+            strands[tiles.place(i, job.down)] = filter_take(&job, tile.rest, start + i);
+        }
         if (block_should_stop(stop)) /* also the barrier before the strands are read */
             return;
         for (int item = threadIdx.x; item < tiles.runs * up; item += BLOCK) {

@@ -96,12 +96,15 @@ template <int SIZE> struct transform_entry {
                 position = frames_row(&job.frames, least(row, rows - 1));
         int own = threadIdx.x % THREADS;
         sample values[POINTS];
-        bool is_plain = job.frames.size == SIZE && job.frames.channels.by == 1 &&
-                        !(job.inverse && job.bins == BINS_CENTERED);
-        if (!is_plain || !read_floats(job.in, position, position + SIZE - 1, [&](auto read) {
+        /* What the row has of the batch. Zeros follow that. */
+        int given = row < rows ? least(job.frames.size, job.in.length - position) : 0;
+        bool is_plain = job.frames.channels.by == 1 &&
+                        (!job.inverse || (job.frames.size == SIZE && job.bins == BINS_ALL));
+        if (!is_plain || !read_floats(job.in, position, position + given - 1, [&](auto read) {
 #pragma unroll
                 for (int i = 0; i < POINTS; i++)
-                    values[i] = read(position + own + i * THREADS);
+                    values[i] =
+                        own + i * THREADS < given ? read(position + own + i * THREADS) : sample{};
             }))
             take_slowly(values, shared,
                         [&](int i) { return transform_take(&job, position, own + i * THREADS); });

@@ -25,7 +25,7 @@ Outcome: TypeAlias = tuple[list[Shape], int, str, str]
 # A stack runs as the smallest graph that holds it.
 GRAPH_ROWS = (1, 2, 3, 4, 6, 8, 12, 16, 24, 32, 48)
 # How many graphs of one function can run at once. Stacks fill the device with fewer.
-SETS, STACKED_SETS = 8, 3
+SETS, STACKED_SETS = 8, 4
 
 
 def printable(text: str) -> str:
