@@ -67,6 +67,22 @@ def arrivals(bench: Bench) -> None:
     sum_up(bench, 0.8)
 
 
+@Row("beside", "ms", "beside small tasks that are launched", "on request")
+def beside(bench: Bench) -> None:
+    sides = []
+    for function in "signal.power", "probe.copy":
+        bench.stop_daemon()
+        bench.use_daemon()
+        arguments = bench.options.prefix, bench.socket, function, *bench.size((15, 10), (1, 1))
+        sides.append(bench.script("beside.py", *arguments, starts_workers=True))
+    if bench.on_gpu and (not sides[0]["launchless"] or sides[1]["launchless"]):
+        raise RowError("the resident kernel did not serve just our side")
+    for name in sides[0]["figures"]:
+        with case(bench, name) as result:
+            result.ours, result.baseline = (side["figures"][name] for side in sides)
+    sum_up(bench, 0)
+
+
 @Row("large-task", "us", "launch and sync, in process", "ratio >= 0.99")
 def large_task(bench: Bench) -> None:
     sides = in_one_process(bench, Work(ms=10, waves=1, mode="single"), "copies")
