@@ -87,8 +87,9 @@ static int32_t fit_by_marks(const struct run *run, struct fast_row row, int32_t 
     return (int32_t)strlen((const char *)marks);
 }
 
-/* The offsets of a vertex that is far ahead, and the row of a nearer one. */
-static inline void prefetch_rows(const struct color_graph *graph, const int32_t *order)
+/* The offsets of a vertex that is far ahead, and the row of a nearer one. Always inlined, since GCC
+ * drops a call to a function that only prefetches, as one with no effect. */
+COLOR_STEP void prefetch_rows(const struct color_graph *graph, const int32_t *order)
 {
     __builtin_prefetch(color_offset_place(graph, order[2 * LOOKAHEAD]));
     struct fast_row row = fast_row_of(graph, order[LOOKAHEAD]);
@@ -98,7 +99,7 @@ static inline void prefetch_rows(const struct color_graph *graph, const int32_t 
 }
 
 /* Into the second cache, which takes more misses at once than the first. */
-static inline void prefetch_entries(const int32_t *colors, struct fast_row row)
+COLOR_STEP void prefetch_entries(const int32_t *colors, struct fast_row row)
 {
     for (int64_t i = 0; i < row.degree; i++)
         __builtin_prefetch(colors + row.neighbors[i], 0, 2);

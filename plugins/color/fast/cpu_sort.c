@@ -33,7 +33,7 @@ static void give_rank(int32_t *order, int32_t *colors, int32_t vertex, int32_t r
     colors[vertex] = fast_pending(rank);
 }
 
-static inline void prefetch_tile(const struct sort *sort, uint32_t tile, bool place)
+COLOR_STEP void prefetch_tile(const struct sort *sort, uint32_t tile, bool place)
 {
     const struct color_graph *graph = &sort->job->graph;
     if (tile + FAST_TILE > (uint32_t)graph->vertices)
