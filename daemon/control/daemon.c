@@ -30,7 +30,8 @@ int daemon_open(struct daemon *daemon, struct mc_error *err)
     daemon->listener.socket = -1;
     daemon->shell.cores = mc_machine_cores();
     daemon->fleet.backend = daemon->shell.settings.backend;
-    daemon->has_watchdog = daemon->options.private_fd < 0 && sd_watchdog_enabled(0, NULL) > 0;
+    daemon->shell.is_private = daemon->options.private_fd >= 0;
+    daemon->has_watchdog = !daemon->shell.is_private && sd_watchdog_enabled(0, NULL) > 0;
     if (getrandom(&daemon->shell.hash_seed, sizeof daemon->shell.hash_seed, GRND_NONBLOCK) < 0)
         daemon->shell.hash_seed = daemon->shell.start_ns * UINT64_C(0x9e3779b97f4a7c15);
     daemon->shell.hash_seed |= 1;

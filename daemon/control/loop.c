@@ -87,7 +87,7 @@ static void tidy(struct daemon *daemon)
         guests_sweep(&daemon->roster);
         clients_sweep(&daemon->roster);
         daemon->roster.has_closed = false;
-        if (daemon->options.private_fd >= 0 && daemon->roster.client_count == 0)
+        if (daemon->shell.is_private && daemon->roster.client_count == 0)
             service_stop(daemon, 0);
     }
     swap_tend(&daemon->fleet);

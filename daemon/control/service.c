@@ -14,15 +14,11 @@
 /* A private daemon's first task should not share the machine with a spare's start. */
 #define PRIVATE_SPARE_DELAY_NS MC_SECOND
 
-static bool is_private(const struct daemon *daemon)
-{
-    return daemon->options.private_fd >= 0;
-}
-
 void service_apply_settings(struct daemon *daemon)
 {
     uint32_t level = daemon->shell.settings.log_level;
-    daemon->shell.log_level = is_private(daemon) && level == MC_LOG_INFO ? MC_LOG_WARNING : level;
+    daemon->shell.log_level =
+        daemon->shell.is_private && level == MC_LOG_INFO ? MC_LOG_WARNING : level;
     mc_log_set_level(daemon->shell.log_level);
     fleet_apply_settings(&daemon->fleet);
     clients_apply_settings(&daemon->roster);
@@ -35,7 +31,7 @@ static void become_ready(struct daemon *daemon)
     const char *path = daemon->listener.path,
                *device = mc_json_text(daemon->fleet.device, "device");
     daemon->shell.was_ready = true;
-    if (is_private(daemon))
+    if (daemon->shell.is_private)
         daemon->fleet.spare_due_ns = shell_now(&daemon->shell) + PRIVATE_SPARE_DELAY_NS;
     else
         sd_notifyf(0, "READY=1\nSTATUS=Serving %s", device);
@@ -116,7 +112,7 @@ void service_stop(struct daemon *daemon, uint64_t patience_ns)
         mc_error_set(&why, MC_ERR_SHUTDOWN, "the daemon is stopping");
         core_refuse(&daemon->shell.core, &why);
         listener_close(&daemon->listener);
-        if (!is_private(daemon))
+        if (!daemon->shell.is_private)
             sd_notify(0, "STOPPING=1");
         mc_log(MC_LOG_INFO, "stopping");
     }

@@ -144,8 +144,11 @@ static void move_pages(struct errand *errand)
     user->backing_errno = 0;
     for (uint32_t chunk = 0; chunk < segment->chunk_end && !user->backing_errno; chunk++) {
         off_t at = (off_t)bytes_of(chunk);
+        /* A private daemon may need few pages, so its first chunk gets only the last of them. */
+        off_t skipped = !chunk && user->roster->shell->is_private ? MC_POOL_CHUNK_BYTES - 1 : 0;
         if (segment->chunks[chunk] == CHUNK_COMING)
-            user->backing_errno = posix_fallocate(segment->fd, at, MC_POOL_CHUNK_BYTES);
+            user->backing_errno =
+                posix_fallocate(segment->fd, at + skipped, MC_POOL_CHUNK_BYTES - skipped);
         else if (segment->chunks[chunk] == CHUNK_GOING)
             fallocate(segment->fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, at,
                       MC_POOL_CHUNK_BYTES);

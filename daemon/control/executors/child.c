@@ -258,11 +258,11 @@ static json_t *setup_request(const struct fleet *fleet)
     const struct mc_settings *settings = &fleet->shell->settings;
     char backend[8];
     mc_value_choice_name(MC_BACKEND_CHOICES, fleet->backend, backend, sizeof backend);
-    return json_pack("{ss si ss si si si si sI si}", "op", "setup", "protocol",
+    return json_pack("{ss si ss si si si si sI si sb}", "op", "setup", "protocol",
                      MC_EXECUTOR_PROTOCOL, "backend", backend, "device", settings->device, "slots",
                      settings->slots, "reserve_sms", settings->reserve_sms, "threads",
                      settings->threads, "spin_ns", (json_int_t)shell_spin_ns(fleet->shell, 2),
-                     "log_level", fleet->shell->log_level);
+                     "log_level", fleet->shell->log_level, "private", fleet->shell->is_private);
 }
 
 int child_start(struct fleet *fleet, const struct lineup *wanted, struct swap *swap,

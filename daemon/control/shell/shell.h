@@ -19,6 +19,7 @@ struct shell {
     uint64_t hash_seed;
     uint32_t cores;
     uint32_t log_level;
+    bool is_private; /* it serves one client, which waits for its start and its end */
     bool was_ready;
     bool untidy;             /* something may be ready to free, or an executor to start */
     uint64_t stop_by_ns;     /* MC_NEVER unless it is stopping */

@@ -3,6 +3,7 @@
 #include "shm/base/fail.h"
 #include "shm/base/log.h"
 #include "shm/base/value.h"
+#include "shm/wire/segment.h"
 
 #include <string.h>
 
@@ -69,6 +70,10 @@ static int set_up(struct mc_executor *executor, const struct mc_message *request
     mc_log_set_level(mc_min(mc_json_count(setup, "log_level"), MC_LOG_DEBUG));
     executor->spin_ns = mc_json_count(setup, "spin_ns");
     int rc = mc_uplink_open(&executor->uplink, request->fd, err);
+    /* No task should pay for the rings' page faults, but a private daemon's first would pay for
+     * all. */
+    if (rc == 0 && !mc_json_flag(setup, "private"))
+        mc_segment_populate(executor->uplink.page, sizeof *executor->uplink.page);
     if (rc == 0)
         rc = open_device(executor, setup, err);
     if (rc == 0)

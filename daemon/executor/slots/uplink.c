@@ -18,7 +18,6 @@ int mc_uplink_open(struct mc_uplink *uplink, int page_fd, struct mc_error *err)
     if (rc < 0)
         return rc;
     struct mc_executor_page *page = address;
-    mc_segment_populate(page, sizeof *page);
     *uplink = (struct mc_uplink){.page = page, .packet.fd = -1};
     mc_ring_attach(&uplink->commands, &page->commands, page->command_bytes, MC_COMMAND_RING_BYTES);
     mc_ring_attach(&uplink->events, &page->events, page->event_bytes, MC_EVENT_RING_BYTES);

@@ -135,6 +135,20 @@ def test_private_daemon_takes_plugins_and_ends_with_its_client(mc, build, tmp_pa
     assert not process.exists()
 
 
+def test_private_daemon_fills_neither_its_rings_nor_its_pool_for_a_small_task(mc):
+    with mc.Client(backend="cpu") as own:
+        assert own.submit("probe.copy", [1]).result().tolist() == [1]
+        status = own.status()
+        pools = [
+            fd.stat().st_blocks * 512
+            for fd in Path(f"/proc/{status['pid']}/fd").iterdir()
+            if re.search(r"/manycore-\d+-\d+ |:manycore-pool ", str(fd.resolve()))
+        ]
+        maps = Path(f"/proc/{status['executors'][0]['pid']}/smaps").read_text()
+    assert 0 < max(pools) < 16 << 20
+    assert int(re.search(r"(?s)memfd:manycore-executor.*?Rss: +(\d+)", maps)[1]) < 8 << 10
+
+
 def test_first_example_of_the_docs_runs_without_a_daemon(root, python, python_env):
     code = re.search(r"```python\n(.*?)```", (root / "docs/python.md").read_text(), re.DOTALL)[1]
     alone = {key: value for key, value in python_env.items() if key != "MANYCORE_SOCKET"}
