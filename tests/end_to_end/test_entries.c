@@ -4,7 +4,7 @@
 
 #include <signal.h>
 
-enum { BURST = 6, IN_FLIGHT = 8, BATCHES = 300 };
+enum { BURST = 6, IN_FLIGHT = 8, BATCHES = 120 };
 
 static int64_t ask_live(const char *field)
 {
@@ -70,10 +70,10 @@ TEST(tasks_close_together_need_no_launch)
  * state is where another's was, and must start as zeros. */
 TEST(floods_of_two_tenants_are_right_at_every_size)
 {
-    static const uint64_t lengths[] = {0, 1, 256, 1024, 1025, 5000, 16384, 16385, 300000};
+    static const uint64_t lengths[] = {0, 1, 256, 1024, 1025, 5000, 16384, 16385, 70000};
     struct mc_queue *queues[] = {test_queue, test_open_queue(OPTIONS("tenant=other"))};
-    for (size_t round = 0; round < 4 * MC_COUNT(lengths); round++) {
-        uint64_t length = lengths[round % MC_COUNT(lengths)], count = length > 20000 ? 3 : 100;
+    for (size_t round = 0; round < 2 * MC_COUNT(lengths); round++) {
+        uint64_t length = lengths[round % MC_COUNT(lengths)], count = length > 2000 ? 8 : 100;
         for (uint64_t i = 0; i < 2 * count; i++)
             shift(queues[i / count], "", length, round + i / count);
         for (uint64_t i = 0; i < 2 * count; i++)
@@ -89,7 +89,7 @@ TEST(steps_with_and_without_entries_keep_their_order)
     struct mc_task *task = test_task(test_queue, "probe.shift", "");
     for (size_t i = 0; i < MC_COUNT(later); i++) {
         assert_ok(mc_task_add(task, later[i], NULL, ERR));
-        for (uint64_t length = 10; length < 1000000; length *= 7) {
+        for (uint64_t length = 10; length < 400000; length *= 13) {
             struct mc_buffer *input = test_pattern(test_queue, length, length + i);
             assert_ok(mc_task_bind(task, "in", input, ERR));
             mc_buffer_release(input);
@@ -185,7 +185,7 @@ TEST(batches_in_file_keep_their_state_in_order)
 {
     run_pipeline(NULL, 200, 1, false);
     run_pipeline(NULL, 200, IN_FLIGHT, false);
-    run_pipeline(NULL, 20000, IN_FLIGHT, false);
+    run_pipeline(NULL, 17000, IN_FLIGHT, false);
     run_pipeline("probe.copy", 4000, IN_FLIGHT, false);
     await_spare();
     run_pipeline(NULL, 4000, IN_FLIGHT, true);

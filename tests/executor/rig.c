@@ -68,11 +68,11 @@ int rig_set_up(void **state)
                    MC_COMMAND_RING_BYTES);
     mc_ring_attach(&rig.events, &rig.page->events, rig.page->event_bytes, MC_EVENT_RING_BYTES);
     spawn(&rig);
-    json_t *device =
-        ask(&rig,
-            json_pack("{ss si ss si si}", "op", "setup", "protocol", MC_EXECUTOR_PROTOCOL,
-                      "backend", test_backend(), "slots", MC_SLOTS_MAX, "threads", 3),
-            fd);
+    json_t *device = ask(&rig,
+                         json_pack("{ss si ss si si si}", "op", "setup", "protocol",
+                                   MC_EXECUTOR_PROTOCOL, "backend", test_backend(), "slots",
+                                   MC_SLOTS_MAX, "threads", 8, "spin_ns", 20000),
+                         fd);
     rig.asynchronous = strcmp(mc_json_text(device, "backend"), "cpu") != 0;
     expect_success(device);
     close(fd);
