@@ -41,8 +41,10 @@ template <class T> __device__ __forceinline__ T *mc_shared()
 namespace mc_entries
 {
 
-/* MC_DEVICE_ENTRIES() defines these two. An entry that is not listed has the number 0. */
-template <class ENTRY> static uint8_t number_of();
+/* MC_DEVICE_ENTRIES() defines these two, so an error here says that it is missing. An entry has the
+ * number 0 if it is not listed, or needs more shared memory than the list has. */
+#pragma nv_diag_error 114
+template <class ENTRY> static uint8_t number_of(size_t shared_needed);
 template <class> static int launch_grid(const mc_grid *grid, void *stream);
 
 template <class ENTRY, class... LIST> constexpr uint8_t find()
@@ -229,15 +231,14 @@ static __global__ void __launch_bounds__(MC_BLOCK_THREADS, 2)
 } // namespace mc_entries
 
 /* Have `blocks` blocks run the entry, behind the call's work so far. The host notices a failure.
- * `shared_bytes` is at most what MC_DEVICE_ENTRIES() is given, and MIN_BLOCKS is as for
- * __launch_bounds__. */
+ * MIN_BLOCKS is as for __launch_bounds__. */
 template <int MIN_BLOCKS = 0, class ENTRY>
 static void mc_launch(const mc_call *call, uint64_t blocks, const ENTRY &entry,
                       size_t shared_bytes = 0)
 {
     static_assert(std::is_trivially_copyable_v<ENTRY> && alignof(ENTRY) <= sizeof(mc_op));
     using nothing = std::conditional_t<true, void, ENTRY>; /* so only a caller needs the macro */
-    uint8_t number = mc_entries::number_of<ENTRY>();
+    uint8_t number = mc_entries::number_of<ENTRY>(shared_bytes);
     if (blocks && !(number && call->host->post(call, mc_entries::launch_grid<nothing>, number,
                                                blocks, &entry, sizeof entry)))
         mc_entries::alone<ENTRY, MIN_BLOCKS>
@@ -248,9 +249,9 @@ static void mc_launch(const mc_call *call, uint64_t blocks, const ENTRY &entry,
  * KiB, and the entries. */
 #define MC_DEVICE_ENTRIES(shared_bytes, ...)                                                       \
     static_assert((shared_bytes) + sizeof(mc_entries::desk) <= 48 * 1024);                         \
-    template <class ENTRY> uint8_t mc_entries::number_of()                                         \
+    template <class ENTRY> uint8_t mc_entries::number_of(size_t shared_needed)                     \
     {                                                                                              \
-        return find<ENTRY, __VA_ARGS__>();                                                         \
+        return shared_needed <= size_t{shared_bytes} ? find<ENTRY, __VA_ARGS__>() : 0;             \
     }                                                                                              \
     template <class> int mc_entries::launch_grid(const mc_grid *grid, void *stream)                \
     {                                                                                              \

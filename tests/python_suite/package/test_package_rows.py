@@ -74,3 +74,15 @@ def test_a_call_inherits_nothing_from_the_one_before(mc, client):
         assert mc.legend(client.submit("signal.power", x[:2]).result()).rate is None
         assert client.submit("signal.fir", x, taps=TAPS).result().tolist() == [0, 1, 4, 10]
         assert client.submit("signal.fir", x, taps=TAPS[1:]).result().tolist() == [0, 2, 7, 12]
+
+
+def test_all_results_before_a_row_that_cannot_be_sent_are_given(mc, client):
+    rows, results = np.ones((300, 4), np.int64), []
+    rows[200, 1] = 2**40
+    with pytest.raises(mc.InvalidError):
+        results.extend(client.map("probe.shift", rows))
+    assert len(results) == 200
+
+
+def test_an_empty_list_suits_a_port_of_integers(client):
+    assert client.submit("probe.shift", []).result().tolist() == []

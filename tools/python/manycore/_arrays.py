@@ -108,4 +108,8 @@ def _convert(array: Array, dtypes: Collection[DType]) -> Array | None:
         fits = [dtype for dtype in kin if np.can_cast(array.dtype, dtype)]
         if fits := fits or [dtype for dtype in reversed(kin) if _holds(dtype, array)]:
             return np.ascontiguousarray(array, fits[0])
-    return _round_to_bf16(array) if bf16 in dtypes and _family(array.dtype) < 2 else None
+    if bf16 in dtypes and _family(array.dtype) < 2:
+        return _round_to_bf16(array)
+    return (
+        None if array.size else np.empty(array.shape, next(iter(dtypes)))
+    )  # NumPy makes [] floats

@@ -164,8 +164,8 @@ class Client:
                     try:
                         futures.append(self.submit(steps, *arrays, **keywords))
                         break
-                    except Error as error:
-                        if error.name != "full" or not futures:
+                    except Error:  # earlier results make room, or else come before the error
+                        if not futures:
                             raise
                     yield _next_result(futures)
                 if futures[-1]._out:  # the next task would overwrite it
