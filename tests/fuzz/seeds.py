@@ -70,6 +70,7 @@ SAMPLES = [
     b"float h[] = {{1.5f, 2}, // c\n{(1+2j), 3 - 4i}};\n",
     b"-0,25;1\n0,5;2\n",
 ]
+WILD = struct.pack("<18I", *[1] * 9, *[0x7E000000] * 9)
 SIGMF = [
     b'{"global": {"core:datatype": "cu16_be", "core:sample_rate": "1e6", "core:num_channels": 3}}',
     b'{"global": {"core:datatype": "ri8", "core:dataset": "r.sigmf-data", "core:offset": 2,'
@@ -200,7 +201,8 @@ SEEDS = {
         archive(tarfile.PAX_FORMAT, "\xe9/"),
     ],
     "colors": [b"0\n1\n2\n", b"vertex;color\n1;0\n2;1\n3;0\n", b'a\t0\nb c\t1\n"#""",2\n'],
-    "samples": [b"\0" + samples for samples in SAMPLES],
+    # The last skips five bytes of cf32, whose last few in view decide that it is no such thing.
+    "samples": [*(b"\0" + samples for samples in SAMPLES), b"\x1d" + bytes(5 + 4 * 110) + WILD],
     "sigmf": SIGMF,
     "gateway": [
         b"POST\n/v1/tasks?function=a.b&input.x=i32:2x3&input.y=u8&param.p=%41&wait=1s\n25\n",

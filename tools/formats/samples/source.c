@@ -123,7 +123,12 @@ int mc_source_skip(struct mc_source *source, uint64_t size_bytes, uint64_t *skip
             return rc;
     }
     *skipped_out = done;
-    return peek(source, MARK_BYTES, PEEK_BYTES) ? 0 : fail_read(source, err);
+    /* A pipe shows as much as a file does, as far as that takes no waiting. */
+    int ready = 0;
+    if (!source->read && source->left_bytes == MC_SAMPLES_UNKNOWN)
+        ioctl(source->fd, FIONREAD, &ready);
+    size_t view_bytes = mc_min(mc_span_size(source->peeked) + ready, PEEK_BYTES);
+    return peek(source, mc_max(view_bytes, MARK_BYTES), PEEK_BYTES) ? 0 : fail_read(source, err);
 }
 
 /* It grows with what arrives, since the header of a pipe may promise anything. */
