@@ -215,11 +215,14 @@ static bool is_small_task(const struct mc_flow *flow, const struct mc_plan *plan
 void mc_flow_lay_out(const struct mc_flow *flow, bool is_pipeline, struct mc_plan *restrict plan,
                      uint64_t *ports_at)
 {
+    bool has_small_batches = is_pipeline && copies_less(flow, GROUPED_BATCH_BYTES + 1);
     plan->banks = is_pipeline ? mc_min(flow->step_count + 3, MC_BANKS_MAX) : 1;
+    if (has_small_batches && plan->steps->signature->has_entries)
+        plan->banks = MC_BANKS_MAX;
     /* A pipeline groups half of its banks, so that one group comes in while another goes out. A
      * group of tasks shares a slot, so each is one step that works in the pool. */
-    plan->max_group = is_pipeline ? plan->banks / 2 * copies_less(flow, GROUPED_BATCH_BYTES + 1)
-                                  : MC_GROUP_MAX * (flow->step_count == 1);
+    plan->max_group =
+        is_pipeline ? plan->banks / 2 * has_small_batches : MC_GROUP_MAX * (flow->step_count == 1);
     plan->bank_bytes = plan->device_bytes = plan->pinned_bytes = plan->checkpoint_bytes = 0;
     for (uint32_t i = 0; i < flow->step_count; i++)
         lay_out_step(plan, &plan->steps[i]);

@@ -16,6 +16,7 @@ struct ledger {
     _Atomic uint64_t chained;         /* took another task's output, and succeeded */
     _Atomic uint64_t relayed;         /* succeeded for a client with reconnect */
     _Atomic uint64_t crashes_dealt;   /* by probe.crash */
+    _Atomic bool entries_only; /* for a spell: any other work keeps the resident kernel away */
     _Atomic bool wind_down;
 };
 

@@ -59,6 +59,7 @@ static void check_workers(void)
             test_fail("a client found the promise broken");
 }
 
+/* It also notes what that one has served with no launch. */
 static pid_t find_executor(const char *state)
 {
     json_t *status = test_ask(mc_client_status);
@@ -138,8 +139,10 @@ static bool deal(enum fault fault)
 static void deal_for(uint64_t span_ns)
 {
     for (uint64_t end_ns = mc_clock_ns() + span_ns; mc_clock_ns() < end_ns;) {
+        run.ledger->entries_only = mc_clock_ns() > end_ns - span_ns / 3;
         usleep(roll(300000));
         check_workers();
+        find_executor("live");
         enum fault fault = roll(FAULT_KINDS);
         run.faults[fault] += deal(fault);
     }
@@ -235,6 +238,8 @@ TEST(every_task_ends_once_and_nothing_is_left_over)
     struct footprint late = run_for(span_ns - span_ns / 3);
     print_ledger(early, late);
     require(run.ledger->ended[MC_OK] > 0 && run.ledger->chained > 0 && run.ledger->relayed > 0);
+    /* A shorter run, or a stand-in for the GPU, may spend those spells in starting executors. */
+    require(run.launchless > 0 || strcmp(test_backend(), "cuda") != 0 || span_ns < 30 * MC_SECOND);
     assert_int_equal(late.descriptors, early.descriptors);
     /* AddressSanitizer holds freed memory back, and finds leaks by itself at the exit. */
 #ifndef __SANITIZE_ADDRESS__

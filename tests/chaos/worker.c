@@ -132,10 +132,15 @@ static struct mc_task *create_task(struct episode *episode, const char *function
     return task;
 }
 
+static bool takes_entries(struct worker *worker)
+{
+    return worker->ledger->entries_only || roll(worker, 2);
+}
+
 static void send_flood(struct episode *episode)
 {
     struct mc_task *task =
-        create_task(episode, roll(episode->worker, 2) ? "probe.copy" : "probe.shift");
+        create_task(episode, takes_entries(episode->worker) ? "probe.shift" : "probe.copy");
     for (uint64_t count = 1 + roll(episode->worker, TASKS_MAX); count; count--)
         submit_fresh(episode, task, 1 + roll(episode->worker, 128));
     mc_task_destroy(task);
@@ -171,7 +176,8 @@ static void send_hogs(struct episode *episode)
 {
     static const char *const spans[] = {"0.1", "2", "10", "60", "300"};
     struct worker *worker = episode->worker;
-    struct mc_task *task = create_task(episode, roll(worker, 2) ? "probe.spin" : "probe.shift");
+    struct mc_task *task =
+        create_task(episode, takes_entries(worker) ? "probe.shift" : "probe.spin");
     episode->may_time_out = roll(worker, 5) == 0;
     episode->may_be_preempted = roll(worker, 5) == 0;
     MUST(mc_task_want(task, "out", &err) == 0);
@@ -183,7 +189,7 @@ static void send_hogs(struct episode *episode)
         MUST(mc_task_set(task, "mode", roll(worker, 4) ? "multi" : "single", &err) == 0);
         MUST(mc_task_set_param(task, "ms", spans[roll(worker, 1 + roll(worker, 5))], &err) == 0);
         MUST(mc_task_set_param(task, "stoppable", roll(worker, 3) ? "yes" : "no", &err) == 0);
-        submit_fresh(episode, task, 1 + roll(worker, 4096));
+        submit_fresh(episode, task, 1 + roll(worker, worker->ledger->entries_only ? 1024 : 4096));
     }
     mc_task_destroy(task);
 }
@@ -258,6 +264,8 @@ static void run_tasks(struct episode *episode)
 {
     struct worker *worker = episode->worker;
     uint64_t dice = roll(worker, 100);
+    if (worker->ledger->entries_only)
+        dice = dice < 80 ? 20 : 72;
     (dice < 20   ? send_chain
      : dice < 35 ? send_flood
      : dice < 48 ? send_flows
@@ -330,7 +338,7 @@ static void run_pipeline(struct episode *episode, struct mc_client *client)
     char priority[32];
     snprintf(priority, sizeof priority, "priority=%s", any_priority(worker));
     MUST(mc_pipeline_create(client, OPTIONS(priority), &flow.pipeline, &err) == 0);
-    flow.shifts = roll(worker, 2) ? 0 : 1 + roll(worker, 3);
+    flow.shifts = takes_entries(worker) ? 1 + roll(worker, 3) : 0;
     for (uint32_t i = 0; i < mc_max(flow.shifts, 1); i++)
         MUST(mc_pipeline_add(flow.pipeline, flow.shifts ? "probe.shift" : "probe.sum", NULL,
                              &err) == 0);
@@ -367,7 +375,7 @@ int chaos_work(void *arg)
         episode.worker = worker;
         episode.queue = queue;
         episode.seed = roll(worker, INT32_MAX);
-        if (roll(worker, 6) == 0)
+        if (roll(worker, worker->ledger->entries_only ? 60 : 6) == 0)
             run_pipeline(&episode, client);
         else
             run_tasks(&episode);

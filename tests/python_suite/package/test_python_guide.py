@@ -128,8 +128,8 @@ def test_resnet_gives_each_tenant_its_own_rows_through_ten_swaps(
     def ask(tenant):
         seen = set()
         with mc.Client(daemon.socket, tenant=f"t{tenant}") as own:
-            for depth in itertools.cycle([1, 6, 3]):
-                asked = range(tenant, len(images), 4)[:depth]
+            for depth in itertools.cycle([1, 3, 2]):
+                asked = range(tenant, len(images), 8)[:depth]
                 futures = [own.submit("vision.classify", images[i]) for i in asked]
                 for index, future in zip(asked, futures, strict=True):
                     assert np.abs(future.result() - expected[index]).max() < 0.15
@@ -139,13 +139,13 @@ def test_resnet_gives_each_tenant_its_own_rows_through_ten_swaps(
                 if done.is_set():
                     return seen
 
-    with mc.Client(daemon.socket) as admin, ThreadPoolExecutor(4) as pool:
+    with mc.Client(daemon.socket) as admin, ThreadPoolExecutor(8) as pool:
         loaded = pool.submit(admin.load_plugin, file)
         expected = classify_in_process(weights, images)
         gaps = np.abs(expected[:, None] - expected).max(axis=2) + np.eye(len(images))
         assert gaps.min() > 0.3, "another's row would pass"
         loaded.result()
-        askers = [pool.submit(ask, tenant) for tenant in range(4)]
+        askers = [pool.submit(ask, tenant) for tenant in range(8)]
         try:
             for version in range(1, 11):
                 file.write_text(f"{later}__version__ = {version}\n")
@@ -157,4 +157,4 @@ def test_resnet_gives_each_tenant_its_own_rows_through_ten_swaps(
             done.set()
         seen = set().union(*(asker.result() for asker in askers))
     assert {version.split("+")[0] for version, _ in seen} >= set("0123456789")
-    assert max(rows for _, rows in seen) > 6, "no stack held several tenants' tasks"
+    assert max(rows for _, rows in seen) > 3, "no stack held several tenants' tasks"
