@@ -7,7 +7,7 @@
 
 enum { IN, OUT };
 enum { MS };
-enum { GRAIN_BYTES = 4096 };
+enum { GRAIN_BYTES = 4096, COPY_GRAIN_BYTES = 4 << 20 };
 
 static const struct mc_port *const ports[] = {
     ANY_IN(),
@@ -39,12 +39,18 @@ static int copy_cuda_batch(const struct mc_call *const *calls, uint32_t count)
 }
 #endif
 
+static void copy_range(void *arg, uint64_t begin, uint64_t end, uint32_t worker)
+{
+    struct mc_array *const *arrays = ((const struct mc_call *)arg)->ports;
+    (void)worker;
+    memcpy((char *)arrays[OUT]->data + begin, (const char *)arrays[IN]->data + begin, end - begin);
+}
+
 static int copy_cpu(const struct mc_call *call)
 {
-    const struct mc_array *in = call->ports[IN];
-    call->ports[OUT]->length = in->length;
-    if (probe_bytes(in))
-        memcpy(call->ports[OUT]->data, in->data, probe_bytes(in));
+    call->ports[OUT]->length = call->ports[IN]->length;
+    call->host->parallel_for(call, probe_bytes(call->ports[IN]), COPY_GRAIN_BYTES, copy_range,
+                             (void *)call);
     return 0;
 }
 
@@ -77,8 +83,7 @@ static void count_piece(void *arg, uint64_t begin, uint64_t end, uint32_t worker
 
 static void copy_piece(void *arg, uint64_t begin, uint64_t end, uint32_t worker)
 {
-    struct mc_array *const *arrays = ((struct visit *)arg)->call->ports;
-    memcpy((char *)arrays[OUT]->data + begin, (const char *)arrays[IN]->data + begin, end - begin);
+    copy_range((void *)((struct visit *)arg)->call, begin, end, worker);
     count_piece(arg, begin, end, worker);
 }
 

@@ -70,11 +70,12 @@ def arrivals(bench: Bench) -> None:
 @Row("beside", "ms", "beside small tasks that are launched", "on request")
 def beside(bench: Bench) -> None:
     sides = []
-    for function in "signal.power", "probe.copy":
+    for function in "probe.copy", "signal.power", "probe.copy":
         bench.stop_daemon()
         bench.use_daemon()
         arguments = bench.options.prefix, bench.socket, function, *bench.size((15, 10), (1, 1))
         sides.append(bench.script("beside.py", *arguments, starts_workers=True))
+    del sides[0]  # it has only filled the caches of cuFFT's files
     if bench.on_gpu and (not sides[0]["launchless"] or sides[1]["launchless"]):
         raise RowError("the resident kernel did not serve just our side")
     for name in sides[0]["figures"]:
