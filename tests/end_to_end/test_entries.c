@@ -82,6 +82,18 @@ TEST(floods_of_two_tenants_are_right_at_every_size)
     mc_queue_close(queues[1]);
 }
 
+TEST(tasks_on_the_cpu_keep_a_slot_each)
+{
+    if (has_resident_kernel())
+        skip();
+    struct mc_queue *gate = test_close_gate();
+    for (int i = 0; i < BURST; i++)
+        shift(test_queue, ENDLESS, 100, 1);
+    test_open_gate(gate);
+    await(test_count_slots("busy") == BURST);
+    assert_int_equal(test_cancel_all(test_queue), BURST);
+}
+
 TEST(steps_with_and_without_entries_keep_their_order)
 {
     static const char *const later[] = {"probe.shift", "probe.copy", "probe.shift", "probe.wait",
@@ -217,6 +229,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(tasks_close_together_need_no_launch),
         DAEMON_TEST(floods_of_two_tenants_are_right_at_every_size),
+        DAEMON_TEST(tasks_on_the_cpu_keep_a_slot_each),
         DAEMON_TEST(steps_with_and_without_entries_keep_their_order),
         DAEMON_TEST(an_entry_stops_in_the_resident_kernel),
         DAEMON_TEST(a_long_entry_holds_up_nobody_and_is_killed_for_urgent_work),

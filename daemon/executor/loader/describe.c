@@ -85,7 +85,8 @@ json_t *mc_describe_function(const char *plugin_name, const struct mc_declaratio
     for (uint32_t i = 0; i < declaration->param_count; i++)
         params = append(params, describe_param(&declaration->params[i]));
     bool mapped = maps_host && function->flags & MC_FUNCTION_MAPPED;
-    bool has_entries = mapped && function->flags & MC_FUNCTION_ENTRIES;
+    /* On the CPU a group would only keep its tasks from running side by side. */
+    bool has_entries = on_gpu && mapped && function->flags & MC_FUNCTION_ENTRIES;
     json_int_t max_batch = has_entries                      ? MC_GROUP_MAX
                            : mapped && function->cuda_batch ? function->max_batch
                                                             : 0;
