@@ -128,10 +128,11 @@ def test_a_broken_gpu_is_not_taken_for_none(run, doctor, short_path, facts, caus
 
 def test_a_broken_gpu_fails_a_job_unless_the_cpu_is_chosen(run, tmp_path):
     (graph := tmp_path / "square.txt").write_text(SQUARE)
-    done = run("manycore", "color", graph, count_error=803)
+    job = "manycore", "color", graph, "--algorithm", "search"  # which takes the GPU at any size
+    done = run(*job, count_error=803)
     assert done.returncode != 0
     assert "cudaErrorSystemDriverMismatch" in done.stderr
-    assert run("manycore", "color", graph, "--backend", "cpu", count_error=803).returncode == 0
+    assert run(*job, "--backend", "cpu", count_error=803).returncode == 0
 
 
 def test_python_raises_a_broken_gpus_cause(cuda_build, machine, short_path):
