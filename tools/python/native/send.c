@@ -141,9 +141,11 @@ PyObject *send_rows(PyObject *self, PyObject *args)
         return NULL;
     Py_ssize_t before = PyList_Size(list), made = 0;
     rows.tickets = (struct ticket **)PyMem_Calloc((size_t)rows.count, sizeof *rows.tickets);
-    bool fine = rows.tickets;
-    if (!fine)
-        PyErr_NoMemory();
+    if (!rows.tickets) {
+        PyBuffer_Release(&rows.view);
+        return PyErr_NoMemory();
+    }
+    bool fine = true;
     /* The list gets one reference to each, and the queue the first to those that are sent. */
     for (; fine && made < rows.count; made++)
         fine =
