@@ -1,5 +1,8 @@
 /* The ladder of drain, stop and kill, and what becomes of the work that it ends. */
+#include "shm/base/futex.h"
 #include "tests/support/stream.h"
+
+#include <stdio.h>
 
 /* Such a hog still stops if the flag comes before its body has begun, so tests try it again. */
 #define STUBBORN "stoppable=no "
@@ -64,6 +67,50 @@ TEST(waiter_never_ends_an_equal_or_a_higher_priority)
     test_expect(test_queue, hog, MC_ERR_CANCELLED);
     test_expect(test_queue, hog + 1, MC_OK);
     test_expect(test_queue, hog + 2, MC_OK);
+}
+
+struct loan {
+    struct mc_queue *waiter;
+    uint64_t lodger;
+};
+
+/* Leaves a task in single mode waiting only for an endless one that came after it. */
+static struct loan lend_a_slot(const char *priority)
+{
+    char endless[64], single[64];
+    snprintf(endless, sizeof endless, "priority=%s " ENDLESS, priority);
+    snprintf(single, sizeof single, "priority=%s mode=single", priority);
+    struct mc_queue *first = test_open_queue(NULL);
+    uint64_t hog = test_launch(first, "probe.spin", endless);
+    await_running(hog);
+    struct loan loan = {.waiter = test_open_queue(NULL)};
+    uint64_t id = test_launch(loan.waiter, "probe.empty", single);
+    await(test_task_says(id, "waits_for", "a switch to single"));
+    mc_sleep_ns(10 * MC_MS); /* the mode's last quantum */
+    loan.lodger = start_hog(endless);
+    assert_ok(mc_queue_cancel(first, hog, ERR));
+    test_expect(first, hog, MC_ERR_CANCELLED);
+    mc_queue_close(first);
+    return loan;
+}
+
+TEST(waiter_lets_its_own_tenants_task_finish_in_a_lent_slot)
+{
+    struct loan loan = lend_a_slot("low"); /* whose wait is never over */
+    struct mc_result *result;
+    assert_fails(mc_queue_wait(loan.waiter, 50 * MC_MS, &result, ERR), MC_ERR_AGAIN, "");
+    assert_ok(mc_queue_cancel(test_queue, loan.lodger, ERR));
+    assert_int_equal(test_expect(test_queue, loan.lodger, MC_ERR_CANCELLED), 1);
+    test_expect(loan.waiter, 0, MC_OK);
+    mc_queue_close(loan.waiter);
+}
+
+TEST(waiter_takes_a_lent_slot_back_from_its_own_tenant_after_its_wait)
+{
+    struct loan loan = lend_a_slot("normal");
+    test_expect(loan.waiter, 0, MC_OK);
+    await_running(loan.lodger);
+    mc_queue_close(loan.waiter);
 }
 
 /* A hog that gets through before it can be ended is tried again, twice as long. */
@@ -246,6 +293,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         DAEMON_TEST(backlog_drains_for_an_equal_and_nothing_is_ended),
         DAEMON_TEST(waiter_never_ends_an_equal_or_a_higher_priority),
+        DAEMON_TEST(waiter_lets_its_own_tenants_task_finish_in_a_lent_slot),
+        DAEMON_TEST(waiter_takes_a_lent_slot_back_from_its_own_tenant_after_its_wait),
         DAEMON_TEST(stopped_hog_runs_again_and_gives_the_same_bytes),
         DAEMON_TEST(killed_hog_runs_again_and_gives_the_same_bytes),
         DAEMON_TEST(slot_is_freed_within_one_mode),

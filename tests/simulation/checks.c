@@ -106,10 +106,11 @@ void check_forced_end(struct sim *sim, struct order *victim, const char *how)
             continue;
         bool is_own = job_of(waiter)->queue->parent == stay->tenant;
         uint64_t waited_ns = sim->now_ns - mc_max(job_of(waiter)->since_ns, stay->start_ns);
+        bool is_recalled =
+            stay->is_provisional && (!is_own || waited_ns >= sim->settings.wait_ns[priority]);
+        bool is_evicted = stay->is_evicted && !is_own && waited_ns >= sim->settings.wait_share_ns;
         if (terms->priority > priority ||
-            (terms->priority == priority &&
-             (stay->is_provisional || (!is_own && waited_ns >= sim->settings.wait_share_ns)) &&
-             (stay->is_provisional || stay->is_evicted)))
+            (terms->priority == priority && (is_recalled || is_evicted)))
             return;
         by_equal |= terms->priority == priority && terms->flags & MC_PREEMPT_EQUAL &&
                     (is_own || terms->flags & MC_PREEMPT_OTHERS);

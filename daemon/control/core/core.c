@@ -109,7 +109,7 @@ static bool drain_is_slow(struct core *core)
 }
 
 /* While a waiter stands in front for the mode or for memory, each queue that holds no slot may run
- * one task, which is ended as soon as it is all that keeps the waiter. */
+ * one task. Another tenant's is ended as soon as it is all that keeps the waiter. */
 static void backfill(struct core *core, const struct job *waiter)
 {
     uint32_t priority = waiter->terms.priority;

@@ -34,11 +34,20 @@ static bool is_lent_against(const struct job *waiter, const struct stay *stay)
     return stay->is_provisional && waiter->since_ns <= stay->start_ns;
 }
 
+/* A tenant gains nothing by throwing its own work away, unless that has turned out to be long. */
+static bool loan_is_due(struct core *core, const struct job *waiter, const struct stay *stay)
+{
+    uint64_t wait_ns = core->settings->wait_ns[waiter->terms.priority];
+    return is_lent_against(waiter, stay) &&
+           (stay->tenant != job_tenant(waiter) ||
+            core_reached(core, mc_time_after(stay->start_ns, wait_ns)));
+}
+
 /* Whether it gives way without the wait that the waiter's priority has. */
 static bool must_yield(const struct claim *claim, const struct stay *stay)
 {
     return stay->priority <= claim->waiter->terms.priority &&
-           (is_lent_against(claim->waiter, stay) ||
+           (loan_is_due(claim->core, claim->waiter, stay) ||
             (claim->by_turn &&
              turns_stay_is_over(claim->core, stay, claim->waiter, claim->for_slot)));
 }
@@ -90,7 +99,7 @@ static void raise_stop(struct core *core, struct stay *stay, const char *reason)
 static void mark_ended(const struct claim *claim, struct stay *stay)
 {
     const struct job *waiter = claim->waiter;
-    if (!waiter || stay->condemned || is_lent_against(waiter, stay))
+    if (!waiter || stay->condemned || loan_is_due(claim->core, waiter, stay))
         return;
     if (stay->priority == waiter->terms.priority && outranks(waiter, stay))
         stay->ended_by_equal = true;

@@ -203,7 +203,7 @@ struct stay {
     bool condemned; /* cancelled or out of time: anyone may end it */
     bool ended_by_equal;
     bool is_evicted;     /* it is told to stop because its turn is over */
-    bool is_provisional; /* it fills a slot that a waiter cannot use yet, and gives way at once */
+    bool is_provisional; /* it fills a slot that a waiter cannot use yet, and gives way to it */
     bool is_aside;       /* it goes on in an old executor, and has left the table */
     uint32_t job_count, unfinished;
     struct job *jobs[MC_GROUP_MAX]; /* NULL once finished */
