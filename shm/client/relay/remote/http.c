@@ -304,6 +304,17 @@ int mc_transfer_prepare(struct mc_transfer *transfer, struct mc_error *err)
     return 0;
 }
 
+/* A gateway hangs up on the wrong scheme, which cannot be told from a line that is cut. */
+static const char *doubt_scheme(const char *url, CURLcode code)
+{
+    if (code == CURLE_SSL_CONNECT_ERROR)
+        return "; if the gateway has no certificate, use http://";
+    bool hung_up = code == CURLE_GOT_NOTHING || code == CURLE_RECV_ERROR;
+    return hung_up && strncmp(url, "http:", 5) == 0
+               ? "; if the gateway has a certificate, use https://"
+               : "";
+}
+
 static int word_silence(struct mc_transfer *transfer, CURLcode code, struct mc_error *err)
 {
     const char *url = transfer->http->url;
@@ -319,7 +330,7 @@ static int word_silence(struct mc_transfer *transfer, CURLcode code, struct mc_e
                        "%s%.200s is no URL; check host, and that it is a manycore-gateway", url,
                        transfer->request.target);
     transfer->reply.is_lost = true;
-    return mc_fail(err, MC_ERR_DISCONNECTED, "%s: %s", url, cause);
+    return mc_fail(err, MC_ERR_DISCONNECTED, "%s: %s%s", url, cause, doubt_scheme(url, code));
 }
 
 /* A gateway's own 503 has its error in JSON, and a proxy may strip its headers. */
