@@ -38,7 +38,8 @@ if(MANYCORE_SNDFILE)
     string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS ${CPACK_DEBIAN_PACKAGE_RECOMMENDS} libsndfile1)
 endif()
 
-# For the benchmarks' driver.
-string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS ${CPACK_DEBIAN_PACKAGE_RECOMMENDS} python3)
+# For plugins in Python, and the benchmarks' driver.
+string(JOIN ", " CPACK_DEBIAN_PACKAGE_RECOMMENDS ${CPACK_DEBIAN_PACKAGE_RECOMMENDS} python3
+       python3-numpy)
 
 include(CPack)

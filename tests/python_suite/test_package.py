@@ -126,6 +126,7 @@ def test_the_deb_runs_the_main_job_for_an_ordinary_user(tool, build, backend, sh
     tool("cpack", "--config", build / "CPackConfig.cmake", "-B", short_path)
     (deb,) = short_path.glob("*.deb")
     assert "libjansson" in tool("dpkg-deb", "--field", deb, "Depends")
+    assert "python3-numpy" in tool("dpkg-deb", "--field", deb, "Recommends")
     tool("dpkg-deb", "--raw-extract", deb, unpacked := short_path / "unpacked")
     for name in (unpacked / "DEBIAN/conffiles").read_text().split():
         assert (unpacked / name.lstrip("/")).is_file()

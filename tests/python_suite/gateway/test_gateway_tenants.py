@@ -20,6 +20,14 @@ def test_wrong_tokens_and_unknown_certificates_are_refused(gateway, manycore_alo
     assert "--cacert" in manycore_alone("status", "--host", gateway.url, status=1).stderr
 
 
+def test_the_wrong_scheme_is_named_as_a_cause(gateway, serve, daemon, manycore_alone):
+    plain = gateway.url.replace("https:", "http:")
+    assert "use https://" in manycore_alone("status", "--host", plain, status=1).stderr
+    with serve(daemon) as bare:
+        secure = bare.url.replace("http:", "https:")
+        assert "use http://" in manycore_alone("status", "--host", secure, status=1).stderr
+
+
 def test_another_tenant_can_neither_see_nor_touch_a_task(gateway, wait_for):
     task, pipeline = gateway.ask("POST", ENDLESS, status=201), gateway.ask("POST", SUM)
 
@@ -74,6 +82,7 @@ def test_metrics_pass_promtool(gateway):
 
 def test_without_tokens_web_pages_are_refused_and_curl_works(serve, daemon, root, tmp_path):
     script = "\n".join(re.findall(r"```sh\n(.*?)```", (root / "docs/gateway.md").read_text(), re.S))
+    assert "probe." not in script, "an installed daemon does not serve that plugin"
     with serve(daemon) as gateway:
         for header in ({"Origin": "null"}, {"Host": "gateway.invalid"}):
             gateway.ask("GET", "/v1/status", status=403, headers=header)
