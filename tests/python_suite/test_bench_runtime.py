@@ -17,27 +17,43 @@ CUDA_BASELINES = {
 OWN_BASELINES = {"switch", "sliding", "watching", "scale-clients", "scale-queued"}
 OWN_BASELINES |= {"small-tasks-python", "cpu-trip"}
 NO_BASELINE = {"idle", "occupancy", "stop", "kill", "cold"}
+PACKAGE_ROWS = ["arrivals", "flow", "small-tasks-python", "cpu-trip"]  # they load the package
 # In the order that needs the fewest daemons.
 ROWS = sorted(
-    CUDA_BASELINES | OWN_BASELINES | NO_BASELINE,
-    key=lambda row: (row in ("sliding", "reserved", "cpu-trip", "cold"), row),
+    (CUDA_BASELINES | OWN_BASELINES | NO_BASELINE) - {*PACKAGE_ROWS},
+    key=lambda row: (row in ("sliding", "reserved", "cold"), row),
 )
-
-
 WITH_NUMPY = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
 
 
-@pytest.fixture(scope="module")
-def rows(manycore_alone, backend):
+def run_rows(manycore_alone, backend, names):
     # On a GPU the rows start dozens of contexts, and each can take seconds.
-    command = ("bench", "--smoke", "--json", "--backend", backend, *ROWS)
+    command = ("bench", "--smoke", "--json", "--backend", backend, *names)
     done = manycore_alone(*command, status=None, timeout=600, env=WITH_NUMPY)
     return {row["id"]: row for row in map(json.loads, done.stdout.splitlines())}
 
 
+@pytest.fixture(scope="module")
+def rows(manycore_alone, backend):
+    return run_rows(manycore_alone, backend, ROWS)
+
+
+@pytest.fixture(scope="module")
+def package_rows(manycore_alone, backend, package_path):
+    return run_rows(manycore_alone, backend, PACKAGE_ROWS)
+
+
 @pytest.mark.parametrize("name", ROWS)
 def test_row_runs_beside_its_baseline(rows, name):
-    row = rows[name]
+    check_row(name, rows[name])
+
+
+@pytest.mark.parametrize("name", PACKAGE_ROWS)
+def test_row_of_the_package_runs_beside_its_baseline(package_rows, name):
+    check_row(name, package_rows[name])
+
+
+def check_row(name, row):
     if name in ("clients-mps", "flow", "cold", "arrivals") and row["status"] == "skipped":
         pytest.skip(row["reason"])
     assert row["status"] == "ok", row["reason"]
