@@ -37,10 +37,15 @@ static void check_extents(struct mc_pass *pass)
                 "the executor cannot map a device array; the daemon's log has the cause");
 }
 
-static void plan(struct mc_pass *pass)
+static void become_base(struct mc_pass *pass)
 {
+    pass->base = pass;
     pass->pool = pass->executor->pools.table[pass->command.pool];
     pass->memory[MC_DEVICE_MEMORY] = pass->memory[MC_PINNED_MEMORY] = NULL;
+}
+
+static void plan(struct mc_pass *pass)
+{
     for (uint32_t i = 0; i < pass->flow->step_count; i++) {
         pass->plan.steps[i].signature = mc_pass_routine(pass, i)->signature;
         pass->plan.steps[i].needs = (struct mc_needs){0};
@@ -60,14 +65,12 @@ static void plan(struct mc_pass *pass)
 
 void mc_pass_plan_like(struct mc_pass *pass, const struct mc_pass *model)
 {
-    pass->base = pass;
+    become_base(pass);
     if (model->ending.status || !mc_flow_is_like(pass->flow, model->flow)) {
         plan(pass);
         return;
     }
     struct mc_step_plan *step = pass->plan.steps;
-    pass->pool = pass->executor->pools.table[pass->command.pool];
-    pass->memory[MC_DEVICE_MEMORY] = pass->memory[MC_PINNED_MEMORY] = NULL;
     pass->plan = model->plan;
     *(pass->plan.steps = step) = *model->plan.steps;
     memcpy(pass->ports_at, model->ports_at, pass->flow->port_count * sizeof *pass->ports_at);
@@ -91,7 +94,7 @@ struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
     size_t flow_bytes = order->command.record.size - sizeof order->command;
     pass->command = order->command;
     pass->executor = executor;
-    pass->base = base ? base : pass;
+    pass->base = base;
     pass->is_part = mc_pass_kind(pass) == MC_COMMAND_BATCH;
     pass->bank = pass->member = pass->uncleared = 0;
     pass->scripts = NULL;
@@ -110,8 +113,10 @@ struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
     for (const struct mc_payload *end = port + pass->flow->port_count; port < end; port++)
         if (is_copied(pass, port))
             *(port->marks & MC_WRITTEN ? &pass->copies_out : &pass->copies_in) = true;
-    if (!base)
+    if (!base) {
+        become_base(pass);
         plan(pass);
+    }
     pass->missing = NULL;
     if (pass->is_part && pass->command.missing)
         spread_gap(pass);

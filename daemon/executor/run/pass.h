@@ -24,7 +24,7 @@ struct mc_pass {
     uint64_t *missing;          /* by step, of a batch that follows a gap; or NULL */
     struct mc_scripts *scripts; /* that take its calls of device entries, or NULL */
     uint32_t member;            /* of the group that shares those */
-    uint32_t uncleared;         /* a bit for each step whose state on the device is yet to be */
+    uint32_t uncleared;         /* a bit for each step whose device state awaits its zeros */
     struct mc_array *arrays;    /* by port, as the bodies find and leave them */
 
     /* Of a base. */

@@ -275,7 +275,7 @@ static bool end_next(struct mc_pipeline *pipeline, struct mc_uplink *uplink)
         pipeline->introducing = NULL;
     }
     mc_pass_absorb(flight->pass);
-    pipeline->in_file -= flight->is_in_file;
+    pipeline->in_file -= pipeline->in_file > 0;
     if (flight->keeps_stream)
         mc_mailboxes_resume(&flight->pass->executor->mailboxes);
     if (mc_flight_is_batch(flight)) {

@@ -145,11 +145,14 @@ static uint32_t gather_file(struct mc_pipeline *pipeline, struct mc_flight *flig
 {
     uint64_t first = pipeline->stages->issued, waiting = pipeline->admitted - first;
     uint32_t count = 0, most = pipeline->build->plan.max_group;
-    while (count < mc_min(waiting, most) &&
-           goes_in_file(pipeline, flights[count] = mc_pipeline_flight(pipeline, first + count))) {
+    for (; count < mc_min(waiting, most); count++) {
+        flights[count] = mc_pipeline_flight(pipeline, first + count);
+        if (!goes_in_file(pipeline, flights[count]))
+            break;
+        if (!mc_flight_is_batch(flights[count]) && !count)
+            return 1; /* a checkpoint goes alone, and takes no bank */
         if (!mc_flight_is_batch(flights[count]))
-            return count ? count * (count <= mc_pipeline_free_banks(pipeline)) : 1;
-        count++;
+            break;
     }
     bool may_grow = count == waiting && count < most;
     return count > mc_pipeline_free_banks(pipeline) || (pipeline->in_file && may_grow) ? 0 : count;
@@ -164,7 +167,6 @@ uint32_t mc_route_begin_file(struct mc_pipeline *pipeline, struct mc_flight *fli
     uint64_t now_ns = count ? mc_clock_ns() : 0;
     for (uint32_t i = 0; i < count; i++) {
         begin(pipeline, flights[i], now_ns);
-        flights[i]->is_in_file = true;
         flights[i]->only_stream = pipeline->stages->slot->stream;
         flights[i]->ends_with = flights[count - 1]->index;
     }

@@ -21,7 +21,6 @@ struct mc_flight {
     uint32_t ends_with; /* the index whose signal tells its end: its own, or its group's last */
     bool introduces;    /* the first batch: each step signals when it has finished with it */
     bool came_alone;
-    bool is_in_file;
     bool keeps_stream; /* its work is on streams, so the resident kernel has yielded to it */
     /* The one stream that takes a quick batch through all stages, or NULL. */
     struct mc_stream *only_stream;
@@ -60,7 +59,7 @@ struct mc_pipeline {
     struct mc_error failure;
     struct mc_flight *introducing;
     bool has_entries; /* and batches that are small enough for them */
-    uint32_t in_file; /* flights */
+    uint32_t in_file; /* flights: all that are on the device, or none */
     bool holds_back;  /* until the batch in flight, which no event orders, has ended */
     bool is_timing;
     uint64_t timings, timed_ns;
@@ -120,8 +119,10 @@ void mc_stages_issue_file(struct mc_pipeline *pipeline, struct mc_flight *const 
  * Quick batches of steps with device entries go *in file*: all on the first stage's stream, which
  * orders them without events, and those that wait together in one script. Flights in file are never
  * on the device together with others. */
-/* Whether the next flight is to wait for the end of others, and whether it goes in file. */
+/* Whether the first stage must not issue the next flight: it goes in file, or waits for others. */
 bool mc_route_holds_back(struct mc_pipeline *pipeline);
+
+/* Begin the next flights, if they can go in file now. Gives their count. */
 uint32_t mc_route_begin_file(struct mc_pipeline *pipeline, struct mc_flight *flights[MC_BANKS_MAX]);
 
 /* Before the first stage issues the flight. A batch takes a bank, of which one must be free. */
