@@ -14,6 +14,7 @@ from ._errors import InvalidError
 
 TYPE_CODES = {name: code for code, name in enumerate(_native.type_names.split(), 1)}
 RANK_MAX = 8
+SHAPE_TEXT_MAX = 200
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "/"}
 
 Shape: TypeAlias = tuple[int, ...]
@@ -50,9 +51,11 @@ class Port:
         return InvalidError(f"{self.name} = {self.text!r}: {cure}")
 
     def _parse(self, text: str) -> list[ast.expr]:
+        if len(text) > SHAPE_TEXT_MAX:
+            raise self.refuse(f"a shape has up to {SHAPE_TEXT_MAX} characters")
         try:
             tree = ast.parse(text, mode="eval").body
-        except SyntaxError:
+        except (SyntaxError, ValueError):
             tree = ast.Constant(None)
         if not isinstance(tree, ast.List) or len(tree.elts) > RANK_MAX:
             raise self.refuse(f"a shape is up to {RANK_MAX} sizes, with commas between them")
@@ -118,13 +121,18 @@ class Sizes:
             return ast.unparse(node), Counter()
         (left, its), (right, others) = self._bound(port, node.left), self._bound(port, node.right)
         sign = _OPERATORS[type(node.op)]
-        if (sign == "-" and (its or others)) or (sign == "/" and others):
+        # What is taken away, or divided by, must be exact; without it the bound still holds.
+        if (sign == "-" and its) or (sign in "-/" and not self._is_known(node.right)):
             return left, its
-        return f"({left}{sign}{right})", its + others if sign == "*" else its | others
+        rounds = "floor" if isinstance(node.op, ast.FloorDiv) and not its else ""
+        return f"{rounds}({left}{sign}{right})", its + others if sign == "*" else its | others
+
+    def _is_known(self, dim: ast.expr) -> bool:
+        return all(node.id in self.known for node in ast.walk(dim) if isinstance(node, ast.Name))
 
     def _is_whole(self, dim: ast.expr) -> bool:
         return not any(
-            isinstance(node, (ast.Div, ast.FloorDiv))
+            isinstance(node, ast.Div)
             or (isinstance(node, ast.Name) and self.params.get(node.id) is float)
             for node in ast.walk(dim)
         )
@@ -161,10 +169,9 @@ class Sizes:
             return None
         factors = []
         for dim, size in zip(port.dims[first:], port.sizes[first:], strict=True):
-            formula, unknown = (str(size), None) if size > 0 else self._bound(port, dim)
-            if unknown or not (size > 0 or self._is_whole(dim)):
+            if size < 0 and not (self._is_known(dim) and self._is_whole(dim)):
                 return None
-            factors.append(formula)
+            factors.append(str(size) if size > 0 else self._bound(port, dim)[0])
         return "*".join(factors)
 
     def describe(self, port: Port) -> dict[str, object]:
