@@ -128,6 +128,24 @@ TEST(pipeline_gets_its_time_beside_long_tasks)
     mc_pipeline_close(stream.pipeline);
 }
 
+/* The guest has had little of the GPU, but all that it asked for. */
+TEST(running_beside_a_hog_earns_no_claim_to_keep_others_waiting)
+{
+    struct mc_guest *guest;
+    uint64_t count;
+    assert_ok(mc_guest_open(cat.client, NULL, &guest, ERR));
+    double before_s = gpu_s(ANN);
+    launch_many(ann, SLOTS - 1, ENDLESS);
+    await(gpu_s(ANN) - before_s > 1.5);
+    launch_many(bob, 1, "ms=0 mode=single");
+    await(test_status("waiting.normal") == 1);
+    assert_ok(mc_client_cancel_user(test_daemon.observer, "61001", &count, ERR));
+    before_s = gpu_s(CAT);
+    test_expect(bob.queue, 0, MC_OK);
+    require(gpu_s(CAT) - before_s < 0.75);
+    mc_guest_close(guest, false);
+}
+
 /* Between two of his tasks Bob has none in line, and Ann's next would start at once. */
 TEST(user_who_waits_for_each_result_keeps_the_turn)
 {
@@ -497,6 +515,7 @@ int main(void)
         SHARES_TEST(newcomer_gets_past_a_pipeline_of_slow_batches_which_loses_none),
         SHARES_TEST(short_tasks_get_their_time_beside_long_ones_of_another_mode),
         SHARES_TEST(pipeline_gets_its_time_beside_long_tasks),
+        SHARES_TEST(running_beside_a_hog_earns_no_claim_to_keep_others_waiting),
         SHARES_TEST(user_who_waits_for_each_result_keeps_the_turn),
         SHARES_TEST(queue_spends_its_turns_on_each_of_its_modes),
         SHARES_TEST(queue_gets_turns_among_ever_new_ones),

@@ -138,6 +138,9 @@ void share_charge(struct share *queue, uint32_t priority, struct tally spent, ui
     for (struct share *share = queue; share->parent; share = share->parent) {
         struct standing *own = &share->standings[priority];
         struct standing *above = &share->parent->standings[priority];
+        /* One with nothing in line has all that it asks for, and so earns no credit. */
+        if (!own->lines)
+            own->used = greater(own->used, above->floor - spent.gpu_ns * share->cost);
         own->used += spent.gpu_ns * share->cost;
         above->charged_ns = now_ns;
         above->top = greater(above->top, own->used);
