@@ -221,7 +221,8 @@ static void handle(struct client *client, struct mc_message *request)
     else if (strcmp(op, "return") == 0)
         arrays_return(client, mc_json_count(request->json, "number"));
     else if (strcmp(op, "leave") == 0)
-        guest_leave(client, mc_json_count(request->json, "id"));
+        guest_leave(client, mc_json_count(request->json, "id"),
+                    mc_json_flag(request->json, "failed"));
     else if (strcmp(op, "ping") == 0)
         answer_ping(client);
     else

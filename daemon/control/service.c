@@ -197,11 +197,24 @@ static void end_running(struct core *core, bool is_late)
                 core_cancel(core, stay->jobs[i], MC_ERR_SHUTDOWN);
 }
 
+/* A pipeline between two stays would otherwise just vanish: from the usage log, and with the
+ * batches that wait in its ring. */
+static void end_resting(struct daemon *daemon)
+{
+    MC_LIST_EACH (struct queue, queue, &daemon->roster.queues, link) {
+        if (queue->pipeline && !queue->pipeline->job->stay)
+            core_cancel(&daemon->shell.core, queue->pipeline->job, MC_ERR_SHUTDOWN);
+        if (queue->feed && !queue->pipeline)
+            intake_catch_up(queue);
+    }
+}
+
 bool service_wind_down(struct daemon *daemon)
 {
     struct core *core = &daemon->shell.core;
     bool late = shell_now(&daemon->shell) >= daemon->shell.stop_by_ns;
     end_running(core, late);
+    end_resting(daemon);
     MC_LIST_EACH (struct child, child, &daemon->fleet.children, link) {
         struct executor *executor = &child->executor;
         if (executor->state == EXECUTOR_STARTING || (late && executor->stay_count))

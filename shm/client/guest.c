@@ -81,11 +81,12 @@ int mc_guest_check(struct mc_guest *guest, bool *has_turn_out, struct mc_error *
                                       : rc;
 }
 
-void mc_guest_close(struct mc_guest *guest)
+void mc_guest_close(struct mc_guest *guest, bool has_failed)
 {
     if (!guest || mc_client_is_inherited(guest->client))
         return;
-    json_t *request = json_pack("{ss sI}", "op", "leave", "id", (json_int_t)guest->id);
+    json_t *request =
+        json_pack("{ss sI sb}", "op", "leave", "id", (json_int_t)guest->id, "failed", has_failed);
     mc_channel_send(guest->client->socket.fd, request, -1, MC_CHANNEL_WAIT, NULL);
     mc_socket_close(&guest->socket);
     free(guest);

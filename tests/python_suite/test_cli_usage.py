@@ -76,3 +76,23 @@ def test_tasks_and_cancel_select_by_user(start_daemon, spin, wait_for):
         assert "or --user" in cli("cancel", "--user", me, 1, status=2).stderr
         assert cli.json("cancel", "--user", me) == {"user": me, "cancelled": 40}
         assert submit.wait() == 1
+
+
+def test_the_log_has_failed_guests_and_a_pipeline_that_a_drain_ends(
+    start_daemon, tmp_path, wait_for
+):
+    log = tmp_path / "usage.jsonl"
+    daemon = start_daemon(config=f"[daemon]\nusage_log = {log}\n")
+    daemon.cli("run", "--", "true")
+    daemon.cli("run", "--", "false", status=1)
+    wait_for(lambda: daemon.cli.json("usage")["tasks"] == 2, "the guests")
+    assert daemon.cli.json("usage")["failed"] == 1
+    keys = "mode = stream\nfunction = probe.sum\nformat = u32\ncount = 1000000000\n"
+    (tmp_path / "t").write_text(f"[task]\n{keys}[params]\nms = 20\n")
+    with daemon.cli.start("submit", tmp_path / "t", "--json", stdout=subprocess.PIPE) as stream:
+        wait_for(lambda: daemon.status()["tasks"]["batches"], "a batch")
+        daemon.cli("drain")
+        stream.communicate()
+    lines = [json.loads(text) for text in log.read_text().splitlines()]
+    assert [line["status"] for line in lines] == ["ok", "failed", "shutdown"]
+    assert lines[-1]["busy_s"] >= 0.02

@@ -108,7 +108,8 @@ void guest_finish(struct guest *guest, const struct ending *ending)
     mc_error_set(&why, ending->status, "%s", ending->message);
     mc_channel_send(guest->socket, mc_json_from_error(&why), -1, 0, NULL);
     guest->has_ended = true;
-    usage_count_guest(guest, guest->socket < 0 ? 0 : ending->status);
+    int own_status = guest->has_failed ? MC_ERR_FAILED : 0;
+    usage_count_guest(guest, guest->socket < 0 ? own_status : ending->status);
     hang_up(guest);
 }
 
@@ -136,9 +137,12 @@ void guests_sweep(struct roster *roster)
     }
 }
 
-void guest_leave(struct client *client, uint64_t id)
+void guest_leave(struct client *client, uint64_t id, bool has_failed)
 {
-    MC_LIST_EACH (struct guest, guest, &client->roster->guests, link)
-        if (guest->client == client && guest->job.id == id)
+    MC_LIST_EACH (struct guest, guest, &client->roster->guests, link) {
+        if (guest->client == client && guest->job.id == id) {
+            guest->has_failed = has_failed;
             hang_up(guest);
+        }
+    }
 }

@@ -13,7 +13,7 @@ struct guest {
     struct client *client;
     struct tenant *tenant;
     int socket; /* carries its turns; -1 once it takes no more */
-    bool has_turn, has_ended;
+    bool has_turn, has_ended, has_failed;
     uint64_t arrived_ns;
     char name[MC_LABEL_MAX + 8];
 };
@@ -26,7 +26,7 @@ static inline struct guest *guest_of(const struct job *job)
 /* Replies to the client, unless it fails. */
 int guest_open(struct client *client, const json_t *request, struct mc_error *err);
 /* The client's guest of that id has ended by itself. */
-void guest_leave(struct client *client, uint64_t id);
+void guest_leave(struct client *client, uint64_t id, bool has_failed);
 /* Gives how many the user had. */
 uint64_t guests_cancel(struct roster *roster, const struct user *user);
 /* End those whose clients have gone, and free those that have ended. */

@@ -93,7 +93,8 @@ MC_EXPORT int mc_client_cancel_user(struct mc_client *client, const char *user, 
  * client. */
 MC_EXPORT int mc_guest_open(struct mc_client *client, const char *const *options,
                             struct mc_guest **guest_out, struct mc_error *err);
-MC_EXPORT void mc_guest_close(struct mc_guest *guest);
+/* `has_failed` is for the daemon's counts and its usage log. */
+MC_EXPORT void mc_guest_close(struct mc_guest *guest, bool has_failed);
 /* A descriptor to poll for reading. When it wakes, check. Without the turn, check each second too:
  * a daemon that is silent for 5 seconds leaves the guest the turn, until it speaks again. */
 MC_EXPORT int mc_guest_fd(struct mc_guest *guest);

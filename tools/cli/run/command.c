@@ -22,6 +22,7 @@ struct run {
     struct cli *cli;
     struct mc_option_list options;
     struct cli_peer *peer;
+    bool has_succeeded;
     struct mc_guest *guest; /* NULL without a daemon, and after a cancel */
     struct run_child child;
     uint64_t awake_until_ns, reconnect_ns, kill_ns; /* the last two are MC_NEVER unless due */
@@ -29,7 +30,7 @@ struct run {
 
 static void leave(struct run *run)
 {
-    mc_guest_close(run->guest);
+    mc_guest_close(run->guest, !run->has_succeeded);
     cli_peer_close(run->peer);
     run->guest = NULL;
     run->peer = NULL;
@@ -180,6 +181,7 @@ static int run_to_end(struct run *run, char **command)
                   (WTERMSIG(status) == SIGINT || WTERMSIG(status) == SIGQUIT) &&
                   run_child_has_terminal(&run->child) && !run->awake_until_ns;
     run_child_release(&run->child);
+    run->has_succeeded = WIFEXITED(status) && WEXITSTATUS(status) == 0;
     leave(run);
     if (WIFSIGNALED(status)) {
         prctl(PR_SET_DUMPABLE, 0); /* the core is the command's to leave */
