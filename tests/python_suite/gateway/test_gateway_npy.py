@@ -137,3 +137,37 @@ WRONG = {
 def test_wrong_calls_say_why(zoo, words):
     target, body, status = WRONG[words]
     assert words in zoo.ask("POST", target, body, "small", status)["message"]
+
+
+GATED = """import pathlib, time, manycore
+@manycore.function(inputs={{"x": "f32[1]"}}, outputs={{"y": "f32[1]"}}, batch=4)
+def tell(x, gate=""):
+    while not pathlib.Path(gate).exists():
+        time.sleep(0.002)
+    return x * {}
+"""
+
+
+def test_one_version_makes_all_rows_of_an_answer(zoo, zoo_daemon, tmp_path, wait_for):
+    def load(factor):
+        (tmp_path / "gated.py").write_text(GATED.format(factor))
+        zoo_daemon.cli("plugin", "load", tmp_path / "gated.py")
+
+    def count_running():
+        return sum(task["state"] == "running" for task in zoo_daemon.cli.json("tasks")["tasks"])
+
+    load(1)
+    # Each request has one row under way at the swap, and two waiting.
+    target = f"/v1/call/gated.tell?param.gate={tmp_path / 'gate'}"
+    rows = saved(np.ones((3, 1), "f4"))
+    with ThreadPoolExecutor() as pool:
+        once = pool.submit(zoo.ask, "POST", f"{target}&restart=no&slots=1", rows, status=409)
+        wait_for(lambda: count_running() == 1, "the first request")
+        again = pool.submit(zoo.ask, "POST", f"{target}&slots=2", rows, tenant="bob")
+        wait_for(lambda: count_running() == 2, "the second")
+        try:
+            load(2)
+        finally:
+            (tmp_path / "gate").touch()
+        assert loaded(again.result())[0].tolist() == [[2]] * 3
+        assert once.result()["error"] == "changed"

@@ -1,6 +1,7 @@
 #include "tools/gateway/exchange/call.h"
 
 #include "shm/base/json.h"
+#include "shm/base/value.h"
 
 #include <inttypes.h>
 
@@ -139,7 +140,8 @@ static int split_rows(struct gw_exchange *exchange, const json_t *port, struct g
                        mc_json_text(port, "name"), rows, GW_ROWS_MAX);
     if (call->input_count && rows != call->rows)
         return mc_fail(&exchange->err, MC_ERR_INVALID,
-                       "input '%s' is a batch of %" PRIu64 ", and '%s' one of %u",
+                       "input '%s' is a batch of %" PRIu64 ", and '%s' one of %u; a batch has one "
+                       "dimension more than its port, as [3,1] for three single numbers",
                        mc_json_text(port, "name"), rows, call->inputs[0], call->rows);
     call->is_stacked |= is_stacked;
     call->rows = rows;
@@ -214,21 +216,19 @@ static int submit_row(struct gw_exchange *exchange, uint32_t row)
     for (uint32_t i = 0; !rc && i < call->input_count; i++)
         rc = mc_task_bind(work->steps[0], call->inputs[i], exchange->parts[i * call->rows + row],
                           &exchange->err);
-    if (rc || (!row && (rc = gw_exchange_reserve(exchange, call->rows))))
+    if (rc || (!row && !work->id && (rc = gw_exchange_reserve(exchange, call->rows))))
         return rc;
     work->further_ids = row;
     return mc_task_submit(work->steps[0], &work->rows[row], GW_ROOM_WAIT_NS, row ? NULL : &work->id,
                           &exchange->err);
 }
 
-static int submit(struct gw_exchange *exchange)
+static int prepare(struct gw_exchange *exchange)
 {
     const char *priority;
     int rc = gw_exchange_choose_priority(exchange, &priority) ?: list_outputs(exchange);
     if (!rc && priority)
         rc = mc_task_set(exchange->work->steps[0], "priority", priority, &exchange->err);
-    for (uint32_t row = 0; !rc && row < exchange->call.rows; row++)
-        rc = submit_row(exchange, row);
     return rc;
 }
 
@@ -307,14 +307,60 @@ static void count(struct gw_exchange *exchange, bool is_ok)
     gw_tallies_count(&exchange->account->tallies, exchange->request.subject, &tally);
 }
 
+static int run_rows(struct gw_exchange *exchange)
+{
+    int rc = 0;
+    for (uint32_t row = 0; !rc && row < exchange->call.rows; row++) {
+        mc_result_release(exchange->work->rows[row]);
+        exchange->work->rows[row] = NULL;
+        rc = submit_row(exchange, row);
+    }
+    if (rc)
+        return rc;
+    gw_work_publish(exchange->work); /* for its tenant to list and cancel */
+    rc = await_rows(exchange);
+    gw_work_withdraw(exchange->work);
+    return rc;
+}
+
+/* Whether all rows succeeded, but a swap came between them. */
+static bool is_split(const struct gw_exchange *exchange)
+{
+    struct mc_result *const *rows = exchange->work->rows;
+    bool differs = false;
+    for (uint32_t row = 0; row < exchange->call.rows; row++) {
+        if (mc_result_status(rows[row]))
+            return false;
+        differs |= strcmp(mc_result_version(rows[row]), mc_result_version(rows[0])) != 0;
+    }
+    return differs;
+}
+
+static bool may_run_again(const struct gw_request *request)
+{
+    bool may = true;
+    for (uint32_t i = 0; i < request->field_count; i++)
+        if (request->fields[i].kind == GW_TERM && strcmp(request->fields[i].name, "restart") == 0)
+            mc_value_boolean("restart", request->fields[i].value, &may, NULL);
+    return may;
+}
+
+/* An answer names one version, so that one must have made all of it. */
+static int run_in_one_version(struct gw_exchange *exchange)
+{
+    enum { TRIES_MAX = 4 };
+    int rc = run_rows(exchange);
+    for (int tries = 1; !rc && is_split(exchange); tries++)
+        rc = tries < TRIES_MAX && may_run_again(&exchange->request)
+                 ? run_rows(exchange)
+                 : mc_fail(&exchange->err, MC_ERR_CHANGED,
+                           "a swap came between the request's rows; send it again");
+    return rc;
+}
+
 int gw_call_run(struct gw_exchange *exchange)
 {
-    int rc = submit(exchange);
-    if (!rc) {
-        gw_work_publish(exchange->work); /* for its tenant to list and cancel */
-        rc = await_rows(exchange);
-        gw_work_remove(exchange->work);
-    }
+    int rc = prepare(exchange) ?: run_in_one_version(exchange);
     for (uint32_t row = 0; !rc && row < exchange->call.rows; row++)
         if ((rc = check_row(exchange, row)) && exchange->call.rows > 1)
             mc_error_prefix(&exchange->err, "row %u", row);

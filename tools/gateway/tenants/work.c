@@ -321,10 +321,15 @@ void gw_work_publish(struct gw_work *work)
     pthread_mutex_unlock(&work->account->lock);
 }
 
-void gw_work_remove(struct gw_work *work)
+void gw_work_withdraw(struct gw_work *work)
 {
     pthread_mutex_lock(&work->account->lock);
     mc_list_remove(&work->link);
-    atomic_store(&work->removed, true);
     pthread_mutex_unlock(&work->account->lock);
+}
+
+void gw_work_remove(struct gw_work *work)
+{
+    atomic_store(&work->removed, true);
+    gw_work_withdraw(work);
 }

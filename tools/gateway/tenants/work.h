@@ -140,6 +140,9 @@ struct gw_output *gw_work_add_output(struct gw_work *work, const char *step, con
 void gw_work_publish(struct gw_work *work);
 void gw_work_forget_result(struct gw_work *work);
 
+/* A call is between two runs, or over. Its `id` may change until it is published again. */
+void gw_work_withdraw(struct gw_work *work);
+
 /* It is cancelled and freed when the last reference goes. */
 void gw_work_remove(struct gw_work *work);
 
