@@ -47,6 +47,10 @@ static int check_need(const struct mc_queue *queue, const struct mc_need *need,
     uint64_t size_bytes;
     if (!mc_type_size(need->type))
         return mc_fail(err, MC_ERR_INVALID, "%u is no element type", need->type);
+    if (need->length == MC_FORMULA_MAX)
+        return mc_fail(err, MC_ERR_TOO_LARGE,
+                       "an output's size has no bound; look for a parameter of 0 that it is "
+                       "divided by");
     if (__builtin_mul_overflow(need->length, mc_type_size(need->type), &size_bytes))
         size_bytes = UINT64_MAX;
     if (need->on_device && queue->client->relay)

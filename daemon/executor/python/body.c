@@ -90,9 +90,9 @@ static PyObject *pack_call(const struct mc_python_function *function, const stru
     for (uint32_t i = 0; params && i < function->param_count; i++)
         PyTuple_SetItem(params, i, pack_param(function->params[i].type, call->params[i]));
     return Py_BuildValue(
-        "NN(NNK)N", pack_ports(function, call), params, PyLong_FromVoidPtr(call->state),
+        "NN(NNKN)N", pack_ports(function, call), params, PyLong_FromVoidPtr(call->state),
         PyLong_FromVoidPtr(mover_for(call, call->state)), (unsigned long long)call->state_bytes,
-        PyBool_FromLong(call->flags & MC_CALL_LAST_BATCH));
+        PyLong_FromVoidPtr(call->host_state), PyBool_FromLong(call->flags & MC_CALL_LAST_BATCH));
 }
 
 static void set_shape(const struct mc_call *call, const struct mc_python_port *port,

@@ -50,6 +50,15 @@ int mc_python_fit(const struct mc_call *call, const struct mc_python_port *port,
         return 0;
     if ((fitted->rank == 1 || port->flattens) && fold(declared, array->length, fitted))
         return 0;
+    /* The empty batch that ends a pipeline fits any port, as no rows of it. */
+    const struct mc_pass *pass = mc_pass_of(call);
+    if (!array->length && mc_pass_kind(pass) == MC_COMMAND_BATCH &&
+        array == call->ports[pass->signature->first_input]) {
+        *fitted = *declared;
+        for (uint32_t i = 0; i < fitted->rank; i++)
+            fitted->sizes[i] = i ? mc_max(fitted->sizes[i], 0) : 0;
+        return 0;
+    }
     char text[MC_RANK_MAX * 24] = "";
     for (uint32_t i = 0, used = 0; i < array->rank; i++)
         used += snprintf(text + used, sizeof text - used, "%s%ju", i ? "," : "",

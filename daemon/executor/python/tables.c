@@ -89,6 +89,7 @@ static int read_function(const json_t *json, struct mc_python_function *function
                   .cuda = mc_python_run,
                   .cpu = mc_json_flag(json, "on_cpu") ? mc_python_run : NULL,
                   .state_bytes = text_of(json, "state_bytes"),
+                  .host_state_bytes = mc_json_count(json, "host_state_bytes"),
                   .state_version = mc_json_count(json, "state_version")},
         .stack = mc_python_run_stack,
         .facts = facts};

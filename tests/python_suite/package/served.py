@@ -71,6 +71,37 @@ def delay(x, held, is_last, by: int = 3):
     return line if is_last else line[: len(x)]
 
 
+@manycore.function(
+    inputs={"x": "f32[n,c]"},
+    outputs={"y": "f32[n,c]"},
+    state={"last": "f32[n,c]", "calls": "i32[]"},
+)
+def previous(x, last, calls):
+    calls += 1
+    y, last[...] = last + 1000 * calls, x
+    return y
+
+
+@manycore.function(inputs={"x": "f32[4]"}, outputs={"y": "f32[4]"}, state={"held": "f32[4]"})
+def lag(x, held, is_last):
+    y = held.copy()
+    held[: len(x)] = x
+    return y
+
+
+@manycore.function(
+    inputs={"x": "f32[n]", "window": "f32[n]"}, outputs={"y": "f32[]"}, state={"sums": "f32[n]"}
+)
+def weighed(x, window, sums, is_last):
+    sums[: len(x)] += x
+    return sums @ window
+
+
+@manycore.function(inputs={"x": "f32[n]"}, outputs={"y": "f32[n//k]", "z": "f32[n]"})
+def misspelt(x, k: int = 1):
+    return {"y": x, "Z": x}
+
+
 @manycore.function(inputs={"x": "f32[2,3]"}, outputs={"y": "i32[3,2]"})
 def wrong(x, how: Literal["no", "shape", "type", "none", "many", "mask", "exit", "refuse"] = "no"):
     if how == "exit":

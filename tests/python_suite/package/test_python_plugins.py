@@ -172,6 +172,29 @@ def test_state_lasts_from_batch_to_batch_and_across_a_swap(mc, served):
     assert served.submit("served.running_sum", [1, 2]).result().tolist() == [1, 3]
 
 
+def test_state_stays_in_its_place_when_a_size_changes(mc, served):
+    batches = [np.full((rows, 2), rows, "f4") for rows in (256, 100, 256)]
+    _, short, long = served.pipeline("served.previous").stream(batches)
+    assert (short == 2256).all()
+    assert long[:, 0].tolist() == [3100] * 100 + [3256] * 156
+    with pytest.raises(mc.InvalidError, match=r"last has outgrown its room, at \[256,2\]"):
+        list(served.pipeline("served.previous", batch=512).stream(batches[1:]))
+
+
+def test_the_last_batch_fits_any_first_input(mc, served):
+    frames = [np.full(4, value, "f4") for value in (1, 2)]
+    assert [y[0] for y in served.pipeline("served.lag").stream(frames)] == [0, 1, 2]
+    step = mc.Step("served.weighed", window=np.ones(4, "f4"))
+    assert [y[0] for y in served.pipeline(step).stream(frames)] == [4, 12, 12]
+
+
+def test_a_misspelt_output_and_a_divisor_of_0_are_named(mc, served):
+    with pytest.raises(mc.Error, match=r"keys \['y', 'Z'\], and no output z"):
+        served.submit("served.misspelt", [1, 2]).result()
+    with pytest.raises(mc.Error, match="a parameter of 0"):
+        served.submit("served.misspelt", [1, 2], k=0).result()
+
+
 @pytest.mark.parametrize(
     ("arguments", "body", "message"),
     [

@@ -74,11 +74,13 @@ def test_any_text_is_taken_or_refused_by_name(mc, ports):
 
 
 def is_sensible(text, values):
-    """No part of a size is negative, and no divisor is under 1."""
+    """No part of a size is negative, no divisor is under 1, and `//` has whole numbers."""
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.BinOp):
             left, right = (eval(ast.unparse(side), {}, values) for side in (node.left, node.right))
             if isinstance(node.op, ast.Div | ast.FloorDiv) and right < 1:
+                return False
+            if isinstance(node.op, ast.FloorDiv) and (left % 1 or right % 1):
                 return False
             if isinstance(node.op, ast.Sub) and left < right:
                 return False

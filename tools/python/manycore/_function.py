@@ -21,6 +21,8 @@ _Body = TypeVar("_Body", bound=Callable[..., Any])
 MARK = "_manycore_declaration"
 ALIGNMENT = 256
 BATCH_MAX = 64
+# What the first batch has settled for an array of state whose shape is not fixed.
+PLACING = np.dtype([("is_set", "u4"), ("row_digest", "u4"), ("bytes", "u8")])
 # In the order of enum mc_param_type, where a choice is a tuple.
 _KINDS: list[type] = [int, float, bool, tuple, str]
 
@@ -116,6 +118,7 @@ class Declaration:
         self.batch = min(batch or 0, BATCH_MAX)
         self._read_arguments(body)
         self.sizes = Sizes(self.inputs, {param.name: param.kind for param in self.params})
+        self.state_varies = not all(port.is_fixed for port in self.state)
         self._check_state()
         if capture:
             self._check_capture()
@@ -201,6 +204,7 @@ class Declaration:
             "mapped": self.arrays == "numpy" or never_interpreted,
             "takes_last": self.takes_last,
             "state_bytes": "+".join(state_bytes) or None,
+            "host_state_bytes": PLACING.itemsize * len(self.state) if self.state_varies else 0,
             "state_version": zlib.crc32(layout.encode()),
             "facts": {
                 "arrays": self.arrays,

@@ -6,19 +6,24 @@ import math
 import os
 import sys
 import traceback
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from itertools import repeat
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from ._arrays import DTYPES
 from ._errors import Error, InvalidError
 from ._frameworks import Numpy, OnDevice, Place
-from ._function import ALIGNMENT, Declaration
+from ._function import ALIGNMENT, PLACING, Declaration
 from ._ports import RANK_MAX, Port, Shape, show
 
-# Its ports, its parameters, the address, mover and size of its state, and whether it is the last.
-Call: TypeAlias = tuple[tuple[Place, ...], tuple[Any, ...], tuple[int, int, int], bool]
+# Its address, mover and size, and the address of its placings on the host.
+State: TypeAlias = tuple[int, int, int, int]
+# Its ports, its parameters, its state, and whether it is the last.
+Call: TypeAlias = tuple[tuple[Place, ...], tuple[Any, ...], State, bool]
 # The outputs' shapes, the tasks that shared the call, and an error's name and message or two "".
 Outcome: TypeAlias = tuple[list[Shape], int, str, str]
 
@@ -94,9 +99,9 @@ class Runner:
             param.name: param.choices[value] if param.choices else value
             for param, value in zip(declared.params, params, strict=True)
         }
-        sizes = self._bind_sizes(places, arguments)
+        sizes = self._bind_sizes(places, arguments, is_last and declared.takes_last)
         for index, port in enumerate(declared.inputs):
-            shape = () if port.dims == [] else places[index][3]
+            shape = () if port.dims == [] and places[index][3] != (0,) else places[index][3]
             if not places[index][2]:
                 arguments[port.name] = None
             elif declared.batch:
@@ -119,11 +124,16 @@ class Runner:
             arrays.keep(place, array)
         return shapes
 
-    def _bind_sizes(self, places: Sequence[Place], params: Mapping[str, Any]) -> dict[str, Any]:
-        sizes = dict(params)
-        for port, place in zip(self.declared.inputs, places, strict=False):
+    def _bind_sizes(
+        self, places: Sequence[Place], params: Mapping[str, Any], may_close: bool
+    ) -> dict[str, Any]:
+        """The empty batch that ends a pipeline settles only the sizes that nothing else does."""
+        sizes, inputs = dict(params), [*zip(self.declared.inputs, places, strict=False)]
+        closes = may_close and bool(inputs) and bool(places[0][2]) and 0 in places[0][3]
+        for port, place in inputs[closes:] + inputs[:closes]:
             for axis, name in port.symbols if place[2] else ():
-                if sizes.setdefault(name, place[3][axis]) != place[3][axis]:
+                differs = sizes.setdefault(name, place[3][axis]) != place[3][axis]
+                if differs and not (closes and place is places[0]):
                     raise InvalidError(
                         f"port {port.name} has the shape {show(place[3])}; give it {port.text}, "
                         f"where {name} is {sizes[name]}"
@@ -131,24 +141,48 @@ class Runner:
         return sizes
 
     def _take_state(
-        self, state: tuple[int, int, int], sizes: Mapping[str, Any], arguments: dict[str, Any]
+        self, state: State, sizes: Mapping[str, Any], arguments: dict[str, Any]
     ) -> list[tuple[Place, Any]]:
-        (address, mover, size), offset, taken = state, 0, []
-        for port in self.declared.state:
-            shape = port.evaluate(sizes)
+        (address, mover, size, placings), offset, taken = state, 0, []
+        ports = self.declared.state
+        shapes = [port.evaluate(sizes) for port in ports]
+        needs = [
+            math.prod(shape) * DTYPES[port.codes[0]].itemsize
+            for port, shape in zip(ports, shapes, strict=True)
+        ]
+        spans = self._keep_places(placings, shapes, needs) if placings else needs
+        for port, shape, need, span in zip(ports, shapes, needs, spans, strict=True):
+            if offset + need > size or (need > span and port is not ports[-1]):
+                raise InvalidError(f"its state {port.name} has outgrown its room, at {show(shape)}")
             place = (address + offset, mover, port.codes[0], shape)
-            offset += math.prod(shape) * DTYPES[port.codes[0]].itemsize
-            if offset > size:
-                raise InvalidError(f"its state {port.name} has outgrown its room")
-            offset += -offset % ALIGNMENT
+            offset += span + -span % ALIGNMENT
             arguments[port.name] = self.arrays.take(place, shape)
             taken.append((place, arguments[port.name]))
         return taken
+
+    def _keep_places(self, address: int, shapes: list[Shape], needs: list[int]) -> list[int]:
+        """The bytes that each array had in the first batch, so that none moves later."""
+        placings, spans = np.empty(len(shapes), PLACING), []
+        self.arrays.executor.read(address, 0, placings)
+        for index, (port, shape) in enumerate(zip(self.declared.state, shapes, strict=True)):
+            digest = zlib.crc32(show(shape[1:]).encode())
+            if not placings[index]["is_set"]:
+                placings[index] = (1, digest, needs[index])
+            if needs[index] and placings[index]["row_digest"] != digest:
+                raise InvalidError(
+                    f"its state {port.name} would become {show(shape)}, but only its first "
+                    "dimension can change in a pipeline"
+                )
+            spans.append(int(placings[index]["bytes"]))
+        self.arrays.executor.write(address, 0, placings)
+        return spans
 
     def _adopt(self, returned: Any, codes: Sequence[int], recorded: bool) -> list[Any]:
         """One output may be returned as it is; several, in a tuple, a list or a dict."""
         names = [port.name for port in self.declared.outputs]
         if isinstance(returned, Mapping):
+            for name in (name for name in names if name not in returned):
+                raise Error(f"it returned the keys {[*returned]!r:.200}, and no output {name}")
             values = [returned.get(name) for name in names]
         elif isinstance(returned, (tuple, list) if len(names) > 1 else tuple):
             values = list(returned)
