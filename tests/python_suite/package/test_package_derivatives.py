@@ -214,3 +214,20 @@ def test_example_minimises_with_few_gradients(root, python):
     assert (count <= 12, heights) == (True, 576)
     assert steps < 40
     assert gradient < 1e-7
+
+
+def test_zeros_in_a_block_are_entries_of_a_pattern(mc, client):
+    start, later = sp.bsr_array(np.eye(2), blocksize=(2, 2)), np.array([[1.0, 2], [2, 4]])
+    for derive in mc.jacobian, mc.hessian:
+        plan = derive(start, client=client)
+        assert np.array_equal(plan.recover(later @ plan.seeds).toarray(), later)
+
+
+def test_an_edge_list_that_skips_a_row_is_no_pattern(mc, client, tmp_path):
+    (path := tmp_path / "pattern.csv").write_text("row,col\n0,0\n0,1\n1,1\n4,4\n4,0\n")
+    with pytest.raises(mc.InvalidError, match="has '4' where row 2 would be"):
+        mc.jacobian(path, client=client)
+    for text in "0,0\n2,1\n1,2\n", "1,1\n3,2\n2,3\n":
+        path.write_text(f"row,col\n{text}")
+        plan, matrix = mc.jacobian(path, client=client), np.diag([1.0, 2, 3])[[0, 2, 1]]
+        assert np.array_equal(plan.recover(matrix @ plan.seeds).toarray(), matrix)

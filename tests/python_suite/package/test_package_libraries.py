@@ -181,3 +181,17 @@ def test_elements_of_one_colour_share_no_node(mc, client):
         mc.color_elements(bricks / 7, client=client)
     with pytest.raises(mc.InvalidError, match="color_elements"):
         mc.color(bricks, client=client)
+
+
+def test_a_preset_that_could_fix_the_wrong_exam_is_refused(mc, client, tmp_path):
+    pd = pytest.importorskip("pandas")
+    (tmp_path / "exams.csv").write_text("student,exam\n10,1\n10,2\n11,2\n11,3\n")
+    exams = mc.read_graph(tmp_path / "exams.csv", header=True, partial="columns")
+    assert mc.color(exams, preset={"1": 5}, client=client)[0] == 5
+    for preset, message in [
+        ({1: 5}, "give names as strings, such as '1'"),
+        (pd.Series([4, 2], ["1", "1"]), "gives '1' both 4 and 2"),
+        (pd.DataFrame({"exam": ["1"], "slot": [4]}), "set_index"),
+    ]:
+        with pytest.raises(mc.InvalidError, match=message):
+            mc.color(exams, preset=preset, client=client)

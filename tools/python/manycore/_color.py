@@ -151,15 +151,34 @@ def _places(named: Named, nodes: Iterable[Hashable], what: str) -> Array:
         raise InvalidError(f"{what} has {error}, which is no vertex of the graph") from None
 
 
+def _check_numbers(names: list[str] | None, nodes: Collection[Hashable]) -> None:
+    """A number must not be one vertex's place and another's name."""
+    numbers = {str(node) for node in nodes if not isinstance(node, str)}
+    for place, name in enumerate(names or () if numbers else ()):
+        if name in numbers and name != str(place):
+            raise InvalidError(
+                f"{name} in preset may be a place from 0, or the vertex of that name; give names "
+                f"as strings, such as {name!r}, or an array with an entry for each vertex"
+            )
+
+
 def _preset(named: Named, preset: Any, keywords: Keywords) -> Array:
     """From an array, or from a mapping such as a dict or a Series, where a gap leaves it free."""
+    if isinstance(preset, (str, os.PathLike, Frame)):
+        raise InvalidError(
+            "give preset as a dict, an array, or a Series such as frame.set_index(VERTEX)[COLOUR]"
+        )
     if not hasattr(preset, "keys"):
         return _whole_numbers(preset, "the colours in preset")
     graph, side = named.graph, side_of(keywords.get("partial"))
     by_columns = side == "columns" or (keywords.get("ghosts") and not side)
     count = graph.columns if by_columns and graph.columns is not None else len(graph.offsets) - 1
     filled = preset.dropna() if hasattr(preset, "dropna") else preset
-    pairs = {node: color for node, color in filled.items() if color is not None}
+    pairs: dict[Hashable, Any] = {}
+    for node, color in filled.items():
+        if color is not None and pairs.setdefault(node, color) != color:
+            raise InvalidError(f"preset gives {node!r} both {pairs[node]} and {color}; keep one")
+    _check_numbers(graph.names, pairs)
     places = _places(named, pairs, "preset")
     for stray in places[(places < 0) | (places >= count)]:
         raise InvalidError(f"preset has {stray}, but the vertices are 0 to {count - 1}")

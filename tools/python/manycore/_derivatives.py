@@ -116,17 +116,32 @@ class Derivative:
         return f"<Derivative {self.shape}: {len(self._indices)} entries, {self.count} seeds>"
 
 
+def _check_numbering(graph: Graph, path: Path) -> Graph:
+    """An edge list's vertices are only those that it names, so empty rows would shift the rest."""
+    names = graph.names or []
+    first = int(bool(names) and names[0] != "0")
+    for number, name in enumerate(names, first):
+        if name != str(number):
+            raise InvalidError(
+                f"{os.fspath(path)} has {name!r} where row {number} would be; give a sparse matrix "
+                "with its shape, or read_graph(path, rectangular=True) and go by its names"
+            )
+    return graph
+
+
 def _pattern(pattern: Any, keywords: dict[str, Any]) -> Graph:
     """With sorted rows and no repeats, where it comes from a matrix or a file."""
     if isinstance(pattern, (str, os.PathLike)):
         words = [keywords.pop(key, None) for key in ("format", "header", "fields")]
-        return read_file(pattern, words, None, True, False)
+        return _check_numbering(read_file(pattern, words, None, True, True), pattern)
     if isinstance(pattern, Graph):
         if pattern._source:
             raise InvalidError("this Graph has lost its diagonal; read it with rectangular=True")
         return pattern
     if isinstance(pattern, SparseMatrix):
-        if not getattr(pattern, "has_canonical_format", True):
+        # Among values, a zero in a BSR block may be padding. In a pattern it may be an entry.
+        is_blocked = getattr(pattern, "format", None) == "bsr"
+        if is_blocked or not getattr(pattern, "has_canonical_format", True):
             pattern = pattern.tocsr(copy=True)  # type: ignore[call-arg]
             pattern.sum_duplicates()
         return from_matrix(pattern)
@@ -165,7 +180,8 @@ def hessian(
     """Seeds for a symmetric matrix, so that `recover(hessian @ seeds)` gives all of it back.
 
     The pattern may be one triangle. With kind="star" each entry is read off a product. "acyclic"
-    takes fewer seeds, and finds entries by substitution. Other keywords are those of color().
+    finds entries by substitution, and mostly takes fewer seeds. Other keywords are those of
+    color().
     """
     keywords = gather(keywords)
     return Derivative(_pattern(pattern, keywords), True, client, keywords)

@@ -201,7 +201,7 @@ def from_edges(edges: Array, vertices: int | None, mirror: bool) -> Graph:
 
 
 def from_elements(elements: Any) -> Graph:
-    """A row for each element, and a column for each node. A negative node stands for none."""
+    """A row for each element, and a column for each node. A node of -1 stands for none."""
     if isinstance(elements, (list, tuple)) and all(np.ndim(each) == 1 for each in elements[:1]):
         sizes = np.fromiter(map(len, elements), np.int64, len(elements))
         nodes = as_numbers([node for element in elements for node in element])
@@ -213,6 +213,8 @@ def from_elements(elements: Any) -> Graph:
     if nodes.dtype.kind not in "iu":
         raise InvalidError(f"nodes are whole numbers, with -1 for none; these are {nodes.dtype}")
     offsets = offsets_of(sizes)
+    if nodes.min(initial=0) < -1:
+        raise InvalidError(f"nodes are numbered from 0, with -1 for none; there is {nodes.min()}")
     if nodes.min(initial=0) < 0:
         offsets, nodes = offsets_of(nodes >= 0)[offsets], nodes[nodes >= 0]
     if nodes.max(initial=0) > min(2 * nodes.size, _MAX_VERTICES - 1):  # tags, with gaps
