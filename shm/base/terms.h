@@ -1,4 +1,4 @@
-/* The words that settings, task files and the wire share. */
+/* The words that settings, task files, recordings and the wire share. */
 #ifndef MC_BASE_TERMS_H
 #define MC_BASE_TERMS_H
 
@@ -15,6 +15,11 @@ enum mc_priority { MC_LOW, MC_NORMAL, MC_HIGH, MC_URGENT, MC_PRIORITY_COUNT };
 
 enum mc_backend_kind { MC_BACKEND_AUTO, MC_BACKEND_CUDA, MC_BACKEND_CPU };
 #define MC_BACKEND_CHOICES "auto|cuda|cpu"
+
+/* In the order of enum mc_unit and enum mc_columns. */
+#define MC_UNIT_CHOICES "unknown|amplitude|power|db"
+#define MC_COLUMNS_CHOICES                                                                         \
+    "unknown|channels|samples|bins|centered_bins|onesided_bins|centered_channels"
 
 /* The keys that both task files and libmanycore's calls take, as rows for a table of key.h. The
  * arguments are the `uses` of the keys for a task alone, for any work, and for its queue. */

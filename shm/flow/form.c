@@ -16,7 +16,7 @@ int mc_legend_check(const struct mc_legend *legend, struct mc_error *err)
         return mc_fail(err, MC_ERR_INVALID, "spacing = %g; use a number above 0", legend->spacing);
     if (!(legend->center >= -DBL_MAX && legend->center <= DBL_MAX))
         return mc_fail(err, MC_ERR_INVALID, "center = %g; use a number of Hz", legend->center);
-    if (legend->unit > MC_UNIT_DB || legend->columns > MC_COLUMNS_ONESIDED_BINS)
+    if (legend->unit > MC_UNIT_DB || legend->columns > MC_COLUMNS_CENTERED_CHANNELS)
         return mc_fail(err, MC_ERR_INVALID,
                        "unit = %u and columns = %u; use MC_UNIT_ and MC_COLUMNS_ constants",
                        legend->unit, legend->columns);

@@ -33,6 +33,9 @@ struct mc_samples_info {
     double center;       /* the radio frequency in Hz that lies at 0 Hz, or 0 */
     bool is_recording;   /* its format holds amplitudes */
     bool has_channels;   /* a row is known to be one sample of each channel */
+    /* Where the file says more, as one of our own outputs does: fields of struct mc_legend. */
+    uint32_t unit, columns;
+    double spacing;
 };
 
 struct mc_legend mc_samples_legend(const struct mc_samples_info *info);
@@ -90,6 +93,9 @@ void mc_sample_reader_convert(struct mc_sample_reader *reader, enum mc_type type
 void mc_sample_reader_go_live(struct mc_sample_reader *reader, uint64_t grain, uint64_t patience_ns,
                               bool (*should_end)(void));
 
+/* End a live input in that way, from any thread. */
+void mc_sample_reader_end(struct mc_sample_reader *reader);
+
 /* Let a pipe end anywhere, as that of a receiver does which is killed or loses its connection. */
 void mc_sample_reader_allow_cut(struct mc_sample_reader *reader);
 
@@ -139,8 +145,8 @@ int mc_sample_writer_open_bytes(const char *path, struct mc_sample_writer **writ
 void mc_sample_writer_describe(struct mc_sample_writer *writer, struct mc_dims dims, double rate,
                                uint32_t bits);
 
-/* The same for the radio frequency that lies at 0 Hz, which only SigMF keeps. */
-void mc_sample_writer_tune(struct mc_sample_writer *writer, double center);
+/* The same for the rest of a legend than its rate, which only SigMF keeps. */
+void mc_sample_writer_label(struct mc_sample_writer *writer, struct mc_legend legend);
 
 /* After a failure, the commit fails too. */
 int mc_sample_writer_write(struct mc_sample_writer *writer, const void *data, uint64_t count,

@@ -1,8 +1,8 @@
 /* /openapi.json: the paths come from the routes, and the components from openapi.json. */
 #include "tools/gateway/server.h"
 
+#include "shm/base/terms.h"
 #include "shm/base/value.h"
-#include "shm/client/relay/dialect.h"
 
 #include <ctype.h>
 

@@ -40,7 +40,7 @@ int axes_check_guess(const struct mc_call *call, enum along along, bool takes_ro
     const struct mc_array *in = call->ports[PORT_IN];
     if (along == ALONG_ROWS && in->width < 2)
         return REFUSE(call, "along = rows, but the input has none; leave it out");
-    bool has_channels = in->legend.columns == MC_COLUMNS_CHANNELS;
+    bool has_channels = axes_are_channels(&in->legend);
     if (along != ALONG_AUTO || in->width < 2 || !in->legend.columns || has_channels != takes_rows)
         return 0;
     return REFUSE(call,

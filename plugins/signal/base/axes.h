@@ -51,4 +51,10 @@ int frequency_need_rate(const struct mc_call *call, const char *name, double *ra
 int frequency_read_edge(const struct mc_call *call, const char *name, const char *text,
                         double *edge_out);
 
+static inline bool axes_are_channels(const struct mc_legend *legend)
+{
+    return legend->columns == MC_COLUMNS_CHANNELS ||
+           legend->columns == MC_COLUMNS_CENTERED_CHANNELS;
+}
+
 #endif

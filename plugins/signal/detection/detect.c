@@ -32,11 +32,13 @@ static int measure_axes(const struct mc_call *call, struct detect_job *job)
     double rate;
     int rc = frequency_need_rate(call, "places = units", &rate);
     job->scale[0] /= rc < 0 ? 1 : rate;
-    if (rc < 0 || !in->width || in->legend.columns == MC_COLUMNS_CHANNELS)
+    if (rc < 0 || !in->width || (axes_are_channels(&in->legend) && in->legend.spacing == 0))
         return rc;
     if (in->legend.spacing == 0)
         return REFUSE(call, "places = units, but the columns' spacing is unknown; leave it out");
-    int64_t middle = in->legend.columns == MC_COLUMNS_CENTERED_BINS ? (int64_t)in->width / 2 : 0;
+    bool is_centered = in->legend.columns == MC_COLUMNS_CENTERED_BINS ||
+                       in->legend.columns == MC_COLUMNS_CENTERED_CHANNELS;
+    int64_t middle = is_centered ? (int64_t)in->width / 2 : 0;
     job->origin[job->axes - 1] += (double)middle;
     job->scale[job->axes - 1] *= in->legend.spacing;
     return 0;

@@ -40,7 +40,9 @@ static int channelize(const struct mc_call *call)
     if ((rc = axes_add_last(call, job.filter.count, channels, channels)) < 0)
         return rc;
     struct mc_legend *legend = &call->ports[PORT_OUT]->legend;
-    *legend = (struct mc_legend){legend->rate, legend->rate, MC_UNIT_AMPLITUDE, MC_COLUMNS_CHANNELS,
+    bool is_centered = call->params[BINS].integer == BINS_CENTERED;
+    *legend = (struct mc_legend){legend->rate, legend->rate, MC_UNIT_AMPLITUDE,
+                                 is_centered ? MC_COLUMNS_CENTERED_CHANNELS : MC_COLUMNS_CHANNELS,
                                  .center = 0};
     RUN(branch_sum, call, &job,
         divide_up(job.filter.count, BRANCH_RUN) * job.filter.lanes.by * channels,

@@ -123,8 +123,8 @@ static void shape_output(const struct mc_call *call, const struct matrix_job *jo
     axes_keep_rows(call, job->columns.by);
     out->rank -= drops_axis;
     out->legend.spacing = 0;
-    if (drops_axis || out->legend.columns != MC_COLUMNS_CHANNELS)
-        out->legend.columns = MC_COLUMNS_UNKNOWN;
+    out->legend.columns =
+        !drops_axis && axes_are_channels(&out->legend) ? MC_COLUMNS_CHANNELS : MC_COLUMNS_UNKNOWN;
 }
 
 static int matrix(const struct mc_call *call)

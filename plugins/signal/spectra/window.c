@@ -71,7 +71,7 @@ static int shape_frames(const struct mc_call *call, const struct frames *frames,
 {
     const struct mc_array *in = call->ports[PORT_IN];
     if (!call->params[ALONG].integer && in->width > 1 && in->legend.columns &&
-        in->legend.columns != MC_COLUMNS_CHANNELS)
+        !axes_are_channels(&in->legend))
         return REFUSE(call,
                       "size = %" PRId64 ", but the input has rows of %" PRIu64
                       "; make them equal, or set along = time to work on each column by itself",

@@ -40,7 +40,8 @@ extern "C" {
 enum mc_unit { MC_UNIT_UNKNOWN, MC_UNIT_AMPLITUDE, MC_UNIT_POWER, MC_UNIT_DB };
 
 /* What lies side by side along the last axis: channels, a frame's samples, or a spectrum's bins:
- * all from 0 Hz, all with 0 Hz in the middle, or those up to half the sample rate. */
+ * all from 0 Hz, all with 0 Hz in the middle, or those up to half the sample rate. Channels that
+ * have a spacing are the parts of a band, from 0 Hz or with that in the middle. */
 enum mc_columns {
     MC_COLUMNS_UNKNOWN,
     MC_COLUMNS_CHANNELS,
@@ -48,13 +49,14 @@ enum mc_columns {
     MC_COLUMNS_BINS,
     MC_COLUMNS_CENTERED_BINS,
     MC_COLUMNS_ONESIDED_BINS,
+    MC_COLUMNS_CENTERED_CHANNELS,
 };
 
 /* How to read an array. It travels with the array, and a field that is 0 is unknown. Time runs
  * along the first axis, so stereo has the shape (samples, 2). */
 struct mc_legend {
     double rate;      /* steps along the first axis in a second */
-    double spacing;   /* from one column to the next: seconds for samples, Hz for bins */
+    double spacing;   /* from one column to the next: seconds for samples, and otherwise Hz */
     uint32_t unit;    /* enum mc_unit */
     uint32_t columns; /* enum mc_columns */
     double center;    /* the radio frequency in Hz that lies at 0 Hz */

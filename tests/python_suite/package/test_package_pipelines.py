@@ -1,6 +1,8 @@
 """Client.pipeline."""
 
 import concurrent.futures
+import os
+import signal
 import threading
 
 import numpy as np
@@ -139,3 +141,26 @@ def test_a_recordings_channels_are_not_taken_for_batches(mc, client, tmp_path):
     assert np.array_equal(filtered([stereo]), 2 * stereo)
     for batches in rows, list(stereo):
         assert np.array_equal(filtered(batches), 2 * x)
+
+
+@pytest.mark.parametrize("overrun", ["block", "drop-oldest"])
+@pytest.mark.parametrize("latency", [60, None])
+def test_ctrl_c_loses_nothing_that_has_reached_a_pipe(mc, client, tmp_path, overrun, latency):
+    """It comes while the caller has an output, and half a batch is in the pipe."""
+    os.mkfifo(tmp_path / "pipe")
+    x, parts = np.arange(1500, dtype=np.float32), []
+
+    def consume(stream):
+        for part in stream:
+            parts.append(part)
+            if len(parts) == 1:
+                signal.raise_signal(signal.SIGINT)
+
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with open(tmp_path / "pipe", "r+b", buffering=0) as writer:
+        writer.write(x.tobytes())
+        source = mc.read_batches(tmp_path / "pipe", 1000, format="f32", latency=latency)
+        with pytest.raises(KeyboardInterrupt):
+            consume(client.pipeline("probe.copy", overrun=overrun, depth=2).stream(source))
+    assert signal.signal(signal.SIGINT, before) is signal.default_int_handler
+    assert np.array_equal(np.concatenate(parts), x)

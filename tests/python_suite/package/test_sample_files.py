@@ -333,3 +333,9 @@ def test_a_recordings_frequency_follows_it_into_the_next_file(mc, client, tmp_pa
     tuned = client.submit("signal.shift", mc.read_samples(path)[0], by=1000).result()
     mc.write_samples(path, tuned)
     assert json.loads(path.read_text())["captures"][0]["core:frequency"] == 1e8 - 1000
+
+
+@pytest.mark.parametrize("format", ["cf32", "cf64"])
+def test_two_columns_of_text_are_i_and_q_with_a_complex_format(mc, tmp_path, format):
+    np.savetxt(tmp_path / "taps.txt", pairs := RNG.standard_normal((16, 2)))
+    assert np.array_equal(mc.read_samples(tmp_path / "taps.txt", format=format)[0], pairs @ [1, 1j])

@@ -219,3 +219,21 @@ def test_a_number_for_each_axis_may_come_as_a_sequence(run, origin):
         [-1, -2, 1],
         [0, -1, 1],
     ]
+
+
+@pytest.mark.parametrize("ending", ["sigmf-meta", "sigmf"])
+def test_a_spectrum_is_read_back_from_sigmf_with_its_legend(mc, run, tmp_path, ending):
+    steps = ("fft", {"size": 100, "bins": "centered"}), ("power", {"unit": "linear"})
+    powers = run(noise(1000), *steps, rate=8001)
+    mc.write_samples(tmp_path / f"saved.{ending}", powers)
+    read = mc.read_samples(tmp_path / f"saved.{ending}").samples
+    assert mc.legend(read) == mc.legend(powers) == (80.01, "power", "centered bins", 80.01)
+    assert np.allclose(run(read, "decibels"), 10 * np.log10(powers), atol=1e-3)
+
+
+@pytest.mark.parametrize(("bins", "hz"), [("centered", -2e5), ("all", 8e5)])
+def test_a_detection_in_a_channel_is_placed_in_hz(run, bins, hz):
+    tone = np.exp(-2j * np.pi * 0.2 * np.arange(20000)).astype(np.complex64)
+    steps = [("channelize", {"channels": 5, "bins": bins}), ("power", {"unit": "linear"})]
+    steps += [("average", {"rows": 4000}), ("detect", {"threshold": 0.5, "places": "units"})]
+    assert run(tone, *steps, rate=1e6)[:, 1].tolist() == [hz]

@@ -168,7 +168,7 @@ static int add_samples(struct cli_job *job, struct cli_binding *output,
     if (array->legend.rate != 0 || array->dims.sizes[0] == job->input_steps)
         output->rate = array->legend.rate != 0 ? array->legend.rate : job->input_rate;
     mc_sample_writer_describe(output->writer, output->dims, output->rate, job->bits);
-    mc_sample_writer_tune(output->writer, array->legend.center);
+    mc_sample_writer_label(output->writer, array->legend);
     struct mc_gap gap = {result->position - result->missing, result->missing, job->input_rate};
     job->output_position = mc_sample_writer_position(output->writer);
     job->output_rate = output->rate;

@@ -100,7 +100,9 @@ static mc_header_reader *choose_reader(const struct input *input)
     if (asked == MC_SIGMF || (mc_tar_matches(source->peeked) && !input->wants_bytes &&
                               (!stays_bytes || ends_in(source->name, "sigmf"))))
         return mc_sigmf_read_archive;
-    bool may_be_text = !asked && !stays_bytes && !input->settings->coding.kind &&
+    struct mc_coding coding = input->settings->coding;
+    bool may_be_text = !asked && !stays_bytes &&
+                       (!coding.kind || (coding.is_complex && coding.kind == MC_FLOAT)) &&
                        !mc_path_names_samples(source->name) &&
                        !ends_in(source->name, "wav|npy|sigmf-collection");
     if (asked == MC_TABLE ||
@@ -130,6 +132,9 @@ static int reconcile(const struct input *input, struct mc_error *err)
     struct mc_coding asked = input->settings->coding;
     bool is_sigmf = strcmp(info->format, "sigmf") == 0;
     struct mc_coding held = is_sigmf ? layout->coding : mc_coding_of(info->type);
+    /* Numbers in text have no size of their own. */
+    if (strcmp(info->format, "text") == 0 && asked.is_complex)
+        asked = paired(held);
     bool pairs =
         info->width == 2 && info->dims.rank <= 2 && !held.is_complex && held.kind <= MC_FLOAT;
     if (pairs && asked.is_complex &&
@@ -148,10 +153,10 @@ static int reconcile(const struct input *input, struct mc_error *err)
     if (!asked.kind ||
         (mc_coding_is_like(asked, held) && asked.big_endian <= layout->coding.big_endian))
         return 0;
-    return mc_source_fail(input->source, err, "it holds %s samples%s%s, but format = %s%s",
-                          mc_coding_name(held).text, pairs ? ", or as I and Q " : "",
-                          pairs ? mc_coding_name(paired(held)).text : "",
-                          mc_coding_name(asked).text, asked.big_endian ? "_be" : "");
+    return mc_source_fail(
+        input->source, err, "it holds %s samples%s%s, but format = %s%s", mc_coding_name(held).text,
+        pairs ? ", or as I and Q " : "", pairs ? mc_coding_name(paired(held)).text : "",
+        mc_coding_name(input->settings->coding).text, asked.big_endian ? "_be" : "");
 }
 
 static int read_header(const struct input *input, const char *path, struct mc_error *err)

@@ -105,11 +105,14 @@ const struct mc_samples_info *mc_sample_reader_info(const struct mc_sample_reade
 
 struct mc_legend mc_samples_legend(const struct mc_samples_info *info)
 {
-    return (struct mc_legend){.rate = info->rate,
-                              .center = info->center,
-                              .unit = info->is_recording ? MC_UNIT_AMPLITUDE : MC_UNIT_UNKNOWN,
-                              .columns =
-                                  info->has_channels ? MC_COLUMNS_CHANNELS : MC_COLUMNS_UNKNOWN};
+    struct mc_legend legend = {.rate = info->rate, .center = info->center, .unit = info->unit};
+    if (info->is_recording && !info->unit)
+        legend.unit = MC_UNIT_AMPLITUDE;
+    if (info->has_channels) {
+        legend.columns = info->columns ?: MC_COLUMNS_CHANNELS;
+        legend.spacing = info->spacing;
+    }
+    return legend;
 }
 
 void mc_sample_reader_convert(struct mc_sample_reader *reader, enum mc_type type)
@@ -126,6 +129,11 @@ void mc_sample_reader_go_live(struct mc_sample_reader *reader, uint64_t grain, u
     reader->patience_ns = patience_ns;
     reader->source.is_live = true;
     reader->source.should_end = should_end;
+}
+
+void mc_sample_reader_end(struct mc_sample_reader *reader)
+{
+    atomic_store(&reader->source.is_told_to_end, true);
 }
 
 void mc_sample_reader_allow_cut(struct mc_sample_reader *reader)
@@ -158,12 +166,6 @@ static int convert(struct mc_sample_reader *reader, char *from, uint64_t count, 
     return 0;
 }
 
-/* A source that was told to end may do so anywhere. */
-static bool was_stopped(const struct mc_source *source)
-{
-    return source->should_end && source->should_end();
-}
-
 /* One stage's worth, or all at once where the samples need no conversion. */
 static int read_part(struct mc_sample_reader *reader, char *to, uint64_t count,
                      struct mc_error *err)
@@ -176,7 +178,7 @@ static int read_part(struct mc_sample_reader *reader, char *to, uint64_t count,
     size_t whole = filled == room ? filled : filled - filled % (reader->grain * size);
     if (!rc && filled < room) {
         reader->ended = true;
-        if (!reader->may_be_cut && !was_stopped(&reader->source)) {
+        if (!reader->may_be_cut && !mc_source_should_end(&reader->source)) {
             rc = check_length(reader, filled, err);
             whole = filled;
         }

@@ -1,4 +1,6 @@
 /* SigMF recordings: metadata in JSON beside the samples, or both in a tar archive. */
+#include "shm/base/json.h"
+#include "shm/base/terms.h"
 #include "shm/base/value.h"
 #include "tools/formats/input/load.h"
 #include "tools/formats/input/tar.h"
@@ -51,11 +53,31 @@ static int read_number(struct recording *recording, const json_t *object, const 
     *value = json_is_number(field) ? json_number_value(field) : NAN;
     if (json_is_string(field))
         mc_value_real(key, json_string_value(field), least, 0x1p53, value, NULL);
-    bool is_count = strcmp(key, "core:sample_rate") != 0;
+    bool is_count = !mc_span_is(mc_span_of(key), "core:sample_rate|manycore:spacing");
     if (*value >= least && *value <= 0x1p53 && (!is_count || *value == floor(*value)))
         return 0;
     return mc_job_fail_line(&recording->job, 0, "%s must be a %snumber from %g", key,
                             is_count ? "whole " : "", least);
+}
+
+static int read_word(struct recording *recording, const json_t *global, const char *key,
+                     const char *choices, uint32_t *value)
+{
+    struct mc_error cause;
+    if (!json_object_get(global, key) ||
+        !mc_value_choice(key, mc_json_text(global, key), choices, value, &cause))
+        return 0;
+    mc_text_make_printable(cause.message);
+    return mc_job_fail_line(&recording->job, 0, "%.300s", cause.message);
+}
+
+static int read_legend(struct recording *recording, const json_t *global)
+{
+    struct mc_samples_info *info = &recording->layout->info;
+    int rc = read_word(recording, global, "manycore:unit", MC_UNIT_CHOICES, &info->unit);
+    if (!rc)
+        rc = read_word(recording, global, "manycore:columns", MC_COLUMNS_CHOICES, &info->columns);
+    return rc ?: read_number(recording, global, "manycore:spacing", 0, &info->spacing);
 }
 
 static int read_global(struct recording *recording, const json_t *global)
@@ -75,7 +97,7 @@ static int read_global(struct recording *recording, const json_t *global)
     layout->info.format = "sigmf";
     layout->info.type = mc_coding_type(layout->coding);
     layout->info.width = !rc && channels > 1 ? (uint64_t)channels : 0;
-    return rc;
+    return rc ?: read_legend(recording, global);
 }
 
 /* The frequency that all captures have, or 0: they are read as one. */

@@ -1,4 +1,6 @@
 /* SigMF outputs: a pair of files, or an archive. A gap starts a new capture. */
+#include "shm/base/terms.h"
+#include "shm/base/value.h"
 #include "tools/formats/input/tar.h"
 #include "tools/formats/samples/writer.h"
 
@@ -71,6 +73,26 @@ static int mark_gap(struct mc_sample_writer *writer, struct mc_gap gap, struct m
                : 0;
 }
 
+static void set_word(json_t *global, const char *key, const char *choices, uint32_t index)
+{
+    char word[32];
+    if (mc_value_choice_name(choices, index, word, sizeof word))
+        json_object_set_new(global, key, json_string(word));
+}
+
+/* SigMF itself knows only channels of amplitudes. Gives whether there was more to say. */
+static bool add_legend(json_t *global, const struct mc_legend *legend)
+{
+    size_t before = json_object_size(global);
+    if (legend->unit > MC_UNIT_AMPLITUDE)
+        set_word(global, "manycore:unit", MC_UNIT_CHOICES, legend->unit);
+    if (legend->columns > MC_COLUMNS_CHANNELS)
+        set_word(global, "manycore:columns", MC_COLUMNS_CHOICES, legend->columns);
+    if (legend->spacing != 0)
+        json_object_set_new(global, "manycore:spacing", json_real(legend->spacing));
+    return json_object_size(global) > before;
+}
+
 static char *format_metadata(struct mc_sample_writer *writer)
 {
     json_t *global =
@@ -79,14 +101,18 @@ static char *format_metadata(struct mc_sample_writer *writer)
                   "core:recorder", "manycore");
     if (writer->rate != 0)
         json_object_set_new(global, "core:sample_rate", json_real(writer->rate));
-    if (writer->context)
+    struct mc_legend legend = writer->legend;
+    /* More dimensions become one of channels, along which the columns start again and again. */
+    if (writer->dims.rank != 2)
+        legend = (struct mc_legend){.unit = legend.unit, .center = legend.center};
+    if (add_legend(global, &legend) || writer->context)
         json_object_set_new(
             global, "core:extensions",
             json_pack("[{ss ss sb}]", "name", "manycore", "version", "1.0.0", "optional", true));
     json_t *captures = captures_of(writer);
-    for (size_t i = 0; writer->center != 0 && i < json_array_size(captures); i++)
+    for (size_t i = 0; legend.center != 0 && i < json_array_size(captures); i++)
         json_object_set_new(json_array_get(captures, i), "core:frequency",
-                            json_real(writer->center));
+                            json_real(legend.center));
     json_t *all = json_pack("{so sO s[]}", "global", global, "captures", captures, "annotations");
     char *text = json_dumps(all, JSON_INDENT(4));
     json_decref(all);

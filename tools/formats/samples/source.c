@@ -16,7 +16,7 @@ enum { MARK_BYTES = 12, PEEK_BYTES = 512, GLANCE_MS = 50 };
 static bool await_live(struct mc_source *source)
 {
     while (!source->is_stopped) {
-        if (source->should_end && source->should_end()) {
+        if (mc_source_should_end(source)) {
             source->is_stopped = true;
             ioctl(source->fd, FIONREAD, &source->last_bytes);
             break;

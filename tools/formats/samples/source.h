@@ -6,6 +6,7 @@
 #include "tools/formats/input/scan.h"
 #include "tools/formats/samples/coding.h"
 
+#include <stdatomic.h>
 #include <sys/stat.h>
 
 enum { MC_TRAILER_BYTES_MAX = 4096 };
@@ -43,8 +44,15 @@ struct mc_source {
     bool is_live, is_stopped;
     uint64_t due_ns;
     bool (*should_end)(void);
+    atomic_bool is_told_to_end;
     int last_bytes; /* what is left to read once it is stopped */
 };
+
+/* It may then end anywhere. */
+static inline bool mc_source_should_end(struct mc_source *source)
+{
+    return atomic_load(&source->is_told_to_end) || (source->should_end && source->should_end());
+}
 
 struct mc_sample_layout {
     struct mc_samples_info info;

@@ -194,10 +194,10 @@ void mc_sample_writer_describe(struct mc_sample_writer *writer, struct mc_dims d
     writer->bits = bits;
 }
 
-void mc_sample_writer_tune(struct mc_sample_writer *writer, double center)
+void mc_sample_writer_label(struct mc_sample_writer *writer, struct mc_legend legend)
 {
     if (!writer->has_begun)
-        writer->center = center;
+        writer->legend = legend;
 }
 
 static int status(const struct mc_sample_writer *writer, struct mc_error *err)

@@ -12,7 +12,8 @@ struct mc_sample_writer {
     struct mc_output *gaps; /* PATH.gaps, from the first gap on */
     enum mc_type type;
     struct mc_dims dims;
-    double rate, center, peak;
+    struct mc_legend legend;
+    double rate, peak;
     uint32_t bits;
     uint64_t count;
     bool has_begun;

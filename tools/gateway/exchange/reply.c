@@ -2,8 +2,8 @@
 #include "tools/gateway/exchange/exchange.h"
 
 #include "shm/base/json.h"
+#include "shm/base/terms.h"
 #include "shm/base/value.h"
-#include "shm/client/relay/dialect.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -1,7 +1,7 @@
 #include "tools/gateway/parse/request.h"
 
+#include "shm/base/terms.h"
 #include "shm/base/value.h"
-#include "shm/client/relay/dialect.h"
 
 #include <float.h>
 #include <inttypes.h>

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -30,16 +30,21 @@ DTYPES = {code: dtype_named(name) for code, name in enumerate(_native.type_names
 CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 
+Columns: TypeAlias = Literal[
+    "channels", "samples", "bins", "centered bins", "onesided bins", "centered channels"
+]
+
+
 class Legend(NamedTuple):
     """How to read an output. None is unknown."""
 
     rate: float | None
     """Steps along the first axis in a second."""
     unit: Literal["amplitude", "power", "db"] | None
-    columns: Literal["channels", "samples", "bins", "centered bins", "onesided bins"] | None
+    columns: Columns | None
     """What lies side by side along the last axis."""
     spacing: float | None
-    """From one column to the next: seconds for samples, Hz for bins."""
+    """From one column to the next: seconds for samples, and otherwise Hz."""
 
 
 def legend(array: Any) -> Legend:
@@ -47,7 +52,7 @@ def legend(array: Any) -> Legend:
     on_device = getattr(array, "_legend", None)
     rate, spacing, unit, columns = on_device() if on_device else _native.legend(array)
     units: Any = (None, "amplitude", "power", "db")
-    kinds: Any = (None, "channels", "samples", "bins", "centered bins", "onesided bins")
+    kinds: Any = (None, *get_args(Columns))
     return Legend(rate or None, units[unit], kinds[columns], spacing or None)
 
 

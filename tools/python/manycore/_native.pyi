@@ -36,11 +36,14 @@ def open_samples(path: bytes, /, *options: Any) -> tuple[object, int]:
     """A reader, and the elements in one step along the first axis.
 
     The options are format, rate, channels, skip and full_scale as texts or None, and then how many
-    ns a pipe's samples wait for others, or 0 for no limit.
+    ns a pipe's samples wait for others, or 0 to read it as a file.
     """
 
 def read_samples(reader: object, most: int, /) -> Buffer:
     """With `most` 0, all that is left."""
+
+def end_samples(reader: object, /) -> None:
+    """End a pipe's samples with those that have reached it. Any thread may call it."""
 
 def write_samples(path: bytes, array: NDArray[Any], code: int, rate: float, bits: int, /) -> float:
     """Gives the peak, if it is sound."""

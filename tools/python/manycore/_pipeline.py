@@ -8,6 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sized
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Self
 
@@ -202,7 +203,8 @@ class Pipeline:
         is_live = not isinstance(batches, Sized)
         if isinstance(batches, Batches):
             is_live, self._max_length = batches.is_live, self._max_length or batches.length
-        with self:
+        source = batches if is_live and isinstance(batches, Batches) else None
+        with source._ending_at_ctrl_c() if source else nullcontext(), self:
             self._check_rows(batches)
             feed = self._follow if is_live and self._drops else self._pace
             interrupt = yield from feed(iter(batches))
@@ -218,7 +220,7 @@ class Pipeline:
         if len(shape) != 2 or shape[1] < 2 or not any(f.takes_samples for f in self._functions):
             return
         columns = legend(batches).columns if isinstance(batches, np.ndarray) else None
-        if shape[1] <= min(_CHANNELS_MAX, shape[0] - 1) or columns == "channels":
+        if shape[1] <= min(_CHANNELS_MAX, shape[0] - 1) or str(columns).endswith("channels"):
             raise InvalidError(
                 f"each row of an array of shape {shape} would be a batch, which interleaves its "
                 "channels; give [x] for one batch, or list(x) if its rows are batches"

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import math
 import os
+import signal
 import warnings
 from collections.abc import Iterator
+from types import FrameType
 from typing import Any, NamedTuple, TypeAlias
 
 from numpy.typing import ArrayLike
@@ -13,6 +16,8 @@ from numpy.typing import ArrayLike
 from . import _native
 from ._arrays import CODES, DTYPES, Array, as_array, convert, legend
 from ._errors import InvalidError
+
+_NEVER_NS = 2**64 - 1
 
 Path: TypeAlias = str | os.PathLike[str]
 Option: TypeAlias = str | float | None
@@ -52,7 +57,8 @@ class Batches(Iterator[Array]):
     """Made by read_batches()."""
 
     def __init__(self, reader: object, length: int, is_live: bool) -> None:
-        self._reader: object = reader
+        self._reader = reader
+        self._turns = [reader]  # its one entry is taken for each read
         self.length = length
         """The most elements in a batch."""
         self.is_live = is_live
@@ -60,12 +66,41 @@ class Batches(Iterator[Array]):
 
     def __next__(self) -> Array:
         # Taken meanwhile, so that no second thread and no later call uses it after a failure.
-        reader = vars(self).pop("_reader", None)
-        batch: Array | None = reader and _native.read_samples(reader, self.length).as_array(DTYPES)
-        if batch is None or not batch.size:
+        if not self._turns:
             raise StopIteration
-        self._reader = reader
+        reader = self._turns.pop()
+        batch: Array = _native.read_samples(reader, self.length).as_array(DTYPES)
+        if not batch.size:
+            raise StopIteration
+        self._turns.append(reader)
         return batch
+
+    @contextlib.contextmanager
+    def _ending_at_ctrl_c(self) -> Iterator[None]:
+        """Meanwhile, a first Ctrl-C ends the source with what has reached it, and is raised only at
+        the end. An exception could come between any two steps, and would lose a batch."""
+        pressed, is_over = False, False
+
+        def note(number: int, frame: FrameType | None) -> None:
+            nonlocal pressed
+            if pressed or is_over:
+                signal.default_int_handler(number, frame)
+            pressed = True
+            _native.end_samples(self._reader)
+
+        # Only the main thread may set a handler, and a generator may be closed on any.
+        if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+            with contextlib.suppress(ValueError):
+                signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            is_over = True
+            if signal.getsignal(signal.SIGINT) is note:
+                with contextlib.suppress(ValueError):
+                    signal.signal(signal.SIGINT, signal.default_int_handler)
+        if pressed:
+            raise KeyboardInterrupt
 
 
 def read_batches(
@@ -85,7 +120,7 @@ def read_batches(
     """
     if batch < 1 or not (latency is None or 0 < latency < 1e9):
         raise InvalidError(f"batch = {batch} and latency = {latency}; use numbers above 0")
-    latency_ns = 0 if latency is None else math.ceil(latency * 1e9)
+    latency_ns = _NEVER_NS if latency is None else math.ceil(latency * 1e9)
     reader, step = _open(path, latency_ns, format, rate, channels, skip, full_scale)
     is_live = not os.path.isfile("/dev/stdin" if os.fspath(path) == "-" else path)
     return Batches(reader, max(batch // step, 1) * step, is_live)

@@ -67,6 +67,7 @@ PyMODINIT_FUNC PyInit__native(void)
                                       {"is_small_graph", graph_is_small, METH_VARARGS, NULL},
                                       {"open_samples", samples_open, METH_VARARGS, NULL},
                                       {"read_samples", samples_read, METH_VARARGS, NULL},
+                                      {"end_samples", samples_end, METH_O, NULL},
                                       {"write_samples", samples_write, METH_VARARGS, NULL},
                                       {"legend", buffer_legend, METH_O, NULL},
                                       {"derive", derivative_derive, METH_VARARGS, NULL},

@@ -131,6 +131,7 @@ PyObject *graph_is_small(PyObject *module, PyObject *args);
 PyObject *graph_read(PyObject *module, PyObject *args);
 PyObject *samples_open(PyObject *module, PyObject *args);
 PyObject *samples_read(PyObject *module, PyObject *args);
+PyObject *samples_end(PyObject *module, PyObject *capsule);
 PyObject *samples_write(PyObject *module, PyObject *args);
 PyObject *derivative_derive(PyObject *module, PyObject *args);
 PyObject *derivative_recover(PyObject *module, PyObject *args);

@@ -46,6 +46,15 @@ PyObject *samples_open(PyObject *Py_UNUSED(module), PyObject *args)
     return Py_BuildValue("NK", capsule, (unsigned long long)slice);
 }
 
+PyObject *samples_end(PyObject *Py_UNUSED(module), PyObject *capsule)
+{
+    struct mc_sample_reader *reader = PyCapsule_GetPointer(capsule, READER);
+    if (!reader)
+        return NULL;
+    mc_sample_reader_end(reader);
+    Py_RETURN_NONE;
+}
+
 /* Add up to `most` elements to the buffer's `*count`. */
 static bool read_more(struct mc_sample_reader *reader, struct buffer *buffer, uint64_t most,
                       uint64_t *count)
@@ -102,7 +111,7 @@ PyObject *samples_read(PyObject *Py_UNUSED(module), PyObject *args)
 enum { PEAK_MAX = 50 };
 
 static int save(const char *path, enum mc_type type, const Py_buffer *view, double rate,
-                double center, uint32_t bits, double *peak_out, struct mc_error *err)
+                struct mc_legend legend, uint32_t bits, double *peak_out, struct mc_error *err)
 {
     struct mc_sample_writer *writer;
     struct mc_dims dims = {.rank = (uint32_t)view->ndim};
@@ -115,7 +124,7 @@ static int save(const char *path, enum mc_type type, const Py_buffer *view, doub
     if (code)
         return code;
     mc_sample_writer_describe(writer, dims, rate, bits);
-    mc_sample_writer_tune(writer, center);
+    mc_sample_writer_label(writer, legend);
     mc_sample_writer_write(writer, view->buf, (uint64_t)(view->len / view->itemsize), NULL);
     *peak_out = mc_sample_writer_peak(writer);
     if (*peak_out <= PEAK_MAX)
@@ -139,9 +148,9 @@ PyObject *samples_write(PyObject *Py_UNUSED(module), PyObject *args)
         PyObject_GetBuffer(array, &view, PyBUF_ND) < 0)
         return NULL;
     const struct buffer *base = buffer_find(array, &view);
-    double center = base ? base->legend.center : 0;
+    struct mc_legend legend = base ? base->legend : (struct mc_legend){0};
     PyThreadState *thread = PyEval_SaveThread();
-    int code = save(path, type, &view, rate, center, (uint32_t)bits, &peak, &err);
+    int code = save(path, type, &view, rate, legend, (uint32_t)bits, &peak, &err);
     PyEval_RestoreThread(thread);
     PyBuffer_Release(&view);
     return code ? native_raise(code, err.message) : PyFloat_FromDouble(peak);

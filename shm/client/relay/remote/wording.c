@@ -1,7 +1,7 @@
 #include "shm/client/relay/remote/wording.h"
 
+#include "shm/base/terms.h"
 #include "shm/base/value.h"
-#include "shm/client/relay/dialect.h"
 
 #include <inttypes.h>
 #include <string.h>
