@@ -153,13 +153,14 @@ static struct survey survey(struct sim *sim)
     return seen;
 }
 
-/* While only lower priorities run and a spare stands by, or none can, a waiter starts within its
- * limit and one grace. One that needs memory may need a second round, and then waits for the
- * reaping. */
+/* While only lower priorities run, no more important guest is in line, and a spare stands by or
+ * none can, a waiter starts within its limit and one grace. One that needs memory may need a second
+ * round, and then waits for the reaping. */
 static void check_bound(struct sim *sim, const struct survey *seen)
 {
     const struct core *core = &sim->core;
-    bool is_clear = seen->top_waiting > seen->top_running && core->live &&
+    bool is_clear = seen->top_waiting > seen->top_running &&
+                    seen->top_waiting == seen->top_in_line && core->live &&
                     !core->awaited.keeps_idle &&
                     (core->spare || core->is_alone || !seen->runs_in_live);
     if (!is_clear || sim->clear_for != seen->top_waiting) {

@@ -9,9 +9,10 @@ enum { EVENTS_A_SEED = 10000, EVENTS_OF_A_FULL_RUN = 1000000 };
 static void print_order(const struct sim *sim, const struct order *order)
 {
     const struct job *job = &order->job;
-    printf("  task %ju: %s %s, line %u, %u slots, %ju bytes, user %td, since %ju us: ",
-           (uintmax_t)job->id, mc_priority_name(job->terms.priority), mc_mode_name(job->terms.mode),
-           job->line, job->terms.slots, (uintmax_t)job->device_bytes, job->account - sim->accounts,
+    printf("  %s %ju: %s %s, line %u, %u slots, %ju bytes, user %td, since %ju us: ",
+           job->is_guest ? "guest" : "task", (uintmax_t)job->id,
+           mc_priority_name(job->terms.priority), mc_mode_name(job->terms.mode), job->line,
+           job->terms.slots, (uintmax_t)job->device_bytes, job->account - sim->accounts,
            (uintmax_t)(job->since_ns / MC_US));
     if (job->stay)
         printf("on slots %x of executor %td, stop at %jd us\n", job->stay->slots,
