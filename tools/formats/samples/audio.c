@@ -53,15 +53,16 @@ static void load_once(void)
     SNDFILE_CALLS(LOOK_UP)
 }
 
-static int load(const char *name, struct mc_error *err)
+static int load(const char *name, const char *format, struct mc_error *err)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, load_once);
-    return sf.is_loaded ? 0
-                        : mc_fail(err, MC_ERR_INVALID,
-                                  "%s: this format needs libsndfile; install it (on Debian, "
-                                  "libsndfile1), or use WAV",
-                                  name);
+    return sf.is_loaded
+               ? 0
+               : mc_fail(err, MC_ERR_INVALID,
+                         "%s: its format is %s, which needs libsndfile; install that (on Debian, "
+                         "libsndfile1), or use WAV",
+                         name, format);
 }
 
 enum { DECODED_BYTES = 1 << 16 };
@@ -187,7 +188,8 @@ int mc_audio_read_header(struct mc_source *source, struct mc_sample_layout *layo
     SF_INFO info = {0};
     off_t start = source->opened.st_size - (off_t)source->left_bytes;
     int rc = strcmp(format, "Ogg") == 0 ? check_ogg(source, start, err) : 0;
-    if (rc || (rc = load(source->name, err)) || (rc = open_decoder(source, format, &info, err)))
+    if (rc || (rc = load(source->name, format, err)) ||
+        (rc = open_decoder(source, format, &info, err)))
         return rc;
     struct decoder *decoder = source->context;
     choose_coding(info.format & SF_FORMAT_SUBMASK, layout);
@@ -240,7 +242,7 @@ static sf_count_t put_bytes(const void *data, sf_count_t size_bytes, void *conte
 
 static int check_audio(const char *path, enum mc_type type, struct mc_error *err)
 {
-    return mc_sound_check(path, type, err) ?: load(path, err);
+    return mc_sound_check(path, type, err) ?: load(path, "not WAV", err);
 }
 
 static int choose_format(const char *path, struct mc_sound *sound)
