@@ -1,7 +1,7 @@
 mc_add_plugin(color
               SOURCES balance.c cpu_engine.c default.c engine.c entry.c fewest.c first_fit.c
                       given.c input.c options.c regular.c saturation.c serial_fit.c serial_stage.c
-                      task.c two_stage.c validate.c
+                      task.c tiny.c two_stage.c validate.c
                       common/pages.c regular/lattice.c regular/sample.c
                       serial/acyclic.c serial/plain.c serial/sets.c serial/star.c serial/turns.c
                       fast/cpu.c fast/cpu_direct.c fast/cpu_sort.c

@@ -34,6 +34,10 @@ struct color_shape color_shape_of(const struct mc_call *call, const struct color
 int color_task(const struct mc_call *call, const struct color_options *options,
                const struct color_engine *engine);
 
+/* Before anything is allocated. If the graph is too small to be worth the device, give the run the
+ * CPU engine, and its graph and colours in pinned memory. Gives its scratch to free(), or NULL. */
+void *color_move_to_host(struct color_run *run);
+
 /* Check the job's graph, which has `columns` columns. True if it is also symmetric. */
 bool color_check(struct color_run *run, int32_t columns);
 

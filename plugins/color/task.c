@@ -148,6 +148,7 @@ static void report(const struct color_run *run, const struct outcome *outcome)
     call->host->report(call, "color_ms", "%.4f", outcome->color_ms);
     if (validates(run))
         call->host->report(call, "validate_ms", "%.4f", outcome->validate_ms);
+    call->host->report(call, "on_host", "%s", run->engine->on_host ? "true" : "false");
     call->host->report(call, "memory_bytes", "%llu", memory_bytes(call));
     if (run->job.options.verbose)
         report_trace(run);
@@ -164,10 +165,15 @@ int color_task(const struct mc_call *call, const struct color_options *options,
     struct color_shape shape = color_shape_of(call, options);
     run.job.trace = &trace;
     run.vertices = run.owned = shape.owned;
+    void *host_scratch = color_move_to_host(&run);
     run.waves = color_allocate(&run, COLOR_WAVES, sizeof *run.waves);
     run.whole = run.job.scratch;
     call->ports[COLOR_PORT_COLORS]->length = run.vertices;
     struct outcome outcome = check_and_color(&run, shape);
+    if (host_scratch)
+        engine->copy(&run, call->ports[COLOR_PORT_COLORS]->data, run.job.colors,
+                     run.vertices * sizeof(int32_t));
+    free(host_scratch);
     if (run.status == 0)
         report(&run, &outcome);
     return run.status;

@@ -43,7 +43,9 @@ static void bind_pattern(struct mc_task *task, const struct pattern *pattern,
 struct mc_task *session_task(const struct pattern *pattern, enum mc_type offset_type,
                              const char *settings)
 {
-    struct mc_task *task = test_task(test_queue, "color.graph", settings);
+    /* Without it, no kernel would meet a tiny graph. */
+    struct mc_task *task = test_task(test_queue, "color.graph", "verbose=yes");
+    test_configure(task, settings);
     char columns[16];
     snprintf(columns, sizeof columns, "%d", pattern->columns);
     if (pattern->columns != pattern->rows)

@@ -26,5 +26,6 @@ int spoilt_task(const struct mc_call *call, const struct color_options *options,
     spoiler.engine.stop_clock = stop_clock_and_spoil;
     struct color_options plain = *options;
     plain.seed = 0;
+    plain.verbose = true; /* so that a tiny graph stays with this engine */
     return honest_task(call, &plain, &spoiler.engine);
 }

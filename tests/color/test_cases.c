@@ -172,6 +172,28 @@ TEST(balance_evens_out_the_classes_and_adds_no_color)
     pattern_free(&graph);
 }
 
+TEST(tiny_graph_gets_the_same_colors_on_the_host)
+{
+    uint64_t dice = 1;
+    struct pattern graphs[] = {make_path(1, &dice),    make_path(2048, &dice),
+                               make_clique(90, &dice), make_skewed(200, &dice),
+                               make_stencil(6, &dice), make_path(2049, &dice)};
+    for (size_t i = 0; i < MC_COUNT(graphs); i++) {
+        struct coloring usual = session_color(&graphs[i], MC_I64, "verbose=no");
+        struct coloring traced = session_color(&graphs[i], MC_I32, "");
+        bool is_tiny = i + 1 < MC_COUNT(graphs);
+        assert_int_equal(json_is_true(json_object_get(usual.report, "on_host")),
+                         is_tiny || !test_daemon.on_gpu);
+        assert_int_equal(json_is_true(json_object_get(traced.report, "on_host")),
+                         !test_daemon.on_gpu);
+        check_coloring("the tiny graph", &graphs[i], "", &usual);
+        assert_int_equal(coloring_digest(&usual), coloring_digest(&traced));
+        coloring_free(&usual);
+        coloring_free(&traced);
+        pattern_free(&graphs[i]);
+    }
+}
+
 TEST(another_seed_gives_other_colors)
 {
     struct pattern graph = make_uniform(2000, &(uint64_t){3});
@@ -320,6 +342,7 @@ int main(void)
         DAEMON_TEST(fewest_is_no_worse_than_any_order_and_gains_from_passes),
         DAEMON_TEST(fewest_finds_the_dense_core_of_a_large_graph),
         DAEMON_TEST(balance_evens_out_the_classes_and_adds_no_color),
+        DAEMON_TEST(tiny_graph_gets_the_same_colors_on_the_host),
         DAEMON_TEST(another_seed_gives_other_colors),
         DAEMON_TEST(stage_changes_at_the_share_or_when_rounds_are_too_slow),
         DAEMON_TEST(bad_csr_is_refused_with_its_first_fault),
