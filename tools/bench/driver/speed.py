@@ -3,10 +3,12 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from math import nan
+from pathlib import Path
 
 from bench import Bench, Record, Row
 from contest import KIB, MIB, Loop, Side, Work, baselines, case, compete, sum_up
@@ -191,8 +193,7 @@ def private_mps(bench: Bench) -> Iterator[str]:
     program = shutil.which(MPS_CONTROL, path=f"{os.getenv('PATH')}:/usr/local/nvidia/bin")
     if not program:
         raise RowError(f"{MPS_CONTROL} is not installed")
-    folder = bench.folder / "mps"
-    folder.mkdir(0o700)
+    folder = Path(tempfile.mkdtemp(prefix="mps", dir=bench.folder))
     env = os.environ | dict.fromkeys(
         ["CUDA_MPS_PIPE_DIRECTORY", "CUDA_MPS_LOG_DIRECTORY"], str(folder)
     )

@@ -302,6 +302,19 @@ static int pass_failure(const struct mc_call *call, int code, const char *format
     return code;
 }
 
+/* With no executor, each device entry needs a launch of its own. */
+static bool post_nothing(const struct mc_call *call, mc_grid_launcher *launcher, uint32_t entry,
+                         uint64_t blocks, const void *arguments, uint64_t size_bytes)
+{
+    (void)call, (void)launcher, (void)entry, (void)blocks, (void)arguments, (void)size_bytes;
+    return false;
+}
+
+static void *own_stream(const struct mc_call *call)
+{
+    return call->stream;
+}
+
 /* Load the probe plugin at "path" into this process, and run its first function once. Gives the
  * nanoseconds for that. */
 json_t *order_load_in_place(const json_t *order)
@@ -312,7 +325,8 @@ json_t *order_load_in_place(const json_t *order)
     const struct mc_plugin *plugin = library ? dlsym(library, "mc_plugin_entry") : NULL;
     if (!plugin)
         must(mc_fail(&failure, MC_ERR_FAILED, "the baseline cannot load: %s", dlerror()));
-    static const struct mc_host host = {.size = sizeof host, .fail = pass_failure};
+    static const struct mc_host host = {
+        .size = sizeof host, .fail = pass_failure, .post = post_nothing, .stream = own_stream};
     cudaStream_t stream;
     cuda(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
     const struct mc_call call = {.size = sizeof call, .host = &host, .stream = stream};
