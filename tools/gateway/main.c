@@ -67,6 +67,7 @@ static int run(struct gw_gateway *gateway, const char *socket, struct mc_error *
                                          .lock = PTHREAD_MUTEX_INITIALIZER};
     pthread_mutex_init(&gateway->neighbors.lock, NULL);
     gateway->user = gw_own_user();
+    gw_vigil_init(&gateway->vigil);
     raise_descriptor_limit();
     if (!(gateway->openapi = gw_openapi_write()))
         return mc_fail_memory(err);

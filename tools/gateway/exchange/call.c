@@ -242,9 +242,11 @@ static int await_rows(struct gw_exchange *exchange)
         if (now_ns >= call->deadline_ns)
             return mc_fail(&exchange->err, MC_ERR_TIMEOUT, "the request's timeout of %s has passed",
                            mc_text_duration(call->deadline_ns - call->began_ns).text);
-        struct mc_result *result;
-        rc = mc_queue_wait(exchange->work->queue, mc_min(GW_SLICE_NS, call->deadline_ns - now_ns),
-                           &result, &exchange->err);
+        struct mc_queue *queue = exchange->work->queue;
+        struct mc_result *result = gw_vigil_keep(&exchange->gateway->vigil, queue);
+        if (!result)
+            rc = mc_queue_wait(queue, mc_min(GW_SLICE_NS, call->deadline_ns - now_ns), &result,
+                               &exchange->err);
         if (rc == MC_ERR_AGAIN) {
             rc = gw_exchange_check_wanted(exchange, 0);
         } else if (!rc) {

@@ -4,6 +4,7 @@
 
 #include "shm/base/clock.h"
 #include "shm/base/option_list.h"
+#include "tools/gateway/exchange/vigil.h"
 #include "tools/gateway/parse/inference.h"
 #include "tools/gateway/tenants/neighbors.h"
 #include "tools/gateway/tenants/peers.h"
@@ -27,6 +28,7 @@ struct gw_gateway {
     struct gw_health health;
     struct gw_registry registry;
     struct gw_peers peers;
+    struct gw_vigil vigil;
     char *openapi;
     atomic_bool serving, stopping;
     _Atomic uint64_t replies[GW_HTTP_CLASSES]; /* by the status's first digit */
