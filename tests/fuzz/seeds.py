@@ -73,6 +73,8 @@ SAMPLES = [
 WILD = struct.pack("<18I", *[1] * 9, *[0x7E000000] * 9)
 SIGMF = [
     b'{"global": {"core:datatype": "cu16_be", "core:sample_rate": "1e6", "core:num_channels": 3}}',
+    b'{"global": {"core:datatype": "rf32_le", "core:num_channels": 2, "manycore:unit": "db",'
+    b' "manycore:columns": "centered_bins", "manycore:spacing": 0.5}}',
     b'{"global": {"core:datatype": "ri8", "core:dataset": "r.sigmf-data", "core:offset": 2,'
     b' "core:trailing_bytes": 3}, "captures": [{"core:sample_start": 2, "core:header_bytes": 4},'
     b' {"core:sample_start": 9, "core:header_bytes": 1}]}',
