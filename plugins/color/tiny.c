@@ -1,5 +1,5 @@
-/* Launches and waits take a GPU a quarter of a millisecond for any graph. In less, one core checks,
- * colours and validates a tiny one, and its colours are the same. */
+/* One core checks, colours and validates a tiny graph in less time than the GPU's launches and
+ * waits take, and its colours are the same. */
 #include "algorithms.h"
 
 #include <stdlib.h>
