@@ -181,6 +181,9 @@ static size_t take_header(char *line, size_t size, size_t count, void *arg)
 {
     struct mc_reply *reply = arg;
     size_t length = size * count, name = strlen(RESULT_HEADER);
+    if (length >= 5 && memcmp(line, "HTTP/", 5) == 0)
+        reply->has_whole_head = false;
+    reply->has_whole_head |= length && length <= 2 && line[length - 1] == '\n';
     if (!reply->result && length > name && strncasecmp(line, RESULT_HEADER, name) == 0)
         reply->result = json_loadb(line + name, length - name, 0, NULL);
     name = strlen(INSTANCE_HEADER);
@@ -361,6 +364,9 @@ int mc_transfer_conclude(struct mc_transfer *transfer, CURLcode code, struct mc_
     if (code)
         return word_silence(transfer, code, err);
     mc_curl.easy_getinfo(transfer->handle, CURLINFO_RESPONSE_CODE, &reply->status);
+    /* libcurl takes a connection that closes within the head for an answer with no body. */
+    if (!reply->has_whole_head || reply->status < MC_HTTP_OK)
+        return word_silence(transfer, CURLE_PARTIAL_FILE, err);
     pthread_mutex_lock(&transfer->http->lock);
     if (*reply->instance.text)
         transfer->http->instance = reply->instance;

@@ -51,6 +51,7 @@ struct mc_transfer {
         size_t size_bytes, capacity_bytes;
         json_t *result; /* the header Manycore-Result */
         struct mc_text instance;
+        bool has_whole_head;
         bool is_lost; /* on the way, so that the request may be sent again */
     } reply;
 
