@@ -21,8 +21,8 @@ set(package ${PROJECT_BINARY_DIR}/python/manycore)
 
 add_library(manycore_python MODULE
             native/array.c native/buffer.c native/channel.c native/connection.c native/derivative.c
-            native/device.c native/flow.c native/graph.c native/module.c native/pipeline.c
-            native/queue.c native/samples.c native/send.c native/ticket.c)
+            native/device.c native/flow.c native/graph.c native/legend.c native/module.c
+            native/pipeline.c native/queue.c native/samples.c native/send.c native/ticket.c)
 target_compile_definitions(manycore_python PRIVATE Py_LIMITED_API=0x030b0000)
 target_include_directories(manycore_python SYSTEM PRIVATE ${DLPACK_INCLUDE_DIR})
 target_link_libraries(manycore_python PRIVATE Python::Module manycore mc_derive mc_formats)

@@ -147,3 +147,11 @@ def test_color_answers_in_kind(mc, client, cupy, torch, keywords):
         colors = mc.color(given, client=client, **keywords)
         assert colors.device == given.device
         np.testing.assert_array_equal(colors.cpu().numpy(), expected)
+
+
+def test_an_ended_future_gives_its_legend_though_cupy_has_its_out(mc, client, cupy):
+    x = np.arange(8, dtype="f4")
+    future = client.submit("signal.power", x, unit="linear", out=cupy.empty(8, "f4"))
+    future.result()
+    copy = client.submit("array.copy", future).result()
+    assert (copy.tolist(), mc.legend(copy).unit) == ((x * x).tolist(), "power")

@@ -86,3 +86,9 @@ def test_all_results_before_a_row_that_cannot_be_sent_are_given(mc, client):
 
 def test_an_empty_list_suits_a_port_of_integers(client):
     assert client.submit("probe.shift", []).result().tolist() == []
+
+
+@pytest.mark.parametrize("depth", [0, -1, None, 2.5])
+def test_a_depth_below_one_is_refused(mc, client, depth):
+    with pytest.raises(mc.InvalidError, match="depth = "):
+        next(client.map("probe.copy", ROWS, depth=depth))

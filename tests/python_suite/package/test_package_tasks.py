@@ -229,3 +229,13 @@ def test_text_parameter_takes_text_of_any_type_and_nothing_else(mc, awkward, tmp
     for wrong in ["ab"], {"a": 1}, np.arange(2), object(), bytearray(b"ab"), b"\xff", b"a\0":
         with pytest.raises(mc.InvalidError, match="text"):
             heard(tag=wrong)
+
+
+def test_a_refused_input_is_told_the_types_by_name(mc, client):
+    with pytest.raises(mc.InvalidError, match=r"it takes (\w+, )*ci8, ci16\b"):
+        client.submit("signal.power", [1e300])
+
+
+def test_an_infinite_time_is_never(mc, daemon):
+    with mc.Client(daemon.socket, reconnect=float("inf")) as patient:
+        assert patient.submit("probe.copy", b"a", timeout=float("inf")).result().tobytes() == b"a"

@@ -48,12 +48,26 @@ class Legend(NamedTuple):
 
 
 def legend(array: Any) -> Legend:
-    """The legend that came with an output. It is lost in a copy, or in a view of a part."""
+    """The legend that came with an output. A view of a part has its unit, and a copy nothing."""
     on_device = getattr(array, "_legend", None)
     rate, spacing, unit, columns = on_device() if on_device else _native.legend(array)
     units: Any = (None, "amplitude", "power", "db")
     kinds: Any = (None, *get_args(Columns))
     return Legend(rate or None, units[unit], kinds[columns], spacing or None)
+
+
+def with_legend(copy: Array, source: Array) -> Array:
+    """For a copy in C's order that the package makes unasked, which must lose nothing."""
+    if copy is source or not any(_native.legend(source)):
+        return copy
+    code = CODES[own_dtype(copy.dtype)]
+    return _native.pass_legend_on(source, copy, code).as_array({code: copy.dtype})
+
+
+def type_names(dtypes: Collection[DType]) -> str:
+    """For a message. NumPy would spell out the fields of the types that it lacks."""
+    names = _native.type_names.split()
+    return ", ".join(names[CODES[each] - 1] if each.names else str(each) for each in dtypes)
 
 
 def own_dtype(dtype: DType) -> DType:
@@ -98,9 +112,10 @@ def convert(array: Array, dtypes: Collection[DType]) -> Array | None:
     """In C's order and the nearest of the types. Floats may be rounded, but not to infinity."""
     try:
         with np.errstate(over="raise", under="ignore"):
-            return _convert(array, dtypes)
+            converted = _convert(array, dtypes)
     except FloatingPointError:
         return None
+    return None if converted is None else with_legend(converted, array)
 
 
 def _convert(array: Array, dtypes: Collection[DType]) -> Array | None:

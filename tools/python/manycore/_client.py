@@ -9,13 +9,12 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from copy import deepcopy
 from typing import Any, Literal, Self, SupportsIndex, TypeAlias, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ._arrays import Array, as_array
+from ._arrays import Array, as_array, with_legend
 from ._device import DeviceArray
 from ._errors import DisconnectedError, Error, InvalidError
 from ._flow import Outputs, Steps, as_options
@@ -152,6 +151,8 @@ class Client:
 
         Like the built-in map() it is lazy. When it fails or is dropped, its tasks are cancelled.
         """
+        if not isinstance(depth, (int, np.integer)) or depth < 1:
+            raise InvalidError(f"depth = {depth!r:.40}; use a whole number above 0")
         futures: deque[Future] = deque()
         try:
             if len(iterables) == 1 and suits(steps, iterables[0], depth, keywords):
@@ -173,7 +174,7 @@ class Client:
                 elif len(futures) >= depth:
                     # Only the next result ends the caller's hold on this one, and so on the pool.
                     is_held = depth == 1 and keywords.get("keep") != "device"
-                    yield deepcopy(_next_result(futures)) if is_held else _next_result(futures)
+                    yield _copy_of(_next_result(futures)) if is_held else _next_result(futures)
             while futures:
                 yield _next_result(futures)
         finally:
@@ -280,6 +281,12 @@ class Client:
 def _cancel_sent(sent: concurrent.futures.Future[Future]) -> None:
     if not sent.cancelled() and not sent.exception():
         sent.result()._cancel_aside()
+
+
+def _copy_of(result: Any) -> Any:
+    if isinstance(result, tuple):
+        return tuple(map(_copy_of, result))
+    return None if result is None else with_legend(result.copy(), result)
 
 
 def _next_result(futures: deque[Future]) -> Any:

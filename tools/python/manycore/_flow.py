@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
-from ._arrays import CODES, DTYPES, DType, as_array, convert, dtype_named, own_dtype
+from ._arrays import CODES, DTYPES, DType, as_array, convert, dtype_named, own_dtype, type_names
 from ._errors import InvalidError
 
 SETTINGS = frozenset(("mode", "slots", "priority", "timeout", "restart", "preempt"))
@@ -41,7 +41,9 @@ def as_text(value: object, name: str, is_setting: bool = False) -> str:
         return "yes" if value else "no"
     if isinstance(value, (float, int, np.number, Number)):
         is_seconds = is_setting and name in ("timeout", "reconnect")
-        return f"{value:.9f}s" if is_seconds and isinstance(value, (int, float)) else str(value)
+        if is_seconds and isinstance(value, (int, float)):
+            return "never" if value == math.inf else f"{value:.9f}s"
+        return str(value)
     if isinstance(value, (str, bytes, os.PathLike)):
         return os.fsdecode(value)
     if isinstance(value, np.ndarray) and value.ndim == 0:
@@ -222,7 +224,7 @@ class Flow(list[tuple[Any, ...]]):
             if isinstance(value := self.resolve(value, codes), _native.Buffer):
                 if (own_code := value.form()[0]) not in codes.values():
                     raise InvalidError(
-                        f"port {port} of {function.name} takes {', '.join(map(str, codes))}, "
+                        f"port {port} of {function.name} takes {type_names(codes)}, "
                         f"not {DTYPES[own_code]}; an array on the device is not converted"
                     )
                 return self.append(("bind", index, port, value, own_code))
@@ -234,7 +236,7 @@ class Flow(list[tuple[Any, ...]]):
             if (array := convert(value, codes)) is None:
                 raise InvalidError(
                     f"port {port} of {function.name} cannot hold these {value.dtype} values; "
-                    f"it takes {', '.join(map(str, codes))}, so scale, clip or round them to fit"
+                    f"it takes {type_names(codes)}, so scale, clip or round them to fit"
                 )
             value, code = array, codes[array.dtype]
         return self.append(("bind", index, port, value, code))

@@ -30,7 +30,10 @@ def read_capsule(
     """A DLPack capsule's address, type as code and bits, shape, and strides if it has any."""
 
 def legend(array: NDArray[Any], /) -> tuple[float, float, int, int]:
-    """The fields of the struct mc_legend of an output, and zeros for any other array."""
+    """The fields of the struct mc_legend of an output or a part of one, and otherwise zeros."""
+
+def pass_legend_on(source: NDArray[Any], copy: NDArray[Any], code: int, /) -> Buffer:
+    """The memory of `copy`, which has that element type and no gaps, with the other's legend."""
 
 def open_samples(path: bytes, /, *options: Any) -> tuple[object, int]:
     """A reader, and the elements in one step along the first axis.

@@ -35,7 +35,6 @@ def suits(steps: Steps, rows: Any, depth: int, keywords: Mapping[str, Any]) -> b
         type(rows) in (np.ndarray, np.memmap)
         and rows.ndim > 1
         and 0 < rows.nbytes <= _ROW_BYTES_MAX * len(rows)
-        and isinstance(depth, int)
         and depth > 1
         and _is_plain(keywords)
         and all(_is_plain(step.keywords) for step in listed if isinstance(step, Step))

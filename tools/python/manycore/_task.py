@@ -51,7 +51,17 @@ class LinkedFlow(Flow):
         return from_host_dlpack(value) if speaks_only_dlpack(value) else value
 
     def await_output(self, output: Output, codes: dict[DType, int]) -> Any:
-        return output.result()
+        value, future = output.result(), output.future
+        if not future._fills:
+            return value
+        # The caller's `out` is a copy, which has no legend.
+        buffer = future._ticket.outputs()[output.place]
+        if not is_on_gpu(value):
+            return buffer.as_array(future._dtypes)
+        if future._link is not self.link:
+            return value
+        self.adopt(future._dtypes[buffer.form()[0]])
+        return buffer
 
     def take_own(self, array: DeviceArray) -> _native.Buffer:
         return array._settled()
@@ -113,7 +123,7 @@ class Task(LinkedFlow):
         _wait_for(future)
         if heir := future._ticket.heir(future._watched and future.cancelled()):
             raise _InputFailedError(heir)
-        return output.result()
+        return super().await_output(output, codes)
 
     def _note(self, buffer: _native.Buffer, output: Output) -> _native.Buffer:
         self.unmade += ((buffer, output),)

@@ -1,8 +1,5 @@
-/* Pool memory as the base of NumPy arrays, and arrays as the inputs of tasks. */
+/* Pool memory as the base of NumPy arrays. */
 #include "tools/python/native/native.h"
-
-/* From a view to its array, and from that to the Buffer. */
-enum { BASES_MAX = 3 };
 
 _Atomic uint64_t native_lent;
 static struct mc_link movable = {&movable, &movable};
@@ -76,8 +73,9 @@ static void destroy(PyObject *self)
     mc_list_remove(&buffer->link);
     if (buffer->pooled)
         leave_pool(buffer);
-    else
+    else if (!buffer->owner)
         free(buffer->data);
+    Py_XDECREF(buffer->owner);
     Py_XDECREF((PyObject *)buffer->connection);
     native_free(self);
 }
@@ -144,42 +142,3 @@ static PyType_Slot slots[] = {
 
 PyType_Spec buffer_spec = {"manycore._native.Buffer", sizeof(struct buffer), 0,
                            Py_TPFLAGS_DEFAULT | Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
-
-/* The Buffer that an array's memory belongs to, borrowed from the array, or NULL. */
-static const struct buffer *find_base(PyObject *array)
-{
-    static PyObject *name;
-    if (!name && !(name = PyUnicode_InternFromString("base")))
-        array = NULL;
-    for (int i = 0; i < BASES_MAX && array && array != Py_None; i++) {
-        array = PyObject_GetAttr(array, name);
-        Py_XDECREF(array);
-        if (array && Py_TYPE(array) == buffer_type)
-            return (struct buffer *)array;
-    }
-    PyErr_Clear();
-    return NULL;
-}
-
-const struct buffer *buffer_find(PyObject *array, const Py_buffer *view)
-{
-    const struct buffer *base = find_base(array);
-    bool is_whole =
-        base && base->data == view->buf && base->size_bytes == (uint64_t)view->len &&
-        mc_type_size(base->type) == (size_t)view->itemsize &&
-        base->rank == (uint32_t)(view->ndim ?: 1) &&
-        (base->rank == 1 || !memcmp(base->shape, view->shape, base->rank * sizeof *base->shape));
-    return is_whole ? base : NULL;
-}
-
-PyObject *buffer_legend(PyObject *Py_UNUSED(module), PyObject *array)
-{
-    Py_buffer view;
-    if (PyObject_GetBuffer(array, &view, PyBUF_STRIDES) < 0)
-        return NULL;
-    const struct buffer *base =
-        PyBuffer_IsContiguous(&view, 'C') ? buffer_find(array, &view) : NULL;
-    struct mc_legend legend = base ? base->legend : (struct mc_legend){0};
-    PyBuffer_Release(&view);
-    return Py_BuildValue("ddII", legend.rate, legend.spacing, legend.unit, legend.columns);
-}

@@ -15,13 +15,10 @@ static bool read_view(struct order *order, PyObject *array, const struct connect
     if (PyObject_GetBuffer(array, &order->view, PyBUF_ND) < 0)
         return false;
     order->length = (uint64_t)(order->view.len / order->view.itemsize);
-    const struct buffer *base = buffer_find(array, &order->view);
-    if (base && base->type == order->type) {
-        order->legend = base->legend;
-        /* Never an output: its user may write to it, and cannot know whether it lies in the pool.
-         */
-        order->pooled = base->connection == connection && !base->lent ? base->pooled : NULL;
-    }
+    const struct buffer *base = legend_find(array, &order->view, &order->legend);
+    /* Never an output: its user may write to it, and cannot know whether it lies in the pool. */
+    if (base && base->type == order->type && base->connection == connection && !base->lent)
+        order->pooled = base->pooled;
     return true;
 }
 

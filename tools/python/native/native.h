@@ -65,6 +65,7 @@ struct buffer {
     struct connection *connection;
     struct mc_buffer *pooled; /* or NULL */
     void *data;               /* NULL until it is filled, on the device, and for a promise */
+    PyObject *owner;          /* an array whose memory `data` is, or NULL */
     uint64_t size_bytes, shape[MC_RANK_MAX];
     uint32_t rank;
     enum mc_type type;
@@ -82,9 +83,13 @@ void buffer_fill(struct buffer *buffer, struct mc_buffer *source, bool is_output
 bool buffer_pin(struct buffer *buffer);
 /* Move out of the pool the outputs that no array points at yet. True if others still hold some. */
 PyObject *buffer_recall(PyObject *module, PyObject *unused);
-/* The Buffer that an array is the whole of, borrowed from the array, or NULL. */
-const struct buffer *buffer_find(PyObject *array, const Py_buffer *view);
-PyObject *buffer_legend(PyObject *module, PyObject *array);
+
+/* legend.c. Gives the Buffer that an array is the whole of, borrowed from the array, or NULL. A
+ * part of an output has other axes, so its legend is the unit alone. */
+const struct buffer *legend_find(PyObject *array, const Py_buffer *view,
+                                 struct mc_legend *legend_out);
+PyObject *legend_read(PyObject *module, PyObject *array);
+PyObject *legend_pass_on(PyObject *module, PyObject *args);
 
 /* array.c. `dtypes` maps element types to NumPy's. An array keeps its Buffer alive. */
 bool array_import(void);

@@ -147,8 +147,8 @@ PyObject *samples_write(PyObject *Py_UNUSED(module), PyObject *args)
     if (!PyArg_ParseTuple(args, "yOidi", &path, &array, &type, &rate, &bits) ||
         PyObject_GetBuffer(array, &view, PyBUF_ND) < 0)
         return NULL;
-    const struct buffer *base = buffer_find(array, &view);
-    struct mc_legend legend = base ? base->legend : (struct mc_legend){0};
+    struct mc_legend legend;
+    legend_find(array, &view, &legend);
     PyThreadState *thread = PyEval_SaveThread();
     int code = save(path, type, &view, rate, legend, (uint32_t)bits, &peak, &err);
     PyEval_RestoreThread(thread);
