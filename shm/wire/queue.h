@@ -19,6 +19,9 @@ enum {
     MC_TEXT_MAX = sizeof(struct mc_error) + MC_REPORT_MAX + 4, /* a message and a report */
 };
 
+/* One part in this many of a pool is in no quota, so whoever fills it leaves room for others. */
+enum { MC_RESERVE_PARTS = 16 };
+
 /* For a library and a daemon of two protocols. */
 #define MC_CURE_OLD_LIBRARY                                                                        \
     "upgrade the program's libmanycore or Python package to the daemon's, and restart it"

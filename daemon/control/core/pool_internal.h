@@ -4,12 +4,9 @@
 
 #include "daemon/control/core/pool.h"
 
-/* One part in this many is in no quota, so that whoever fills the pool leaves room for others. */
-enum { POOL_RESERVE_PARTS = 16 };
-
 static inline uint32_t pool_divided_nodes(const struct pool *pool)
 {
-    return pool->ceiling - pool->ceiling / POOL_RESERVE_PARTS;
+    return pool->ceiling - pool->ceiling / MC_RESERVE_PARTS;
 }
 
 static inline bool pool_run_is_held(const struct pool_run *run)

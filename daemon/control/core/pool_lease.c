@@ -115,7 +115,7 @@ static uint32_t budget(const struct search *search, uint64_t held)
     MC_LIST_EACH (const struct pool_list, list, &pool->lists, link)
         if (list != search->list)
             floors += pool->floor - mc_min(pool->floor, list->node_count);
-    return pool->ceiling - mc_min(floors, pool->ceiling / POOL_RESERVE_PARTS);
+    return pool->ceiling - mc_min(floors, pool->ceiling / MC_RESERVE_PARTS);
 }
 
 static bool is_affordable(const struct search *search, enum reach reach)

@@ -14,9 +14,6 @@
 
 #define PATIENCE_NS (1500 * MC_MS)
 
-/* The daemon keeps one part in this many of a pool out of every quota. */
-enum { RESERVE_PARTS = 16 };
-
 static int connect_anew(struct gw_upstream *upstream, struct mc_error *err)
 {
     struct gw_lease *lease = calloc(1, sizeof *lease);
@@ -182,7 +179,7 @@ int gw_lease_measure_pool(struct gw_lease *lease, uint64_t *bytes_out, struct mc
             return rc;
         uint64_t bytes = find_own_pool(json_object_get(status, "pools"));
         json_decref(status);
-        lease->pool_bytes = bytes - bytes / RESERVE_PARTS;
+        lease->pool_bytes = bytes - bytes / MC_RESERVE_PARTS;
         lease->measured_ns = now_ns;
     }
     *bytes_out = lease->pool_bytes;

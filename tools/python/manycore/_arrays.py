@@ -26,7 +26,8 @@ def dtype_named(name: str) -> DType:
     return np.dtype(_ODD[name] if name in _ODD else f"{name[0]}{int(name[1:]) // 8}")
 
 
-DTYPES = {code: dtype_named(name) for code, name in enumerate(_native.type_names.split(), 1)}
+TYPE_NAMES = dict(enumerate(_native.type_names.split(), 1))
+DTYPES = {code: dtype_named(name) for code, name in TYPE_NAMES.items()}
 CODES = {dtype: code for code, dtype in DTYPES.items()}
 
 
@@ -66,8 +67,7 @@ def with_legend(copy: Array, source: Array) -> Array:
 
 def type_names(dtypes: Collection[DType]) -> str:
     """For a message. NumPy would spell out the fields of the types that it lacks."""
-    names = _native.type_names.split()
-    return ", ".join(names[CODES[each] - 1] if each.names else str(each) for each in dtypes)
+    return ", ".join(TYPE_NAMES[CODES[each]] if each.names else str(each) for each in dtypes)
 
 
 def own_dtype(dtype: DType) -> DType:

@@ -12,11 +12,9 @@ from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
-from ._arrays import DTYPES, Array, as_array, convert
+from ._arrays import DTYPES, TYPE_NAMES, Array, as_array, convert
 from ._errors import Error, InvalidError
-from ._ports import TYPE_CODES, Shape
-
-TYPE_NAMES = {code: name for name, code in TYPE_CODES.items()}
+from ._ports import Shape
 
 # An address, the mover, the type, and the shape of an input or the most elements of an output.
 Place: TypeAlias = tuple[int, int, int, Any]

@@ -9,10 +9,10 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import TypeAlias
 
-from . import _native
+from ._arrays import TYPE_NAMES
 from ._errors import InvalidError
 
-TYPE_CODES = {name: code for code, name in enumerate(_native.type_names.split(), 1)}
+TYPE_CODES = {name: code for code, name in TYPE_NAMES.items()}
 RANK_MAX = 8
 SHAPE_TEXT_MAX = 200
 _OPERATORS = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "/"}
