@@ -78,12 +78,13 @@ static int average(const struct mc_call *call)
     bool keeps = call->params[PARTIAL].integer == PARTIAL_KEEP;
     if (rows == ALL_ROWS && !keeps)
         return REFUSE(call, "partial = drop is for groups; set rows, or leave it out");
-    bool goes_on = state->held < rows && state->columns == columns;
+    int64_t earlier = state->columns == columns ? clamp(state->held, 0, ALL_ROWS) : 0;
     struct total *sides = call->state;
     struct average_job job = {.in = tape_of(call),
                               .steps = axes_steps(call),
                               .rows = rows,
-                              .held = goes_on ? clamp(state->held, 0, rows - 1) : 0,
+                              .earlier = earlier,
+                              .held = least(earlier, rows),
                               .columns = divisor_of(columns),
                               .carried = sides + (state->side & 1) * columns,
                               .carry = sides + (~state->side & 1) * columns,

@@ -12,7 +12,8 @@ struct total {
 struct average_job {
     struct tape in;
     int64_t steps, rows; /* in the batch, and in a group */
-    int64_t held;        /* rows of the first group that earlier batches had */
+    int64_t earlier;     /* rows of the first group that earlier batches had */
+    int64_t held;        /* the same, but at most `rows`, which may have been lowered since */
     int64_t finished;    /* groups that give an output; one more may go on in the next batch */
     struct divisor columns;
     /* Each group has room for `parts` totals, of which `live` count. A fold leaves `folded`. */
@@ -89,7 +90,7 @@ SHARED void average_finish(const struct average_job *job, int64_t index)
     if (group == 0 && job->held) {
         total.re += job->carried[cell.rest].re;
         total.im += job->carried[cell.rest].im;
-        rows += job->held;
+        rows += job->earlier;
     }
     if (group < job->finished)
         sink_put(job->out, index,

@@ -92,6 +92,21 @@ def test_a_group_goes_on_when_its_rows_change(mc, client):
         assert [batch.data.tolist() for batch in iter(pipeline.pull, None)] == [[], [90]]
 
 
+@pytest.mark.parametrize(("before", "after"), [(10, 7), (10, 1), (900, 3), (900, 200)])
+@pytest.mark.parametrize("later", [1, 500])
+def test_a_group_that_new_rows_make_whole_is_not_lost(mc, client, before, after, later):
+    held = 700 if before > 10 else 7
+    x = np.random.default_rng(1).standard_normal((held + later, 3), "f4")
+    with client.pipeline(mc.Step("signal.average", rows=before), batch=1 << 19) as pipeline:
+        pipeline.push(x[:held])
+        pipeline.set(0, rows=after)
+        pipeline.push(x[held:])
+        pipeline.finish()
+        means = np.concatenate([batch.data for batch in iter(pipeline.pull, None)])
+    groups = np.split(x, range(held, len(x), after))
+    np.testing.assert_allclose(means, [group.mean(axis=0) for group in groups], atol=1e-6)
+
+
 def test_rows_may_change_their_width_where_no_step_keeps_any(client):
     rows = [np.ones((2, 128), "f4"), np.ones((2, 64), "f4")]
     spectra = client.pipeline("signal.fft", "signal.power").stream(rows)
