@@ -7,7 +7,7 @@
 
 enum {
     /* Raise it with any change here: after an upgrade, a running daemon starts the new executor. */
-    MC_EXECUTOR_PROTOCOL = 6,
+    MC_EXECUTOR_PROTOCOL = 7,
     MC_EXECUTOR_SOCKET = 3, /* the executor's descriptor for its channel */
     /* More than the commands for every slot's largest group, so only a hung executor fills it. */
     MC_COMMAND_RING_BYTES = 8 * 1024 * 1024,

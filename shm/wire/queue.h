@@ -6,8 +6,10 @@
 #include "shm/flow/plan.h"
 #include "shm/wire/ring.h"
 
+#include <assert.h>
+
 enum {
-    MC_PROTOCOL = 5,
+    MC_PROTOCOL = 6,
     MC_NODE_BYTES = 256 * 1024,
     MC_RUNS_MAX = 16384,               /* of one queue */
     MC_EXTENT_GRAIN = 2 * 1024 * 1024, /* the driver's, for memory that processes share */
@@ -119,5 +121,11 @@ struct mc_outcome {
     uint16_t shape_words;
     char version[MC_VERSION_MAX];
 };
+
+static_assert(MC_PROTOCOL == 6 && sizeof(struct mc_queue_page) == 197504 &&
+                  sizeof(struct mc_submission) == 56 && sizeof(struct mc_promise) == 104 &&
+                  sizeof(struct mc_outcome) == 96 && sizeof(struct mc_flow) == 8 &&
+                  sizeof(struct mc_step) == 16 && sizeof(struct mc_payload) == 32,
+              "a new layout needs a new MC_PROTOCOL, and a flow's a new MC_EXECUTOR_PROTOCOL too");
 
 #endif

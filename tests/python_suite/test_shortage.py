@@ -78,7 +78,7 @@ def test_slow_name_service_delays_only_the_newcomer(plain_build, start_daemon, t
             newcomer.connect(str(daemon.socket))
         finally:
             os.seteuid(0)
-        newcomer.send(b'{"op": "hello", "protocol": 5}')
+        newcomer.send(b'{"op": "hello", "protocol": 6}')
         with pipe.open("w"):
             assert [pool["user"] for pool in daemon.status()["pools"]] == ["root"]
         assert "pool_bytes" in json.loads(newcomer.recv(4096))
