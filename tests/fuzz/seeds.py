@@ -69,6 +69,11 @@ SAMPLES = [
     b"Taps\r\n,re,im\r\n0,1.5,-2e3\r\n1,nan,3\r\n",
     b"float h[] = {{1.5f, 2}, // c\n{(1+2j), 3 - 4i}};\n",
     b"-0,25;1\n0,5;2\n",
+    b",,left,right\n0,7,1.5,2.5\n1,9,3.5,4.5\n",
+    b'"a" "b"\n"1" 0.5 1.5\n"2" 2.5 3.5\n',
+    b"     a    b\n5  0.5  1.5\n9  2.5  3.5\n",
+    b"0,1,2\n0.5,1.5,2.5\n",
+    b"# type: complex matrix\n (1,2) (3,-4)\n (5,6) (7,8)\n",
 ]
 WILD = struct.pack("<18I", *[1] * 9, *[0x7E000000] * 9)
 SIGMF = [
