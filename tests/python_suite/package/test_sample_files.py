@@ -1,5 +1,6 @@
 """read_samples, read_batches and write_samples, against NumPy, SciPy and the standard library."""
 
+import csv
 import ctypes.util
 import io
 import json
@@ -140,6 +141,21 @@ def test_a_sigmf_archive(mc, tmp_path, piped, style):
         ({"t.csv": b"tap\n#DIV/0!\n0.25\n"}, "t.csv:2: '#DIV/0!' is not a number"),
         ({"t.csv": "\uff10.\uff15\n0.25\n".encode()}, "is not a number"),
         ({"t.csv": b"0.5\n(0.25)\n"}, "t.csv:2: (0.25) may be a negative number"),
+        ({"t.csv": b'v\n"1,234.5"\n"7,300.25"\n'}, "t.csv:2: a comma here may mark"),
+        ({"t.csv": b"Pressure, hPa\n1,013.25\n1,012.75\n"}, "t.csv:2: a comma here may mark"),
+        ({"t.csv": b"31,473;-4,399\n961;24,065\n"}, "t.csv:1: a comma here may be"),
+        ({"t.csv": b'"1,5","2,5"\n"3,5","4,5"\n'}, "t.csv:1: a comma here may be"),
+        ({"t.csv": b'v\n12\n"1,234"\n"-2,500"\n'}, "t.csv:3: a comma here may be"),
+        ({"t.tsv": b"1,034\t7\n-830\t12,500\n"}, "t.tsv:1: a comma here may be"),
+        ({"t.csv": b'v\n"1 234,5"\n"7 300,25"\n'}, "t.csv:2: a blank or an apostrophe"),
+        ({"t.csv": b"1 234,5;7 300,25\n"}, "t.csv:1: a blank or an apostrophe"),
+        ({"t.csv": b"v\n1'234.5\n7'300.25\n"}, "t.csv:2: a blank or an apostrophe"),
+        ({"t.csv": b"a,b\n1.5,2.5\n,\n,\n3.5,4.5\n"}, "t.csv:3: a row is empty"),
+        ({"t.csv": b"a,b\n,\n,\n3.5,4.5\n"}, "t.csv:2: a row is empty"),
+        ({"t.csv": b'1.5,2.5\n"",""\n3.5,4.5\n'}, "t.csv:2: a row is empty"),
+        ({"t.tsv": b"1.5\t2.5\r\n\t\r\n3.5\t4.5\r\n"}, "t.tsv:2: a row is empty"),
+        ({"t.csv": b"0,5\n#NV\n1\n"}, "t.csv:2: '#NV' is not a number"),
+        ({"t.csv": "0.5\n#¡VALOR!\n1\n".encode()}, "VALOR!' is not a number"),
         ({"t.tsv": b"0,5\t1\n1.234,5\t7\n"}, "t.tsv:1: a comma here may be"),
     ],
 )
@@ -168,6 +184,8 @@ def test_broken_files_get_their_cause(mc, tmp_path, files, words):
         '"";"x"\n"4";-0,25\n"9";0,5\n"2";1\n',
         '"x"\n"101" -0.25\n"102" 0.5\n"103" 1\n',
         '"x"\n"-0.25"\n"0.5"\n"1"\n',
+        "Low-pass, 3 taps\n,\nh,\n-0.25,\n0.5,\n1,\n,\n,\n",
+        "#TAPS\n#NUMBERS\n-0.25\n#\n0.5\n1\n",
         "beta 8.6\n\n-0.25\n0.5\n1\n",
         'Taps\n""\nLow-pass 2.5 kHz\n-0.25\n0.5\n1\n',
         "cutoff = 0.2\n-0.25\n0.5\n1\n",
@@ -209,7 +227,10 @@ def test_an_index_is_no_column(mc, tmp_path, labels):
     weights = [[0.5, 0.25], [0.5, -0.25], [-0.5, 0.75]]
     frame = pandas.DataFrame(weights, labels, ["left", "right"])
     texts = [frame.to_csv(sep=each) for each in ",;\t "] + [frame.to_string()]
-    texts += [frame.to_csv(index_label="Unnamed: 0")]
+    twice = pandas.read_csv(io.StringIO(texts[0]))
+    thrice = pandas.read_csv(io.StringIO(twice.to_csv()))
+    texts += [each.to_csv(index=index) for each in (twice, thrice) for index in (False, True)]
+    texts += [frame.to_csv(sep=each, quoting=csv.QUOTE_ALL) for each in ",;\t "]
     texts += [frame.to_csv(sep=each, index=False) for each in ",;\t "]
     texts += ["".join(f'"{at}" {a} {b}\n' for at, (a, b) in zip(labels, weights, strict=True))]
     texts += ["V1 V2\n" + "".join(f"{at} {a} {b}\n" for at, (a, b) in enumerate(weights, 1))]
@@ -235,11 +256,24 @@ def test_a_column_of_whole_numbers_is_no_index(mc, tmp_path):
         ("  My weights", " "),
     ],
 )
-def test_an_empty_row_or_a_title_costs_no_column(mc, tmp_path, title, separator):
-    rows = [[7, 2.5, 3.5], [4, 5.5, 6.5]]
+@pytest.mark.parametrize("firsts", [(7, 4), (1, 2)])
+def test_an_empty_row_or_a_title_costs_no_column(mc, tmp_path, title, separator, firsts):
+    rows = [[firsts[0], 2.5, 3.5], [firsts[1], 5.5, 6.5]]
     lines = [title, *(separator.join(map(str, row)) for row in rows)]
     (tmp_path / "w.csv").write_text("\n".join(lines))
     assert mc.read_samples(tmp_path / "w.csv").samples.tolist() == rows
+
+
+def test_a_decimal_comma_before_three_digits(mc, tmp_path):
+    for text in "1,250;-2,5;7", "1,250\t-2,5\t7", '"1,250"\n"-2,500"\n"7,0"':
+        (tmp_path / "t.csv").write_text(text)
+        assert mc.read_samples(tmp_path / "t.csv").samples.tolist() == [1.25, -2.5, 7], text
+
+
+def test_commas_that_cannot_all_mark_thousands_part_columns(mc, tmp_path):
+    for text in "n,hz\n3,440.0\n5,880.0", "3,440.0\n5,880", "3, 440.0\n5, 880.0":
+        (tmp_path / "t.csv").write_text(text)
+        assert mc.read_samples(tmp_path / "t.csv").samples.tolist() == [[3, 440], [5, 880]], text
 
 
 def test_octaves_complex_matrix(mc, tmp_path):

@@ -49,13 +49,14 @@ static uint64_t count_before(const struct mc_table *table, const char *at, char 
     return (uint64_t)(at - start);
 }
 
-/* The cells that hold anything, where blanks may be within a name. */
-static uint64_t count_names(struct mc_span heading)
+uint64_t mc_table_count_names(struct mc_span heading)
 {
     uint64_t names = 0;
     bool is_new = true;
     for (const char *at = heading.at; at < heading.end; at++) {
-        bool parts = strchr(",;\t", *at), is_letter = !parts && !strchr(" \"", *at);
+        bool parts =
+            strchr(",;\t", *at) || mc_span_has_at((struct mc_span){at, heading.end}, 0, " \"", 2);
+        bool is_letter = !parts && !strchr(" \"", *at);
         names += is_new && is_letter;
         is_new = parts || (is_new && !is_letter);
     }
@@ -71,14 +72,20 @@ static uint64_t count_unnamed(const struct mc_table *table)
         return 0;
     uint64_t blanks =
         count_before(table, table->first_row.at, '\t') ? 0 : count_before(table, rest.at, '\t');
-    for (; mc_span_starts(rest, ",|;|\"\",|\"\";|\"\"\t"); blanks++)
+    for (; mc_span_starts(rest, ",|;|\"\",|\"\";|\"\"\t|\"\" "); blanks++)
         rest.at += *rest.at == '"' ? 3 : 1;
-    return blanks < table->width && blanks + count_names(rest) >= table->width ? blanks : 0;
+    for (; mc_span_starts(rest, MC_UNNAMED); blanks++) {
+        while (rest.at < rest.end && !strchr(",;\t", *rest.at))
+            rest.at++;
+        rest.at += rest.at < rest.end;
+    }
+    bool names_all = blanks + mc_table_count_names(rest) >= table->width;
+    return blanks < table->width && names_all ? blanks : 0;
 }
 
 /* Between blanks, an index has no cell in the heading. R also quotes it, and pandas indents that.
  */
-static bool has_bare_index(const struct mc_table *table, bool counts)
+static bool has_bare_index(const struct mc_table *table, bool counts_far)
 {
     struct mc_span rest = table->heading, row = table->first_row;
     uint64_t names = 0, quotes = 0;
@@ -97,7 +104,7 @@ static bool has_bare_index(const struct mc_table *table, bool counts)
         count_before(table, row.at, ' ') ? 0 : count_before(table, table->heading.at, ' ');
     bool is_indented =
         indent == 1 || (indent && indent + mc_span_size(table->heading) == mc_span_size(row));
-    return (counts && table->count / table->width > 2) || is_indented;
+    return counts_far || is_indented;
 }
 
 static void drop_columns(struct mc_table *table, uint64_t count)
@@ -125,8 +132,9 @@ static int heed_names(struct mc_table *table)
     struct mc_span cells = table->heading, first = mc_table_take_cell(table, &cells);
     bool is_blank = mc_span_starts(table->heading, ",|;|\"\""), counts = first_column_counts(table);
     int rc = check_heading(table, is_blank && !counts);
+    bool counts_far = counts && table->count / table->width > 2; /* too far for chance */
     uint64_t indices =
-        count_unnamed(table) ?: (is_blank && counts) || has_bare_index(table, counts);
+        count_unnamed(table) ?: (is_blank && counts_far) || has_bare_index(table, counts_far);
     if (!indices && counts && mc_span_is(first, "n|k|index|idx|tap|sample|no")) {
         indices = 1;
         first = mc_table_take_cell(table, &cells);

@@ -6,6 +6,8 @@
 
 #include <locale.h>
 
+#define MC_UNNAMED "unnamed: 0" /* the index of pandas, once it was read back and saved again */
+
 struct mc_table {
     struct mc_job job;
     locale_t locale;
@@ -27,8 +29,15 @@ struct mc_table {
 /* text.c */
 struct mc_span mc_table_take_cell(const struct mc_table *table, struct mc_span *line);
 bool mc_table_is_number(struct mc_table *table, struct mc_span cell);
+struct mc_span mc_table_without_comment(struct mc_span line);
 
-/* table.c: once all rows are read. */
+/* marks.c: before any row is read, and then for each line. */
+int mc_table_weigh_commas(struct mc_table *table);
+int mc_table_check_marks(struct mc_table *table, struct mc_span line);
+
+/* table.c: the cells that hold anything, where blanks may be within a name. */
+uint64_t mc_table_count_names(struct mc_span heading);
+/* Once all rows are read. */
 int mc_table_heed_heading(struct mc_table *table);
 
 #endif

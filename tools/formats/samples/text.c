@@ -4,16 +4,19 @@
 #include "tools/formats/samples/table.h"
 
 #include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 
 enum { TITLE_LINES_MAX = 16, NUMBER_BYTES_MAX = 127 };
 #define NUMPY_SCALARS "np.float|np.complex|np.int|np.uint"
-#define UNNAMED "unnamed: 0" /* the index of pandas, once it was read back and saved again */
 #define EMPTY_CELL "a cell is empty; fill it in"
 
 static bool is_separator(const struct mc_table *table, char c)
 {
-    return c && strchr(" \t;\"'|()[]{}", c) ? true : c == ',' && !table->comma_is_point;
+    static const bool always[UCHAR_MAX + 1] = {
+        [' '] = true, ['\t'] = true, [';'] = true, ['"'] = true, ['\''] = true, ['|'] = true,
+        ['('] = true, [')'] = true,  ['['] = true, [']'] = true, ['{'] = true,  ['}'] = true};
+    return always[(unsigned char)c] || (c == ',' && !table->comma_is_point);
 }
 
 static void skip_blanks(struct mc_span *line)
@@ -33,7 +36,7 @@ static bool take_real(const struct mc_table *table, struct mc_span *line, double
 {
     char text[NUMBER_BYTES_MAX + 1], *end;
     /* Word processors and spreadsheets write a true minus sign. */
-    bool negative = mc_span_starts(*line, "\u2212");
+    bool negative = mc_span_has_at(*line, 0, "\u2212", 3);
     const char *at = line->at + (negative ? 3 : 0);
     size_t size = 0;
     for (; size < NUMBER_BYTES_MAX && at + size < line->end && !is_separator(table, at[size]);
@@ -56,7 +59,7 @@ static bool take_number(struct mc_table *table, struct mc_span *line, double par
         return false;
     struct mc_span more = rest;
     skip_blanks(&more);
-    bool negative = mc_span_starts(more, "-"), is_complex = true;
+    bool negative = mc_span_has_at(more, 0, "-", 1), is_complex = true;
     if (take_one_of(&rest, "ijIJ")) {
         parts[1] = parts[0];
         parts[0] = 0;
@@ -92,12 +95,23 @@ bool mc_table_is_number(struct mc_table *table, struct mc_span cell)
     return take_number(table, &cell, (double[2]){0});
 }
 
-static struct mc_span without_comment(struct mc_span line)
+/* What a spreadsheet shows for a failed formula, in any language: #N/A, #DIV/0! or #NOM?. */
+static bool starts_with_error(struct mc_span text)
+{
+    const char *at = text.at + 1;
+    while (at < text.end && *at && strchr("ABCDEFGHIJKLMNOPQRSTUVWXYZ/0\xc2\xa1\xbf", *at))
+        at++;
+    return mc_span_is((struct mc_span){text.at, at}, "#N/A|#N/B|#N/D|#NV") ||
+           (*text.at == '#' && at > text.at + 1 && at < text.end && (*at == '!' || *at == '?'));
+}
+
+struct mc_span mc_table_without_comment(struct mc_span line)
 {
     for (const char *at = line.at; at < line.end; at++)
-        if (mc_span_starts((struct mc_span){at, line.end}, "#|%|//|/*|dtype=") &&
+        if ((*at == '#' || *at == '%' || *at == '/' || *at == 'd') &&
+            mc_span_starts((struct mc_span){at, line.end}, "#|%|//|/*|dtype=") &&
             !(*at == '%' && at > line.at && mc_is_digit(at[-1])) &&
-            !mc_span_starts((struct mc_span){at, line.end}, "#N/A|#DIV/0|#VALUE|#NUM|#REF|#NAME"))
+            !starts_with_error((struct mc_span){at, line.end}))
             line.end = at;
     return mc_span_trim(line);
 }
@@ -114,7 +128,7 @@ static bool starts_row(struct mc_table *table, struct mc_span cell)
  * of "taps = [0.1, 0.2," or "taps,0.1,0.2". */
 static struct mc_span without_title(struct mc_table *table, struct mc_span line)
 {
-    line.at += mc_span_starts(line, UNNAMED ",|" UNNAMED ";") ? strlen(UNNAMED) : 0;
+    line.at += mc_span_starts(line, MC_UNNAMED ",|" MC_UNNAMED ";") ? strlen(MC_UNNAMED) : 0;
     struct mc_span rest = line, first = mc_table_take_cell(table, &rest);
     bool has_index = mc_span_starts(line, ",|;|\"\"") && !table->depth;
     if (!has_index && starts_row(table, first))
@@ -156,7 +170,8 @@ static int add_number(struct mc_table *table, struct mc_span *line)
         if (rc)
             return rc;
     }
-    bool is_scalar = mc_span_starts(*line, NUMPY_SCALARS); /* as in a list that Python prints */
+    /* As in a list that Python prints. */
+    bool is_scalar = *line->at == 'n' && mc_span_starts(*line, NUMPY_SCALARS);
     if (is_scalar) {
         mc_table_take_cell(table, line);
         take_one_of(line, "(");
@@ -183,29 +198,13 @@ static int add_number(struct mc_table *table, struct mc_span *line)
     return 0;
 }
 
-/* Where tabs or semicolons part the cells, a comma between digits is within a number. */
-static int check_commas(struct mc_table *table, struct mc_span line)
-{
-    const char *comma = NULL;
-    bool has_others = false;
-    for (const char *at = line.at; at + 1 < line.end && !strchr("[{", *at); at++) {
-        has_others |= *at == '\t' || *at == ';';
-        if (*at == ',' && at > line.at && mc_is_digit(at[-1]) && mc_is_digit(at[1]))
-            comma = at;
-    }
-    if (!comma || !has_others || table->depth || table->comma_is_point)
-        return 0;
-    return mc_job_fail(&table->job, comma,
-                       "a comma here may be a decimal point or mark thousands; write one kind of "
-                       "point, and no such marks");
-}
-
 /* Outside brackets a line is a row. Inside, a list may wrap, and `]` or `;` ends a row. */
 static int read_line(struct mc_table *table, struct mc_span line)
 {
     if (mc_span_is(line, "\"\""))
         return mc_job_fail(&table->job, line.at, EMPTY_CELL);
-    int rc = check_commas(table, line), commas = table->depth ? 0 : 1; /* since the last number */
+    int rc = mc_table_check_marks(table, line);
+    int commas = table->depth ? 0 : 1; /* since the last number */
     bool ends_in_comma = !mc_span_is_empty(line) && line.end[-1] == ',';
     uint64_t before = table->count;
     while (!rc && line.at < line.end) {
@@ -227,57 +226,45 @@ static int read_line(struct mc_table *table, struct mc_span line)
     return rc;
 }
 
-/* Whether commas are decimal points. That is so if no line of numbers has a point, and each comma
- * stands between digits, alone in its cell. With one cell in a line, it may be two columns. */
-static int weigh_commas(struct mc_table *table)
+/* pandas writes a row of missing values as its separators alone. A spreadsheet's margin looks the
+ * same, but is below all numbers, or above the columns' names. */
+static bool is_hole(const struct mc_table *table, struct mc_span line, uint64_t names)
 {
-    const char *first = NULL;
-    bool sure = false, is_all = true;
-    for (struct mc_span text = table->job.text; !mc_span_is_empty(text);) {
-        struct mc_span line = without_comment(mc_take_line(&text));
-        size_t cells = 0, commas = 0;
-        if (mc_span_is_empty(line) || !strchr("0123456789+-\"\xe2", *line.at))
-            continue;
-        table->comma_is_point = true;
-        for (struct mc_span cell; !mc_span_is_empty(cell = mc_table_take_cell(table, &line));
-             cells++) {
-            const char *comma = memchr(cell.at, ',', mc_span_size(cell));
-            table->comma_is_point =
-                !memchr(cell.at, '.', mc_span_size(cell)) &&
-                (!comma || (comma > cell.at && comma + 1 < cell.end && mc_is_digit(comma[-1]) &&
-                            mc_is_digit(comma[1]) && mc_table_is_number(table, cell)));
-            if (!table->comma_is_point)
-                return 0;
-            first = first ?: comma;
-            commas += comma != NULL;
-            sure |= comma && (mc_span_starts(cell, "-0,") || line.at < line.end ||
-                              (comma[1] == '0' && comma + 2 < cell.end));
-        }
-        sure |= cells > 1;
-        is_all &= commas > 0 || !cells;
+    uint64_t cells = 1;
+    for (; line.at < line.end && *line.at && strchr(",;\t \"", *line.at); line.at++)
+        cells += (*line.at != ' ' && *line.at != '"') || mc_span_starts(line, " \"");
+    return mc_span_is_empty(line) && cells > 1 && !table->depth && (table->count || cells == names);
+}
+
+static int read_lines(struct mc_table *table)
+{
+    const char *hole = NULL;
+    uint64_t names = 0; /* in the last line above the numbers */
+    int rc = 0;
+    for (struct mc_span text = table->job.text; !rc && !mc_span_is_empty(text);) {
+        struct mc_span whole = mc_take_line(&text), line = mc_table_without_comment(whole);
+        uint64_t before = table->count;
+        hole = hole ?: is_hole(table, whole, names) ? whole.at : NULL;
+        struct mc_span numbers = before || table->depth ? line : without_title(table, line);
+        /* A blank line sets a title apart, and so does a row that has a name of its own. */
+        if (!before && (mc_span_is_empty(line) || numbers.at != line.at))
+            table->is_under_heading = line.end == table->heading.end;
+        if (!before)
+            table->first_row = numbers;
+        rc = read_line(table, numbers);
+        if (!table->count && !mc_span_is_empty(line) && (names = mc_table_count_names(line)))
+            hole = NULL;
+        if (!rc && hole && table->count > before)
+            rc = mc_job_fail(&table->job, hole, "a row is empty; fill it in, or delete it");
     }
-    table->comma_is_point = first;
-    if (!first || sure || !is_all)
-        return 0;
-    return mc_job_fail(&table->job, first,
-                       "a comma here may be a decimal point or part two columns; write a point, or "
-                       "put a blank after the comma");
+    return rc;
 }
 
 static int read_table(struct mc_table *table)
 {
-    int rc = mc_load_decode(&table->job) ?: weigh_commas(table);
+    int rc = mc_load_decode(&table->job) ?: mc_table_weigh_commas(table);
     table->is_complex = false;
-    for (struct mc_span text = table->job.text; !rc && !mc_span_is_empty(text);) {
-        struct mc_span line = without_comment(mc_take_line(&text));
-        struct mc_span numbers = table->count || table->depth ? line : without_title(table, line);
-        /* A blank line sets a title apart, and so does a row that has a name of its own. */
-        if (!table->count && (mc_span_is_empty(line) || numbers.at != line.at))
-            table->is_under_heading = line.end == table->heading.end;
-        if (!table->count)
-            table->first_row = numbers;
-        rc = read_line(table, numbers);
-    }
+    rc = rc ?: read_lines(table);
     if (!rc && (table->depth || !table->count))
         return mc_job_fail(&table->job, table->job.text.end, "%s",
                            table->depth ? "the file is cut off: a bracket is still open"
