@@ -66,5 +66,6 @@ def cfar(power, train, guard, pfa):
     return power * cells / total, power / (total * (pfa ** (-1 / cells) - 1))
 
 
-def peaks(power, reach):
-    return power == scipy.ndimage.maximum_filter(power, [2 * r + 1 for r in reach], mode="constant")
+def peaks(power, reach, ring=False):
+    modes = ["constant"] * (power.ndim - 1) + ["wrap" if ring else "constant"]
+    return power == scipy.ndimage.maximum_filter(power, [2 * r + 1 for r in reach], mode=modes)

@@ -57,4 +57,11 @@ static inline bool axes_are_channels(const struct mc_legend *legend)
            legend->columns == MC_COLUMNS_CENTERED_CHANNELS;
 }
 
+/* Whether the columns divide a whole band, so that the last lies next to the first. */
+static inline bool axes_form_ring(const struct mc_legend *legend)
+{
+    return legend->columns == MC_COLUMNS_BINS || legend->columns == MC_COLUMNS_CENTERED_BINS ||
+           (axes_are_channels(legend) && legend->spacing != 0);
+}
+
 #endif

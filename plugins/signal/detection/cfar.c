@@ -79,6 +79,7 @@ static int cfar(const struct mc_call *call)
     struct cfar_job job = {.log_odds = (float)-log(call->params[PFA].real),
                            .wants_peaks = call->params[PEAKS].integer,
                            .gives_snr = call->params[GIVES].integer,
+                           .is_ring = axes_form_ring(&in->legend),
                            .out = call->ports[PORT_OUT]->data};
     bool takes_rows;
     int rc = choose_unit(call, &job.unit) ?: choose_box(call, &job, &takes_rows);

@@ -23,6 +23,7 @@ struct cfar_job {
     int32_t all_cells; /* the count away from the edges, and its threshold */
     float all_factor;
     bool wants_peaks, gives_snr;
+    bool is_ring; /* a target at one end of a row also shows at the other */
     /* In the scratch, for each cell: its power and, in two dimensions, the sums of its row within
      * the outer box, and of that row's training cells alone. */
     float *powers, *wholes, *sides;
@@ -111,15 +112,18 @@ SHARED float cfar_noise(const struct cfar_job *job, int64_t cell, struct room ac
 
 /* The strongest in its guard box, or among its next neighbours if that is smaller. Of equals, the
  * first. */
-SHARED bool cfar_is_peak(const struct cfar_job *job, int64_t cell, struct room across,
-                         struct room down)
+SHARED bool cfar_is_peak(const struct cfar_job *job, int64_t cell, int64_t column,
+                         struct room across, struct room down)
 {
+    int64_t width = job->width.by;
+    if (job->is_ring)
+        across.before = across.after = (int32_t)least(job->across.reach, width - 1);
     across = cfar_within(across, job->across.guard ? job->across.guard : 1);
     down = cfar_within(down, job->down.guard ? job->down.guard : 1);
     const float *power = job->powers + cell;
     for (int64_t y = -down.before; y <= down.after; y++) {
         for (int64_t x = -across.before; x <= across.after; x++) {
-            int64_t offset = y * job->width.by + x;
+            int64_t offset = (y + (column + x < 0) - (column + x >= width)) * width + x;
             if (power[offset] > *power || (power[offset] == *power && offset < 0))
                 return false;
         }
@@ -140,7 +144,7 @@ SHARED void cfar_test(const struct cfar_job *job, int64_t index)
     bool is_hit =
         cells &&
         power > noise * (cells == job->all_cells ? job->all_factor : cfar_factor(job, cells)) &&
-        (!job->wants_peaks || cfar_is_peak(job, cell, across, down));
+        (!job->wants_peaks || cfar_is_peak(job, cell, row.rest, across, down));
     if (job->gives_snr)
         ((float *)job->out)[index] = is_hit ? power / (noise / (float)cells) : 0;
     else

@@ -54,8 +54,11 @@ static int measure_axes(const struct mc_call *call, struct detect_job *job)
         return REFUSE(call, "places = units, but the columns' spacing is unknown; leave it out");
     bool is_centered = in->legend.columns == MC_COLUMNS_CENTERED_BINS ||
                        in->legend.columns == MC_COLUMNS_CENTERED_CHANNELS;
-    int64_t middle = is_centered ? (int64_t)in->width / 2 : 0;
-    job->origin[job->axes - 1] += (double)middle;
+    int64_t half = (int64_t)in->width / 2;
+    if (is_centered)
+        job->origin[job->axes - 1] += (double)half;
+    else if (axes_form_ring(&in->legend))
+        job->negatives = half;
     job->scale[job->axes - 1] *= in->legend.spacing;
     return 0;
 }

@@ -17,6 +17,7 @@ struct detect_job {
     int64_t first_step; /* of this batch, along the first axis */
     int32_t axes;
     struct divisor sizes[DETECT_AXES]; /* of each axis but the first */
+    int64_t negatives;                 /* columns at a row's end that lie below its first */
     double origin[DETECT_AXES], scale[DETECT_AXES];
     double *out;
 };
@@ -50,6 +51,9 @@ SHARED void detect_list(const struct detect_job *job, int64_t stretch)
         struct division place = {cell, 0};
         for (int32_t axis = job->axes - 1; axis > 0; axis--) {
             place = divide(place.quotient, job->sizes[axis]);
+            int64_t size = job->sizes[axis].by;
+            if (axis == job->axes - 1 && place.rest >= size - job->negatives)
+                place.rest -= size;
             row[axis] = ((double)place.rest - job->origin[axis]) * job->scale[axis];
         }
         row[0] =

@@ -81,12 +81,35 @@ def test_a_ratio_may_be_two_rates(mc, run, new, old):
     assert mc.legend(found).rate == new
 
 
-@pytest.mark.parametrize(("size", "bins"), [(25, "centered"), (50, "centered"), (50, "all")])
-def test_a_detection_has_its_time_and_frequency(run, size, bins):
-    x = np.exp(2j * np.pi * 120 * np.arange(3 * size) / 1000) * (np.arange(3 * size) >= 2 * size)
+@pytest.mark.parametrize("bins", ["centered", "all"])
+@pytest.mark.parametrize(
+    ("size", "hz"), [(25, 120), (25, 480), (25, -480), (50, 480), (50, -500), (50, -20)]
+)
+def test_a_detection_has_its_time_and_frequency(run, size, hz, bins):
+    x = np.exp(2j * np.pi * hz * np.arange(3 * size) / 1000) * (np.arange(3 * size) >= 2 * size)
     detect = ("detect", {"places": "units", "threshold": 10})
     found = run(x, ("fft", {"size": size, "bins": bins}), "power", detect, rate=1000)
-    np.testing.assert_allclose(found, [[2 * size / 1000, 120, 20 * np.log10(size)]], rtol=1e-5)
+    np.testing.assert_allclose(found, [[2 * size / 1000, hz, 20 * np.log10(size)]], rtol=1e-5)
+
+
+@pytest.mark.parametrize("bins", ["centered", "all"])
+@pytest.mark.parametrize("cell", [0, -1, 31, -32])
+def test_a_target_at_the_edge_of_a_spectrum_counts_once(run, bins, cell):
+    x = np.exp(2j * np.pi * cell * np.arange(64) / 64) + 0.01 * noise(64)
+    steps = [("window", {"size": 64}), ("fft", {"bins": bins}), "power", ("cfar", {"peaks": True})]
+    assert run(x, *steps, ("detect", {"places": "units"}), rate=64)[:, 1].tolist() == [cell]
+
+
+@pytest.mark.parametrize(("width", "guard"), [(8, 0), (8, 2), (32, 3)])
+@pytest.mark.parametrize("rows", [0, 2])
+def test_peaks_are_sought_round_the_ends_of_a_spectrum(run, width, guard, rows):
+    x = noise(40, 6, 2 * width).view(np.complex64)
+    keys = {"train": 3, "guard": guard, "train_rows": rows, "pfa": 0.3}
+    power = run(x, "fft", ("power", {"unit": "linear"}))
+    reach = [0, rows and 1, max(guard, 1)]
+    expected = run(power, ("cfar", keys)) & reference.peaks(power, reach, ring=True)
+    assert np.array_equal(run(power, ("cfar", keys | {"peaks": True})), expected)
+    assert (expected != run(power, ("cfar", keys)) & reference.peaks(power, reach)).any()
 
 
 def test_a_whole_matrix_is_transposed(run):
@@ -231,9 +254,9 @@ def test_a_spectrum_is_read_back_from_sigmf_with_its_legend(mc, run, tmp_path, e
     assert np.allclose(run(read, "decibels"), 10 * np.log10(powers), atol=1e-3)
 
 
-@pytest.mark.parametrize(("bins", "hz"), [("centered", -2e5), ("all", 8e5)])
-def test_a_detection_in_a_channel_is_placed_in_hz(run, bins, hz):
+@pytest.mark.parametrize("bins", ["centered", "all"])
+def test_a_detection_in_a_channel_is_placed_in_hz(run, bins):
     tone = np.exp(-2j * np.pi * 0.2 * np.arange(20000)).astype(np.complex64)
     steps = [("channelize", {"channels": 5, "bins": bins}), ("power", {"unit": "linear"})]
     steps += [("average", {"rows": 4000}), ("detect", {"threshold": 0.5, "places": "units"})]
-    assert run(tone, *steps, rate=1e6)[:, 1].tolist() == [hz]
+    assert run(tone, *steps, rate=1e6)[:, 1].tolist() == [-2e5]
