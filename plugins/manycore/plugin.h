@@ -162,6 +162,7 @@ struct mc_host {
 };
 
 enum { MC_CALL_LAST_BATCH = 1 << 0 };
+enum { MC_NOTE_BYTES = 512 };
 
 /* One step of a task or of a batch. A task is a pipeline's first and last batch in one.
  * The struct is borrowed until the body returns, and the memory that it points to until the work
@@ -191,6 +192,13 @@ struct mc_call {
     /* The gap just before this batch, in steps along the first axis of this step's input, as the
      * size formulas of the steps before it tell. */
     uint64_t missing;
+    /* For fusing two steps of a whole task. `next` names this plugin's function that runs next, if
+     * that alone sees the first output, as its first input. The body may then leave the elements
+     * unwritten, and say in `note_out` how to make them: MC_NOTE_BYTES of host memory, zero at
+     * first, which that function gets as `note_in`. All three are NULL otherwise. */
+    const char *next;
+    void *note_out;
+    const void *note_in;
 };
 
 enum {

@@ -312,6 +312,8 @@ void mc_pass_call(struct mc_pass *const *passes, uint32_t count, uint32_t step,
         if (pass->ending.status)
             continue;
         prepare_call(pass);
+        if (pass->notes)
+            mc_pass_offer_notes(pass);
         if (!pass->signature->has_entries)
             stream_of(&pass->call);
         calls[ready++] = &pass->call;

@@ -98,6 +98,7 @@ struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
     pass->is_part = mc_pass_kind(pass) == MC_COMMAND_BATCH;
     pass->bank = pass->member = pass->uncleared = 0;
     pass->scripts = NULL;
+    pass->notes = NULL;
     pass->is_last = mc_pass_kind(pass) != MC_COMMAND_BATCH || pass->command.flags & MC_IS_LAST;
     pass->sequence = mc_pass_kind(pass) == MC_COMMAND_BATCH ? pass->command.sequence : 0;
     pass->flow = (struct mc_flow *)(pass + 1);

@@ -7,6 +7,13 @@
 
 #include "daemon/executor/slots/executor.h"
 
+/* Of a whole task of several steps, while they are called. */
+struct mc_notes {
+    alignas(max_align_t) unsigned char bytes[2][MC_NOTE_BYTES];
+    void *latest;
+    uint32_t called;
+};
+
 struct mc_pass {
     struct mc_command command;
     struct mc_executor *executor;
@@ -23,6 +30,7 @@ struct mc_pass {
     uint64_t sequence;          /* among them */
     uint64_t *missing;          /* by step, of a batch that follows a gap; or NULL */
     struct mc_scripts *scripts; /* that take its calls of device entries, or NULL */
+    struct mc_notes *notes;     /* or NULL */
     uint32_t member;            /* of the group that shares those */
     uint32_t uncleared;         /* a bit for each step whose device state awaits its zeros */
     struct mc_array *arrays;    /* by port, as the bodies find and leave them */
@@ -100,6 +108,9 @@ void mc_pass_save(const struct mc_pass *pass, uint32_t step, struct mc_stream *s
  * slot lends its contexts and its stop flag. */
 void mc_pass_call(struct mc_pass *const *passes, uint32_t count, uint32_t step,
                   struct mc_slot *slot, struct mc_stream *stream);
+
+/* notes.c: complete the call of the pass's next step. */
+void mc_pass_offer_notes(struct mc_pass *pass);
 
 /* Whether the next call on this slot must run on its own thread. */
 static inline bool mc_routine_blocks(const struct mc_routine *routine, const struct mc_slot *slot,

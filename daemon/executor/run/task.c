@@ -102,12 +102,17 @@ static bool prepare(const struct group *group, struct mc_pass *pass)
 static void run_whole(const struct group *group)
 {
     struct mc_stream *stream = group->slot->stream;
-    const struct mc_pass *first = group->passes[0];
+    struct mc_pass *first = group->passes[0];
+    struct mc_notes notes;
+    notes.latest = NULL;
+    notes.called = 0;
     for (uint32_t i = 0; i < group->count; i++)
         if (prepare(group, group->passes[i]))
             mc_pass_upload(group->passes[i], stream, NULL);
+    first->notes = first->flow->step_count > 1 ? &notes : NULL;
     for (uint32_t i = 0; i < first->flow->step_count; i++)
         mc_pass_call(group->passes, group->count, first->plan.order[i], group->slot, stream);
+    first->notes = NULL;
     for (uint32_t i = 0; i < group->count; i++)
         mc_pass_download(group->passes[i], stream);
 }
