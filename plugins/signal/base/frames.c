@@ -88,16 +88,43 @@ static void copy_tiles_cpu(const struct mc_call *call, const struct copy_job *jo
     cpu_share(call, copy_tiles, job, count, (int64_t)TILE_SIDE * TILE_SIDE, 0);
 }
 
+static void copy_rows(const struct mc_call *call, const struct copy_job *job)
+{
+    const struct frames *frames = &job->frames;
+    int64_t channels = frames->channels.by;
+    if (least(channels, frames->size) >= TILED_FROM)
+        RUN(copy_tiles, call, job,
+            frames->count * divide_up(channels, TILE_SIDE) * divide_up(frames->size, TILE_SIDE));
+    else
+        RUN(copy_sample, call, job, frames->count * channels * frames->size, 1);
+}
+
+const float *frames_look_back(const struct mc_call *call, struct tape *tape, struct frames *frames,
+                              bool may_fuse)
+{
+    const struct copy_job *left = call->note_in;
+    if (!left || !left->frames.count)
+        return NULL;
+    if (!may_fuse || frames->size != left->frames.size || frames->stride != frames->size ||
+        frames->channels.by > 1) {
+        copy_rows(call, left);
+        return NULL;
+    }
+    *tape = left->in;
+    *frames = left->frames;
+    return left->weights;
+}
+
 void frames_copy(const struct mc_call *call, const struct tape *tape, const struct frames *frames,
                  const float *weights)
 {
+    _Static_assert(sizeof(struct copy_job) <= MC_NOTE_BYTES, "a note holds it");
     if (!frames->count)
         return;
-    int64_t channels = frames->channels.by;
     struct copy_job job = {*tape, *frames, divisor_of(frames->size), weights, sink_of(call)};
-    if (least(channels, frames->size) >= TILED_FROM)
-        RUN(copy_tiles, call, &job,
-            frames->count * divide_up(channels, TILE_SIDE) * divide_up(frames->size, TILE_SIDE));
+    frames_look_back(call, &job.in, &job.frames, true); /* what is left here has no weights */
+    if (may_leave_to(call, &job.in, "fft") || (!weights && may_leave_to(call, &job.in, "window")))
+        *(struct copy_job *)call->note_out = job;
     else
-        RUN(copy_sample, call, &job, frames->count * channels * frames->size, 1);
+        copy_rows(call, &job);
 }

@@ -105,7 +105,13 @@ SHARED struct tile copy_find_tile(const struct frames *frames, int64_t number)
 SIGNAL_C void copy_tiles_cuda(const struct mc_call *call, const struct copy_job *job,
                               int64_t count);
 
-/* To the call's output. */
+/* The step before may have left its copy to this one. If `frames` are just its rows, they and the
+ * tape become those that it would have read, and this gives its weights. If not, the copy is made
+ * now. */
+SIGNAL_C const float *frames_look_back(const struct mc_call *call, struct tape *tape,
+                                       struct frames *frames, bool may_fuse);
+
+/* To the call's output, unless the next step can do without that. */
 SIGNAL_C void frames_copy(const struct mc_call *call, const struct tape *tape,
                           const struct frames *frames, const float *weights);
 

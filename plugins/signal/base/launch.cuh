@@ -53,8 +53,8 @@ __device__ __forceinline__ static void read_tape(const tape &in, int64_t first, 
         use([&](int64_t position) { return tape_at(&in, position); });
 }
 
-/* NAME_entry, with a thread an index. */
-#define EACH_ON_GPU(name, job_type)                                                                \
+/* NAME_entry, with a thread an index. A third argument is mc_launch()'s MIN_BLOCKS. */
+#define EACH_ON_GPU(name, job_type, ...)                                                           \
     struct name##_entry {                                                                          \
         job_type job;                                                                              \
         int64_t count;                                                                             \
@@ -67,8 +67,9 @@ __device__ __forceinline__ static void read_tape(const tape &in, int64_t first, 
     };                                                                                             \
     void name##_cuda(const mc_call *call, const job_type *job, int64_t count, int64_t cost)        \
     {                                                                                              \
-        mc_launch(call, blocks_for(count),                                                         \
-                  name##_entry{*job, count, cost >= COSTLY ? call->device_stop : mc_stop{}});      \
+        mc_launch<__VA_ARGS__>(                                                                    \
+            call, blocks_for(count),                                                               \
+            name##_entry{*job, count, cost >= COSTLY ? call->device_stop : mc_stop{}});            \
     }
 
 /* An entry for each kind of input that is worth one, and their list. */

@@ -7,6 +7,8 @@
 
 #include "each.h"
 
+#include <string.h>
+
 /* Lasts from batch to batch, in host state. */
 struct ring {
     int64_t capacity;
@@ -52,6 +54,15 @@ EACH(tape_keep, struct tape);
 static inline bool is_last_batch(const struct mc_call *call)
 {
     return call->flags & MC_CALL_LAST_BATCH;
+}
+
+/* Whether this step's work on a tape may be left to the next step, which has that name. Only the
+ * GPU's kernels take it on, and they gain nothing where they must convert integers. */
+static inline bool may_leave_to(const struct mc_call *call, const struct tape *tape,
+                                const char *name)
+{
+    return on_gpu(call) && call->next && (tape->type == MC_CF32 || tape->type == MC_F32) &&
+           strcmp(call->next, name) == 0;
 }
 
 /* The batch alone. */

@@ -1,6 +1,7 @@
 #include "channelize.h"
 #include "convolve.h"
 #include "iir.h"
+#include "signal/radio/shift.h"
 #include "signal/spectra/block_fft.cuh"
 
 EACH_ON_GPU(branch_sum, branch_job)
@@ -86,6 +87,8 @@ __device__ __forceinline__ static void slide(sample (&sums)[RUN_LENGTH], const f
 template <arithmetic KIND> struct filter_tiles {
     filter_job job;
     tiling tiles;
+    bool mixes; /* the samples as it reads them */
+    struct mixer mixer;
     mc_stop stop;
 
     __device__ void operator()(uint32_t block) const
@@ -106,6 +109,10 @@ template <arithmetic KIND> struct filter_tiles {
 #pragma unroll
                     for (int i = 0; i < LOADS; i++)
                         values[i] = read(min(base + i * BLOCK, to - 1) - from);
+                    if (mixes)
+#pragma unroll
+                        for (int i = 0; i < LOADS; i++)
+                            values[i] = shift_turn(mixer, start + base + i * BLOCK, values[i]);
 #pragma unroll
                     for (int i = 0; i < LOADS; i++)
                         if (base + i * BLOCK < to)
@@ -115,7 +122,8 @@ template <arithmetic KIND> struct filter_tiles {
             to = from;
         for (int rest = threadIdx.x; rest < span - (to - from); rest += BLOCK) {
             int i = rest < from ? rest : rest + (to - from);
-            strands[tiles.place(i, job.down)] = filter_take(&job, tile.rest, start + i);
+            sample value = filter_take(&job, tile.rest, start + i);
+            strands[tiles.place(i, job.down)] = mixes ? shift_turn(mixer, start + i, value) : value;
         }
         if (block_should_stop(stop)) /* also the barrier before the strands are read */
             return;
@@ -173,13 +181,21 @@ template <arithmetic KIND> struct filter_results {
 };
 
 /* The choice of kernel, and so the order of each sum, does not depend on the batch. */
-template <arithmetic KIND> static void filter(const mc_call *call, const filter_job &job)
+template <arithmetic KIND> static void filter(const mc_call *call, filter_job job)
 {
     int64_t up = job.up.by, down = job.down, slack = divide_up(job.taps.length, down) + 2;
     int64_t runs =
         least((TILE_ROOM - slack * down) / (RUN_LENGTH * (up + down)), divide_up(BLOCK, up));
     bool has_many_channels = job.from.along >= WARP;
-    if (has_many_channels || runs * up < WARP / 2) {
+    bool has_tiles = !has_many_channels && runs * up >= WARP / 2;
+    const shift_job *left = shift_left(call);
+    bool mixes =
+        left && has_tiles && job.from.along == left->channels.by && job.lanes.by == job.from.along;
+    if (mixes)
+        job.in = left->in;
+    else
+        shift_catch_up(call);
+    if (!has_tiles) {
         int sharers = has_many_channels || job.taps.length < 2 * WARP ? 1 : WARP;
         mc_launch(call, blocks_for(job.count * job.lanes.by * sharers),
                   filter_results<KIND>{job, sharers, call->device_stop});
@@ -189,9 +205,10 @@ template <arithmetic KIND> static void filter(const mc_call *call, const filter_
     int64_t results = runs * RUN_LENGTH * up, pitch = (runs * RUN_LENGTH + slack - 1) | 1;
     tiling tiles = {static_cast<int32_t>(runs), static_cast<int32_t>(pitch),
                     static_cast<uint32_t>(divide_up(INT64_C(1) << 31, down))};
-    mc_launch<4>(call, divide_up(job.count, results) * job.lanes.by,
-                 filter_tiles<KIND>{job, tiles, call->device_stop},
-                 (pitch * down + results) * sizeof(sample));
+    mc_launch<4>(
+        call, divide_up(job.count, results) * job.lanes.by,
+        filter_tiles<KIND>{job, tiles, mixes, mixes ? left->mixer : mixer{}, call->device_stop},
+        (pitch * down + results) * sizeof(sample));
 }
 
 int filter_directly_cuda(const mc_call *call, const filter_job *job)
@@ -246,14 +263,25 @@ static __global__ void __launch_bounds__(BLOCK, HAS_PARTS ? 2 : 3)
         }
     }
     block_fft<BLOCK_POINTS>(sums, shared);
+    if (job.down.by > 1) {
+#pragma unroll
+        for (int i = 0; i < POINTS; i++)
+            convolve_give(&job, block.rest, block.quotient, threadIdx.x + i * BLOCK, sums[i]);
+        return;
+    }
+    int64_t first = block.quotient * job.hop;
+    int due = least(job.hop, job.filter.count - first);
 #pragma unroll
     for (int i = 0; i < POINTS; i++)
-        convolve_give(&job, block.rest, block.quotient, threadIdx.x + i * BLOCK, sums[i]);
+        if (threadIdx.x + i * BLOCK < due)
+            filter_give(&job.filter, block.rest, first + threadIdx.x + i * BLOCK,
+                        sample_conjugate(sums[i]));
 }
 
 int convolve_cuda(const mc_call *call, const convolve_job *job)
 {
     auto kernel = job->parts > 1 ? convolve_blocks<true> : convolve_blocks<false>;
+    shift_catch_up(call);
     transform_taps<<<job->parts, BLOCK, 0, mc_stream_of(call)>>>(*job);
     kernel<<<blocks_for(job->blocks * job->filter.lanes.by, 1), BLOCK, 0, mc_stream_of(call)>>>(
         *job, call->device_stop);

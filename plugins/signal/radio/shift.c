@@ -4,6 +4,7 @@
 #include "signal/base/declare.h"
 
 enum { BY };
+enum { FUSED_FROM = 32768 }; /* samples; a filter has too few blocks to mix fewer as fast */
 
 /* A double's 53 bits would let the phase drift by a thousandth of a turn in some days. */
 static int read_step(const struct mc_call *call, uint64_t *step_out, double *hz_out)
@@ -26,14 +27,19 @@ static int read_step(const struct mc_call *call, uint64_t *step_out, double *hz_
 static int shift(const struct mc_call *call)
 {
     uint64_t *phase = call->host_state;
-    struct shift_job job = {tape_of(call), divisor_of(axes_channels(call)), *phase, 0,
-                            call->ports[PORT_OUT]->data};
+    struct shift_job job = {
+        tape_of(call), divisor_of(axes_channels(call)), {*phase, 0}, call->ports[PORT_OUT]->data};
     double hz = 0;
-    int rc = read_step(call, &job.step, &hz) ?: axes_check_time(call);
+    int rc = read_step(call, &job.mixer.step, &hz) ?: axes_check_time(call);
     if (rc < 0)
         return rc;
-    RUN(shift_mix, call, &job, job.in.length, 4);
-    *phase += job.step * (uint64_t)axes_steps(call);
+    _Static_assert(sizeof job <= MC_NOTE_BYTES, "a note holds it");
+    if (job.in.length >= FUSED_FROM &&
+        (may_leave_to(call, &job.in, "fir") || may_leave_to(call, &job.in, "resample")))
+        *(struct shift_job *)call->note_out = job;
+    else
+        RUN(shift_mix, call, &job, job.in.length, 4);
+    *phase += job.mixer.step * (uint64_t)axes_steps(call);
     axes_keep_channels(call, axes_steps(call), 1, 1);
     struct mc_legend *legend = &call->ports[PORT_OUT]->legend;
     legend->unit = MC_UNIT_AMPLITUDE;

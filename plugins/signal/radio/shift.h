@@ -4,10 +4,14 @@
 
 #include "signal/base/tape.h"
 
+struct mixer {
+    uint64_t phase, step; /* at the batch's first sample, and from one to the next */
+};
+
 struct shift_job {
     struct tape in;
     struct divisor channels;
-    uint64_t phase, step; /* at the batch's first sample, and from one to the next */
+    struct mixer mixer;
     struct sample *out;
 };
 
@@ -29,12 +33,31 @@ SHARED int64_t shift_mix_from(const struct shift_job *job, int64_t index)
     return index;
 }
 
+SHARED struct sample shift_turn(struct mixer mixer, int64_t t, struct sample value)
+{
+    return sample_multiply(
+        value, shift_oscillate((uint32_t)((mixer.phase + (uint64_t)t * mixer.step) >> 32)));
+}
+
 SHARED void shift_mix(const struct shift_job *job, int64_t index, struct sample value)
 {
-    uint64_t t = (uint64_t)(job->channels.by > 1 ? divide(index, job->channels).quotient : index);
-    job->out[index] =
-        sample_multiply(value, shift_oscillate((uint32_t)((job->phase + t * job->step) >> 32)));
+    int64_t t = job->channels.by > 1 ? divide(index, job->channels).quotient : index;
+    job->out[index] = shift_turn(job->mixer, t, value);
 }
 MAP(shift_mix, struct shift_job);
+
+/* For fir and resample: the job that the step before left to them, or NULL. */
+static inline const struct shift_job *shift_left(const struct mc_call *call)
+{
+    const struct shift_job *left = (const struct shift_job *)call->note_in;
+    return left && left->out ? left : NULL;
+}
+
+/* For those that cannot mix as they read. */
+static inline void shift_catch_up(const struct mc_call *call)
+{
+    if (shift_left(call))
+        RUN(shift_mix, call, shift_left(call), shift_left(call)->in.length, 4);
+}
 
 #endif

@@ -34,10 +34,20 @@ SHARED struct total average_sum_as(const struct average_job *job, uint32_t type,
                                    int64_t count)
 {
     struct total total = {0, 0};
-    UNROLL(8)
-    for (int64_t i = 0; i < count; i++) {
-        struct sample value =
-            sample_load(job->in.batch, type, first + i * job->parts.by * job->columns.by);
+    enum { LOADS = 16 }; /* in flight */
+    int64_t i = 0, stride = job->parts.by * job->columns.by;
+    for (; type == MC_F32 && i + LOADS <= count; i += LOADS) {
+        float values[LOADS];
+        UNROLL(16)
+        for (int k = 0; k < LOADS; k++)
+            values[k] = sample_load(job->in.batch, type, first + (i + k) * stride).re;
+        UNROLL(16)
+        for (int k = 0; k < LOADS; k++)
+            total.re += values[k];
+    }
+    UNROLL(4)
+    for (; i < count; i++) {
+        struct sample value = sample_load(job->in.batch, type, first + i * stride);
         total.re += value.re;
         total.im += value.im;
     }

@@ -5,7 +5,7 @@
 #include "transform.h"
 #include "window.h"
 
-EACH_ON_GPU(average_part, average_job)
+EACH_ON_GPU(average_part, average_job, 4)
 EACH_ON_GPU(average_fold, average_job)
 EACH_ON_GPU(average_finish, average_job)
 EACH_ON_GPU(matrix_design_band, matrix_job)
@@ -84,52 +84,77 @@ int matrix_multiply_cuda(const mc_call *call, const matrix_job *job)
 /* A block takes BLOCK_POINTS / SIZE rows, and reads them all before it writes any. The last rows
  * come first: the step before left them in the cache, and the next one starts with the first. */
 template <int SIZE> struct transform_entry {
-    transform_job job;
+    static constexpr int THREADS = SIZE / POINTS;
+    block_job all;
     int64_t rows;
     uint32_t blocks;
 
-    __device__ void operator()(uint32_t block) const
+    __device__ __forceinline__ void take(sample (&values)[POINTS], int64_t row, int own) const
     {
-        constexpr int THREADS = SIZE / POINTS;
-        exchange &shared = *mc_shared<exchange>();
-        int64_t row = (int64_t{blocks - 1 - block} * BLOCK + threadIdx.x) / THREADS,
-                position = frames_row(&job.frames, least(row, rows - 1));
-        int own = threadIdx.x % THREADS;
-        sample values[POINTS];
+        const transform_job &job = all.transform;
+        int64_t position = frames_row(&job.frames, least(row, rows - 1)),
+                step = job.frames.channels.by;
         /* What the row has of the batch. Zeros follow that. */
         int given = row < rows ? least(job.frames.size, job.in.length - position) : 0;
-        bool is_plain = job.frames.channels.by == 1 &&
-                        (!job.inverse || (job.frames.size == SIZE && job.bins == BINS_ALL));
-        if (!is_plain || !read_floats(job.in, position, position + given - 1, [&](auto read) {
+        bool is_plain = !job.inverse || (job.frames.size == SIZE && job.bins == BINS_ALL);
+        if (!is_plain ||
+            !read_floats(job.in, position, position + (given - 1) * step, [&](auto read) {
+                int64_t at = position + own * step;
 #pragma unroll
-                for (int i = 0; i < POINTS; i++)
-                    values[i] =
-                        own + i * THREADS < given ? read(position + own + i * THREADS) : sample{};
+                for (int i = 0; i < POINTS; i++, at += THREADS * step)
+                    values[i] = own + i * THREADS < given ? read(at) : sample{};
             }))
-            take_slowly(values, shared,
+            take_slowly(values, *mc_shared<exchange>(),
                         [&](int i) { return transform_take(&job, position, own + i * THREADS); });
-        block_fft<SIZE>(values, shared);
-        if (row >= rows)
+        if (!all.weights)
             return;
 #pragma unroll
-        for (int i = 0; i < POINTS; i++)
-            transform_give(&job, row, own + i * THREADS, values[i]);
+        for (int i = 0; i < POINTS; i++) {
+            /* Rounded by itself, so that the bits are those of a window that runs alone. */
+            float weight = own + i * THREADS < job.frames.size ? all.weights[own + i * THREADS] : 0;
+            values[i] = sample_of(__fmul_rn(values[i].re, weight), __fmul_rn(values[i].im, weight));
+        }
+    }
+
+    __device__ void operator()(uint32_t block) const
+    {
+        const transform_job &job = all.transform;
+        int64_t row = (int64_t{blocks - 1 - block} * BLOCK + threadIdx.x) / THREADS,
+                first = row * job.width.by;
+        int own = threadIdx.x % THREADS, width = job.width.by;
+        sample values[POINTS];
+        take(values, row, own);
+        block_fft<SIZE>(values, *mc_shared<exchange>());
+        if (row >= rows)
+            return;
+        auto give = [&](auto *out, auto convert) {
+#pragma unroll
+            for (int i = 0; i < POINTS; i++)
+                if (int column = transform_column(&job, SIZE, own + i * THREADS); column < width)
+                    out[column] = convert(sample_scale(values[i], job.gain));
+        };
+        if (all.power.out)
+            give(all.power.out + first, [&](sample bin) { return power_value(&all.power, bin); });
+        else if (job.out.is_complex)
+            give(static_cast<sample *>(job.out.data) + first, [](sample bin) { return bin; });
+        else
+            give(static_cast<float *>(job.out.data) + first, [](sample bin) { return bin.re; });
     }
 };
 
-/* Below 64, a row's threads would write less than a sector at a time. */
-template <int SIZE = 64>
-static bool transform_in_blocks(const mc_call *call, const transform_job &job, int64_t rows)
+static_assert(BLOCK_SIZE_MAX == BLOCK_POINTS);
+
+template <int SIZE> static void transform_in_blocks(const mc_call *call, const block_job &job)
 {
+    int64_t rows = job.transform.frames.count * job.transform.frames.channels.by;
     unsigned blocks = blocks_for(rows * SIZE, BLOCK_POINTS);
-    if (job.size.by == SIZE)
-        mc_launch<3>(call, blocks, transform_entry<SIZE>{job, rows, blocks}, sizeof(exchange));
-    else if constexpr (SIZE < BLOCK_POINTS)
-        return transform_in_blocks<2 * SIZE>(call, job, rows);
-    return job.size.by == SIZE;
+    if (job.transform.size.by == SIZE)
+        mc_launch<4>(call, blocks, transform_entry<SIZE>{job, rows, blocks}, sizeof(exchange));
+    else if constexpr (SIZE < BLOCK_SIZE_MAX)
+        transform_in_blocks<2 * SIZE>(call, job);
 }
 
-bool transform_in_blocks_cuda(const mc_call *call, const transform_job *job, int64_t rows)
+void transform_in_blocks_cuda(const mc_call *call, const block_job *job)
 {
-    return transform_in_blocks(call, *job, rows);
+    transform_in_blocks<BLOCK_SIZE_MIN>(call, *job);
 }

@@ -2,6 +2,7 @@
 
 #include "signal/base/axes.h"
 #include "signal/base/declare.h"
+#include "transform.h"
 
 #include <string.h>
 
@@ -68,7 +69,8 @@ static int convert(const struct mc_call *call, bool squares, bool to_decibels)
                             out->data};
     axes_keep_rows(call, (int64_t)in->width);
     out->legend.unit = to_decibels ? MC_UNIT_DB : MC_UNIT_POWER;
-    RUN(power, call, &job);
+    if (!transform_finish(call, &job))
+        RUN(power, call, &job);
     return 0;
 }
 

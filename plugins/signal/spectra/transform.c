@@ -95,13 +95,29 @@ static int transform_chunk(const struct mc_call *call, const struct transform_jo
     return rc;
 }
 
+static void transform_in_blocks(const struct mc_call *call, const struct transform_job *whole)
+{
+    _Static_assert(sizeof(struct block_job) <= MC_NOTE_BYTES, "a note holds it");
+    struct block_job job = {.transform = *whole};
+    job.weights = frames_look_back(call, &job.transform.in, &job.transform.frames, !whole->inverse);
+    if (whole->out.is_complex && may_leave_to(call, &job.transform.in, "power"))
+        *(struct block_job *)call->note_out = job;
+    else
+        transform_in_blocks_cuda(call, &job);
+}
+
 static int transform_cuda(const struct mc_call *call, const struct transform_job *whole,
                           int64_t rows)
 {
     _Static_assert((int)TRANSFORM_CHUNK >= (int)FRAME_MAX, "a chunk holds at least one row");
-    if (!rows || transform_in_blocks_cuda(call, whole, rows))
+    if (!rows)
         return 0;
     struct transform_job job = *whole;
+    if (job.size.by >= BLOCK_SIZE_MIN && BLOCK_SIZE_MAX % job.size.by == 0) {
+        transform_in_blocks(call, whole);
+        return 0;
+    }
+    frames_look_back(call, &job.in, &job.frames, false);
     int64_t most = power_of_two_from(TRANSFORM_CHUNK / job.size.by + 1) / 2;
     int rc = 0;
     job.staged = call->scratch;
@@ -114,6 +130,19 @@ static int transform_cuda(const struct mc_call *call, const struct transform_job
 int transform_run(const struct mc_call *call, const struct transform_job *job)
 {
     return RUN(transform, call, job, job->frames.count * job->frames.channels.by);
+}
+
+bool transform_finish(const struct mc_call *call, const struct power_job *power)
+{
+    const struct block_job *left = call->note_in;
+    if (!left || !left->transform.frames.count)
+        return false;
+#ifdef MC_HAVE_CUDA
+    transform_in_blocks_cuda(call, &(struct block_job){left->transform, left->weights, *power});
+#else
+    (void)power;
+#endif
+    return true;
 }
 
 int transform_open(const struct mc_call *call, void **context_out)

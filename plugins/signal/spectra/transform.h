@@ -3,6 +3,7 @@
 #ifndef SIGNAL_TRANSFORM_H
 #define SIGNAL_TRANSFORM_H
 
+#include "power.h"
 #include "signal/base/frames.h"
 
 /* The GPU takes at most this many samples at a time, which bounds its scratch and keeps them in
@@ -11,7 +12,9 @@ enum { TRANSFORM_CHUNK = 1048576 };
 /* For an output of at most so many elements before any are left out: a padded chunk, and cuFFT's
  * work area, which is eight times that for the worst sizes. */
 #define TRANSFORM_SCRATCH(length) "8 * 9 * min(2 * (" length "), 1048576) + 65536"
-/* 0 for the sizes that transform_in_blocks_cuda() takes: the powers of two from 64 to 4096. */
+/* A block takes the powers of two between these. Below, a row's threads would write less than a
+ * sector at a time. The formula is 0 for them. */
+enum { BLOCK_SIZE_MIN = 64, BLOCK_SIZE_MAX = 4096 };
 #define TRANSFORM_NEEDS_PLAN(size)                                                                 \
     "1 - (" size " > 63) * (floor(4096 / " size ") * " size " == 4096)"
 
@@ -33,6 +36,13 @@ struct transform_job {
     int64_t first_row;
 };
 
+/* A transform that a block of the GPU holds whole, with the work of the steps round it. */
+struct block_job {
+    struct transform_job transform;
+    const float *weights;   /* of a forward transform's input, or NULL */
+    struct power_job power; /* in place of the bins, if it has an output */
+};
+
 /* The transform's input at `offset`, of the row that starts at `position`. */
 SHARED struct sample transform_take(const struct transform_job *job, int64_t position,
                                     int64_t offset)
@@ -46,16 +56,17 @@ SHARED struct sample transform_take(const struct transform_job *job, int64_t pos
                         : sample_of(0, 0);
 }
 
-/* Put one bin of a row's forward transform in its place, if it has one. */
+/* The place of one bin of a row's forward transform. It has none if that is beyond the width. */
+SHARED int32_t transform_column(const struct transform_job *job, int32_t size, int32_t bin)
+{
+    int32_t column = job->inverse ? size - bin : bin + (job->bins == BINS_CENTERED ? size / 2 : 0);
+    return column < size ? column : column - size;
+}
+
 SHARED void transform_give(const struct transform_job *job, int64_t row, int32_t bin,
                            struct sample value)
 {
-    int32_t size = (int32_t)job->size.by, column = bin;
-    if (job->inverse)
-        column = size - bin;
-    else if (job->bins == BINS_CENTERED)
-        column += size / 2;
-    column -= column < size ? 0 : size;
+    int32_t column = transform_column(job, (int32_t)job->size.by, bin);
     if (column < (int32_t)job->width.by)
         sink_put(job->out, row * job->width.by + column, sample_scale(value, job->gain));
 }
@@ -75,9 +86,10 @@ SHARED void transform_scatter(const struct transform_job *job, int64_t index)
 }
 EACH(transform_scatter, struct transform_job);
 
-/* In one kernel, for the powers of two that fit a block. False for any other size. */
-SIGNAL_C bool transform_in_blocks_cuda(const struct mc_call *call, const struct transform_job *job,
-                                       int64_t rows);
+SIGNAL_C void transform_in_blocks_cuda(const struct mc_call *call, const struct block_job *job);
+
+/* If the step before left its transform to this one, run that, and give its bins' power. */
+SIGNAL_C bool transform_finish(const struct mc_call *call, const struct power_job *power);
 
 /* For a blocking function, since a new plan loads kernels, which waits for the device. The plans
  * are kept in the context that these two make and free. */
