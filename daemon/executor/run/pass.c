@@ -110,10 +110,14 @@ struct mc_pass *mc_pass_create(void *memory, struct mc_executor *executor,
     pass->plan.steps = (struct mc_step_plan *)(pass->ports_at + pass->flow->port_count);
     mc_ending_begin(&pass->ending);
     pass->copies_in = pass->copies_out = false;
-    const struct mc_payload *port = mc_flow_ports(pass->flow);
-    for (const struct mc_payload *end = port + pass->flow->port_count; port < end; port++)
+    struct mc_payload *port = mc_flow_ports(pass->flow);
+    for (const struct mc_payload *end = port + pass->flow->port_count; port < end; port++) {
+        /* Settled here, since a length may shrink until the port no longer crosses chunks. */
+        if (!mc_payload_stays_mapped(port))
+            port->marks &= ~MC_MAPPING;
         if (is_copied(pass, port))
             *(port->marks & MC_WRITTEN ? &pass->copies_out : &pass->copies_in) = true;
+    }
     if (!base) {
         become_base(pass);
         plan(pass);

@@ -211,3 +211,17 @@ def test_a_str_for_a_port_of_bytes_is_told_to_be_encoded(mc, client):
     with pytest.raises(mc.InvalidError, match=r"port in of probe.copy takes no str.*text.encode"):
         client.submit("probe.copy", "hello")
     assert client.submit("probe.copy", b"hello").result().tobytes() == b"hello"
+
+
+@pytest.mark.parametrize("streams", [False, True])
+def test_an_output_arrives_if_only_its_spare_room_crosses_chunks(mc, daemon, streams):
+    """Held results move on through the pool, and `window` gives far less than its bound."""
+    frames = {"size": 64, "hop": 3, "along": "time", "shape": "boxcar", "partial": "drop"}
+    flow = [mc.Step("signal.window", **frames), "array.copy"]
+    batches = [np.full((64, 24), i + 1, np.complex64) for i in range(100)]
+    with mc.Client(daemon.socket) as own:
+        if streams:
+            results = list(own.pipeline(*flow, batch=20 * batches[0].size).stream(batches))
+        else:
+            results = [own.submit(flow, batch).result() for batch in batches]
+        assert [result.flat[-1] for result in results] == list(range(1, 101))
